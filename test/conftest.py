@@ -1,0 +1,59 @@
+"""Fixtures for every suite: one real broker a run, and daemons with topics of their own.
+
+TEST_BROKERS names a broker that is already running; TEST_BINARY, another build of retryd.
+"""
+
+import os
+import tempfile
+import uuid
+
+import pytest
+
+from support.broker import Broker
+from support.daemon import Daemon
+
+
+def pytest_sessionstart(session):
+    # Runs before pytest-xdist starts its workers, which inherit the variable.
+    if "TEST_BROKERS" not in os.environ:
+        folder = tempfile.TemporaryDirectory(prefix="retryd-kafka-")
+        session.config.add_cleanup(folder.cleanup)
+        broker = Broker(folder.name).start()
+        session.config.add_cleanup(broker.kill)
+        os.environ["TEST_BROKERS"] = broker.address
+
+
+@pytest.fixture(scope="session")
+def brokers():
+    return os.environ["TEST_BROKERS"]
+
+
+@pytest.fixture
+def name():
+    """A name that no other test uses, for topics and groups."""
+    return f"t{uuid.uuid4().hex[:10]}"
+
+
+@pytest.fixture
+def make_daemon(brokers, name, tmp_path):
+    """Makes daemons, not yet started, that share one set of topics. Each must stop cleanly."""
+    daemons = []
+
+    def make(settings=None):
+        daemons.append(Daemon(tmp_path / f"retryd{len(daemons)}", brokers, name, settings))
+        return daemons[-1]
+
+    yield make
+    running = [daemon for daemon in daemons if daemon.is_running()]
+    try:
+        for daemon in running:
+            daemon.stop()
+    finally:
+        for daemon in running:
+            daemon.kill()
+            print(daemon.log_text()[-8000:])
+
+
+@pytest.fixture
+def daemon(make_daemon):
+    return make_daemon().start()

@@ -1,0 +1,118 @@
+"""A real single-node Apache Kafka in KRaft mode, on loopback. `make kafka` runs this file."""
+
+import base64
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+START_TIMEOUT_S = 120
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Broker:
+    """Keeps its data in `folder`, so it can be stopped and started again."""
+
+    def __init__(self, folder, port=None, settings=None):
+        self.folder = Path(folder)
+        self.port = port or free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        self.process = None
+        controller = f"127.0.0.1:{free_port()}"
+        properties = {
+            "process.roles": "broker,controller",
+            "node.id": 1,
+            "controller.quorum.voters": f"1@{controller}",
+            "controller.listener.names": "CONTROLLER",
+            "listeners": f"PLAINTEXT://{self.address},CONTROLLER://{controller}",
+            "log.dirs": self.folder / "data",
+            "auto.create.topics.enable": "false",
+            "group.initial.rebalance.delay.ms": 0,
+            "group.min.session.timeout.ms": 1000,
+            "offsets.topic.num.partitions": 1,
+            "offsets.topic.replication.factor": 1,
+            "transaction.state.log.num.partitions": 1,
+            "transaction.state.log.replication.factor": 1,
+            "transaction.state.log.min.isr": 1,
+            "log.index.size.max.bytes": 1 << 20,
+        } | (settings or {})
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.properties = self.folder / "server.properties"
+        self.properties.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
+        cluster_id = base64.urlsafe_b64encode(b"r" + uuid.uuid4().bytes[1:]).decode().rstrip("=")
+        tool = self._java(
+            "kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", self.properties
+        )
+        if tool.wait() != 0:
+            raise RuntimeError(f"could not format the broker's storage:\n{self.log()}")
+
+    def _java(self, *arguments):
+        with (self.folder / "broker.log").open("a") as log:
+            return subprocess.Popen(
+                [
+                    "java",
+                    "-Xmx1g",
+                    "-XX:+UseParallelGC",
+                    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+                    "-cp",
+                    ROOT / "build/kafka/libs/*",
+                    *arguments,
+                ],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+
+    def log(self):
+        return (self.folder / "broker.log").read_text()
+
+    def start(self):
+        if is_listening(self.port):
+            raise RuntimeError(f"something already listens on {self.address}")
+        self.process = self._java("kafka.Kafka", self.properties)
+        deadline = time.monotonic() + START_TIMEOUT_S
+        while not is_listening(self.port):
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                self.kill()
+                raise RuntimeError(f"the broker did not start:\n{self.log()}")
+            time.sleep(0.1)
+        return self
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
+def main():
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with tempfile.TemporaryDirectory(prefix="retryd-kafka-") as folder:
+        port = int(os.environ.get("KAFKA_PORT", "9092"))
+        broker = Broker(folder, port, {"auto.create.topics.enable": "true"}).start()
+        print(
+            f"Kafka listens on {broker.address}. Ctrl-C stops it and deletes its data.", flush=True
+        )
+        try:
+            broker.process.wait()
+            sys.exit(broker.log())
+        except KeyboardInterrupt:
+            broker.kill()
+
+
+if __name__ == "__main__":
+    main()
