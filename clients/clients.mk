@@ -1,0 +1,29 @@
+# The client libraries. Included by the top Makefile.
+#
+# Each clients/LANG/LANG.mk defines client-LANG (the package and the scenario driver),
+# test-client-LANG (tests that need no broker) and lint-client-LANG.
+
+CLIENTS := c go java python
+PRINT_VECTORS := PYTHONPATH=build/python $(VENV)/bin/python clients/vectors.py
+
+.PHONY: test-clients lint-clients lint-vectors vectors
+
+-include clients/*/*.mk
+
+test: test-clients
+lint: lint-clients
+
+# The scenarios mostly wait, so there are more workers than cores.
+test-clients: sanitized test-tools $(CLIENTS:%=client-%) $(CLIENTS:%=test-client-%)
+	$(PYTEST) -n 6 test/clients
+
+lint-clients: lint-vectors $(CLIENTS:%=lint-client-%)
+
+vectors: $(VENV)/.done build/python/retry_pb2.py
+	$(PRINT_VECTORS) >build/vectors.json
+	mv build/vectors.json clients/vectors.json
+
+lint-vectors: $(VENV)/.done build/python/retry_pb2.py
+	$(VENV)/bin/ruff check clients/vectors.py
+	$(VENV)/bin/ruff format --check clients/vectors.py
+	$(PRINT_VECTORS) | cmp - clients/vectors.json
