@@ -1,0 +1,102 @@
+"""A scenario driver: one language's small consumer, built on its client library's public API.
+
+    driver --brokers B --topic T --group G --prefix P --policy tiered|exponential|MS,MS,...
+           [--destination original|own] [--fail RULE] [--latest] [--halt]
+
+RULE says when the handler fails, with the message "boom": `never` (the default), `always`,
+`below:N` (while attempt < N) or `file:PATH` (values that start with "db", while PATH exists).
+Whatever the rule, a value that starts with
+
+    fatal        is never to be retried;
+    after:MS     asks for a retry after MS on attempt 0, and succeeds later;
+    undecodable  fails in the deserializer, so the handler does not see it;
+    halt         with --halt, is printed, and then the process dies with no clean-up.
+
+It prints one JSON object a line. Its "event" is `ready` (partitions are assigned), `handled` (with
+ok, id, attempt, replays, request_id, the original topic, offset and timestamp_ms, read_from, and
+key and value in base64), `skipped`, `retried`, `dead` or `held` (with a reason). It logs to stderr,
+exits 0 on SIGTERM and 1 on an error at start-up.
+"""
+
+import base64
+import json
+import subprocess
+from pathlib import Path
+
+from support.broker import ROOT
+from support.waiting import wait_for
+
+LANGUAGES = ("c", "go", "java", "python", "spring")
+TIMEOUT_S = 120
+
+
+class Driver:
+    """Starts at once. `options` are its flags; True stands for a flag without a value."""
+
+    def __init__(self, folder, language, **options):
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True)
+        self.language = language
+        self._events = []
+        self._read_bytes = 0
+        command = [ROOT / "build/clients" / language / "driver"]
+        for flag, value in options.items():
+            command += [f"--{flag}"] if value is True else [f"--{flag}", str(value)]
+        with (self.folder / "events").open("w") as out, (self.folder / "log").open("w") as log:
+            self.process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=out, stderr=log
+            )
+
+    def events(self, kind):
+        """The events of one kind so far, with key and value as bytes."""
+        with (self.folder / "events").open("rb") as file:
+            file.seek(self._read_bytes)
+            lines = file.read().split(b"\n")[:-1]
+        for line in lines:
+            self._read_bytes += len(line) + 1
+            event = json.loads(line)
+            for field in ("key", "value"):
+                if event.get(field) is not None:
+                    event[field] = base64.b64decode(event[field])
+            self._events.append(event)
+        return [event for event in self._events if event["event"] == kind]
+
+    def handled(self, value):
+        return [event for event in self.events("handled") if event["value"] == value]
+
+    def saved(self):
+        """The values that the handler has accepted."""
+        return {event["value"] for event in self.events("handled") if event["ok"]}
+
+    def until(self, condition, what):
+        """Like wait_for, but gives up as soon as the driver has exited."""
+
+        def check():
+            status = self.process.poll()
+            result = condition()
+            assert result or status is None, f"{self.language} exited with {status} before {what}"
+            return result
+
+        return wait_for(check, f"{self.language}: {what}", TIMEOUT_S)
+
+    def wait(self, kind, count=1):
+        """Returns the events of one kind, once there are at least count."""
+        self.until(lambda: len(self.events(kind)) >= count, f"{count} {kind} events")
+        return self.events(kind)
+
+    def wait_saved(self, *values):
+        self.until(lambda: self.saved() >= set(values), f"{len(values)} values to be saved")
+
+    def exit_status(self):
+        return self.process.wait(TIMEOUT_S)
+
+    def stop(self):
+        self.process.terminate()
+        assert self.exit_status() == 0, self.log_text()[-8000:]
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def log_text(self):
+        return (self.folder / "log").read_text(errors="replace")
