@@ -1,0 +1,398 @@
+/* The ready loop: reads records, calls the handler and hands its failures to the publisher. */
+#include "assignment.h"
+#include "topics.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    TOPICS_MAX = 1000,
+    SLICE_EVENTS = 256,
+    SLICE_MS = 20,
+    /* Pausing throws away what was prefetched, so a full publisher first gets a moment. */
+    FULL_GRACE_MS = 250,
+    DRAIN_TIMEOUT_MS = 10000,
+    COMMIT_TIMEOUT_MS = 5000,
+    LEAVE_TIMEOUT_MS = 4000,
+    DESTROY_TIMEOUT_MS = 2000,
+};
+
+struct retryd_consumer {
+    retryd_publisher *publisher;
+    retryd_config *config; /* The publisher's. */
+    retryd_handler *handler;
+    void *opaque;
+    struct retryd_kafka kafka;
+    struct retryd_assignment assignment;
+
+    rd_kafka_topic_t *own_topics[TOPICS_MAX];
+    size_t own_topic_count;
+    char compacted_topic[RETRYD_TOPIC_MAX + 1]; /* One of them, if there is any. */
+
+    int64_t full_since_ms; /* -1 while the publisher has room. */
+    int64_t drain_by_ms;   /* INT64_MAX until closing. */
+    atomic_bool is_stopped;
+    retryd_error failure; /* Empty until the consumer cannot go on. */
+};
+
+static int64_t now_ms(void)
+{
+    return retryd_clock_ms(CLOCK_MONOTONIC);
+}
+
+static bool has_failed(const retryd_consumer *consumer)
+{
+    return consumer->failure.text[0] != '\0';
+}
+
+/* Once false it stays so. Records are then dropped, so no position may move any more. */
+static bool is_reading(const retryd_consumer *consumer)
+{
+    return !consumer->is_stopped && !has_failed(consumer);
+}
+
+static int handle(retryd_consumer *consumer, retryd_record *record,
+                  struct retryd_partition *partition)
+{
+    if (retryd_record_should_skip(record)) {
+        retryd_count(consumer->config, RETRYD_EVENT_SKIPPED, partition->topic, record->id, NULL);
+        return 0;
+    }
+    int status = consumer->handler(record, consumer->opaque);
+    if (status != 0 && record->verdict == RETRYD_NOT_FAILED) {
+        char message[48];
+        snprintf(message, sizeof message, "the handler returned %d", status);
+        retryd_fail(record, NULL, message);
+    }
+    if (record->verdict != RETRYD_NOT_FAILED)
+        return retryd_publisher_submit(consumer->publisher, record, &partition->backlog,
+                                       &consumer->failure);
+    retryd_count(consumer->config, RETRYD_EVENT_HANDLED, partition->topic, record->id, NULL);
+    return 0;
+}
+
+static void on_record(retryd_consumer *consumer, rd_kafka_event_t *event)
+{
+    const rd_kafka_message_t *message = rd_kafka_event_message_next(event);
+    if (!message || !is_reading(consumer))
+        return;
+    struct retryd_partition *partition = retryd_assignment_find(
+        &consumer->assignment, rd_kafka_topic_name(message->rkt), message->partition);
+    if (!partition)
+        return;
+
+    retryd_assignment_start_at(&consumer->assignment, partition, message->offset);
+    retryd_record *record = retryd_record_new(consumer->config, message, &consumer->failure);
+    if (record && handle(consumer, record, partition) == 0)
+        partition->next_offset = message->offset + 1;
+    retryd_record_free(record);
+}
+
+static void on_partition_end(retryd_consumer *consumer, rd_kafka_event_t *event)
+{
+    rd_kafka_topic_partition_t *end = rd_kafka_event_topic_partition(event);
+    if (!end)
+        return;
+    struct retryd_partition *partition =
+        retryd_assignment_find(&consumer->assignment, end->topic, end->partition);
+    if (partition && is_reading(consumer))
+        retryd_assignment_start_at(&consumer->assignment, partition, end->offset);
+    rd_kafka_topic_partition_destroy(end);
+}
+
+static void on_error(retryd_consumer *consumer, rd_kafka_event_t *event)
+{
+    rd_kafka_resp_err_t code = rd_kafka_event_error(event);
+    if (code == RD_KAFKA_RESP_ERR__PARTITION_EOF)
+        on_partition_end(consumer, event);
+    else if (code == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET || code == RD_KAFKA_RESP_ERR__FATAL ||
+             rd_kafka_event_error_is_fatal(event))
+        retryd_error_set(&consumer->failure, "consume: %s", rd_kafka_event_error_string(event));
+    else
+        retryd_kafka_log_event(consumer->config, event);
+}
+
+static void on_rebalance(retryd_consumer *consumer, rd_kafka_event_t *event)
+{
+    int64_t by_ms = now_ms() + DRAIN_TIMEOUT_MS;
+    if (by_ms > consumer->drain_by_ms)
+        by_ms = consumer->drain_by_ms;
+    retryd_assignment_rebalance(&consumer->assignment, event, by_ms, &consumer->failure);
+}
+
+/* Takes one event, if there is one. Returns whether the slice may go on. */
+static bool serve_event(retryd_consumer *consumer, bool *worked)
+{
+    rd_kafka_event_t *event = rd_kafka_queue_poll(consumer->kafka.queue, 0);
+    if (!event)
+        return false;
+    *worked = true;
+    rd_kafka_event_type_t type = rd_kafka_event_type(event);
+    switch (type) {
+    case RD_KAFKA_EVENT_FETCH:
+        on_record(consumer, event);
+        break;
+    case RD_KAFKA_EVENT_REBALANCE:
+        on_rebalance(consumer, event);
+        break;
+    case RD_KAFKA_EVENT_OFFSET_COMMIT:
+        retryd_assignment_committed(&consumer->assignment, event);
+        break;
+    case RD_KAFKA_EVENT_ERROR:
+        on_error(consumer, event);
+        break;
+    default:
+        retryd_kafka_log_event(consumer->config, event);
+    }
+    rd_kafka_event_destroy(event);
+    /* New partitions may have to be paused before their first record. */
+    return type != RD_KAFKA_EVENT_REBALANCE;
+}
+
+/* Never waits. Returns whether there was something to do. */
+static bool serve_slice(retryd_consumer *consumer)
+{
+    bool worked = retryd_publisher_serve(consumer->publisher);
+    int64_t start_ms = now_ms();
+
+    bool is_full = retryd_publisher_is_full(consumer->publisher);
+    if (!is_full)
+        consumer->full_since_ms = -1;
+    else if (consumer->full_since_ms < 0)
+        consumer->full_since_ms = start_ms;
+    bool pause_all =
+        !is_reading(consumer) || (is_full && start_ms - consumer->full_since_ms >= FULL_GRACE_MS);
+    retryd_assignment_serve(&consumer->assignment, pause_all);
+
+    /* While paused, polling brings no records, and keeps our place in the group. */
+    for (int i = 0; i < SLICE_EVENTS; i++) {
+        if (!pause_all && retryd_publisher_is_full(consumer->publisher))
+            break;
+        if (!serve_event(consumer, &worked) || now_ms() - start_ms >= SLICE_MS)
+            break;
+    }
+    return worked;
+}
+
+int retryd_consumer_step(retryd_consumer *consumer, int timeout_ms, retryd_error *error)
+{
+    int64_t until_ms = now_ms() + timeout_ms;
+    for (;;) {
+        bool worked = serve_slice(consumer);
+        if (has_failed(consumer))
+            return retryd_error_set(error, "%s", consumer->failure.text);
+        if (worked || consumer->is_stopped || now_ms() >= until_ms)
+            return worked;
+        retryd_publisher_wait(consumer->publisher, until_ms);
+    }
+}
+
+int retryd_consumer_run(retryd_consumer *consumer, retryd_error *error)
+{
+    while (!consumer->is_stopped) {
+        if (retryd_consumer_step(consumer, 1000, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+void retryd_consumer_stop(retryd_consumer *consumer)
+{
+    int saved_errno = errno;
+    consumer->is_stopped = true;
+    /* If the pipe is full, the loop is awake anyway. */
+    ssize_t written = write(consumer->publisher->wake_fds[1], "", 1);
+    (void)written;
+    errno = saved_errno;
+}
+
+bool retryd_consumer_is_ready(const retryd_consumer *consumer)
+{
+    return retryd_assignment_is_ready(&consumer->assignment);
+}
+
+int retryd_consumer_set_policy(retryd_consumer *consumer, const retryd_config *config,
+                               retryd_error *error)
+{
+    if (retryd_config_check(config, error) != 0)
+        return -1;
+    if (config->policy.destination == RETRYD_OWN_TOPIC && consumer->own_topic_count == 0)
+        return retryd_error_set(error, "this consumer does not read the group's own topic: start "
+                                       "it with the flag RETRYD_READ_OWN_TOPIC");
+    if (config->policy.destination == RETRYD_ORIGINAL_TOPIC && consumer->compacted_topic[0])
+        return retryd_topics_refuse_compacted(consumer->compacted_topic, error);
+    consumer->config->policy = config->policy;
+    return 0;
+}
+
+static void add_once(rd_kafka_topic_partition_list_t *subscription, const char *topic)
+{
+    if (!rd_kafka_topic_partition_list_find(subscription, topic, RD_KAFKA_PARTITION_UA))
+        rd_kafka_topic_partition_list_add(subscription, topic, RD_KAFKA_PARTITION_UA);
+}
+
+/* librdkafka uses a topic's first handle, with its settings, for as long as that is kept. */
+static int read_from_earliest(retryd_consumer *consumer, const char *name, retryd_error *error)
+{
+    rd_kafka_topic_conf_t *conf = rd_kafka_default_topic_conf_dup(consumer->kafka.handle);
+    rd_kafka_topic_conf_set(conf, "auto.offset.reset", "earliest", NULL, 0);
+    rd_kafka_topic_t *topic = rd_kafka_topic_new(consumer->kafka.handle, name, conf);
+    if (!topic)
+        return retryd_error_set(error, "open the topic %s: %s", name,
+                                rd_kafka_err2str(rd_kafka_last_error()));
+    consumer->own_topics[consumer->own_topic_count++] = topic;
+    return 0;
+}
+
+static int subscribe(retryd_consumer *consumer, const char *const *topics, size_t count,
+                     retryd_error *error)
+{
+    rd_kafka_topic_partition_list_t *subscription = rd_kafka_topic_partition_list_new(0);
+    int status = 0;
+    for (size_t i = 0; i < count && status == 0; i++) {
+        add_once(subscription, topics[i]);
+        if (!retryd_config_reads_own_topic(consumer->config))
+            continue;
+        char own[RETRYD_TOPIC_MAX + 1];
+        status = retryd_config_own_topic(consumer->config, topics[i], own, error);
+        if (status == 0) {
+            add_once(subscription, own);
+            status = read_from_earliest(consumer, own, error);
+        }
+    }
+    if (status == 0) {
+        rd_kafka_resp_err_t code = rd_kafka_subscribe(consumer->kafka.handle, subscription);
+        if (code)
+            status = retryd_error_set(error, "subscribe: %s", rd_kafka_err2str(code));
+    }
+    rd_kafka_topic_partition_list_destroy(subscription);
+    return status;
+}
+
+static int start(retryd_consumer *consumer, const char *const *topics, size_t count,
+                 retryd_error *error)
+{
+    for (size_t i = 0; i < count; i++) {
+        bool is_compacted;
+        if (retryd_topics_prepare(consumer->publisher, topics[i], &is_compacted, error) != 0)
+            return -1;
+        if (is_compacted)
+            snprintf(consumer->compacted_topic, sizeof consumer->compacted_topic, "%s", topics[i]);
+    }
+    if (retryd_kafka_open(&consumer->kafka, consumer->config, RETRYD_CONSUMER,
+                          consumer->publisher->wake_fds[1], error) != 0)
+        return -1;
+    return subscribe(consumer, topics, count, error);
+}
+
+static void free_consumer(retryd_consumer *consumer)
+{
+    retryd_assignment_clear(&consumer->assignment);
+    for (size_t i = 0; i < consumer->own_topic_count; i++)
+        rd_kafka_topic_destroy(consumer->own_topics[i]);
+    retryd_kafka_close(&consumer->kafka, DESTROY_TIMEOUT_MS);
+    retryd_publisher_free(consumer->publisher);
+    free(consumer);
+}
+
+retryd_consumer *retryd_consumer_new(const retryd_config *config, const char *const *topics,
+                                     size_t topic_count, retryd_handler *handler, void *opaque,
+                                     retryd_error *error)
+{
+    if (!handler || !topics || topic_count == 0 || topic_count > TOPICS_MAX) {
+        retryd_error_set(error, "a consumer needs a handler and 1 to %d topics", TOPICS_MAX);
+        return NULL;
+    }
+    retryd_publisher *publisher = retryd_publisher_new(config, error);
+    if (!publisher)
+        return NULL;
+    retryd_consumer *consumer = calloc(1, sizeof *consumer);
+    if (!consumer) {
+        retryd_publisher_free(publisher);
+        retryd_error_set(error, "out of memory");
+        return NULL;
+    }
+    consumer->publisher = publisher;
+    consumer->config = publisher->config;
+    consumer->handler = handler;
+    consumer->opaque = opaque;
+    consumer->full_since_ms = -1;
+    consumer->drain_by_ms = INT64_MAX;
+    retryd_assignment_init(&consumer->assignment, &consumer->kafka, publisher);
+
+    if (start(consumer, topics, topic_count, error) != 0) {
+        free_consumer(consumer);
+        return NULL;
+    }
+    return consumer;
+}
+
+static bool is_drained(const retryd_consumer *consumer)
+{
+    return consumer->publisher->count == 0;
+}
+
+static bool is_committed(const retryd_consumer *consumer)
+{
+    return consumer->assignment.commits_in_flight == 0;
+}
+
+static bool has_left(const retryd_consumer *consumer)
+{
+    return rd_kafka_consumer_closed(consumer->kafka.handle);
+}
+
+static bool serve_until(retryd_consumer *consumer, bool (*is_done)(const retryd_consumer *),
+                        int64_t until_ms)
+{
+    for (;;) {
+        bool worked = serve_slice(consumer);
+        if (is_done(consumer))
+            return true;
+        if (now_ms() >= until_ms)
+            return false;
+        if (!worked)
+            retryd_publisher_wait(consumer->publisher, until_ms);
+    }
+}
+
+static void leave_group(retryd_consumer *consumer)
+{
+    /* Closing forwards the consumer's queue, so it needs another one to forward it to. */
+    struct retryd_kafka *kafka = &consumer->kafka;
+    rd_kafka_queue_io_event_enable(kafka->queue, -1, NULL, 0);
+    rd_kafka_queue_destroy(kafka->queue);
+    kafka->queue = rd_kafka_queue_new(kafka->handle);
+    rd_kafka_queue_io_event_enable(kafka->queue, consumer->publisher->wake_fds[1], "", 1);
+
+    rd_kafka_error_t *refusal = rd_kafka_consumer_close_queue(kafka->handle, kafka->queue);
+    if (refusal)
+        rd_kafka_error_destroy(refusal);
+    else
+        serve_until(consumer, has_left, now_ms() + LEAVE_TIMEOUT_MS);
+}
+
+int retryd_consumer_close(retryd_consumer *consumer, retryd_error *error)
+{
+    if (!consumer)
+        return 0;
+    consumer->is_stopped = true;
+    consumer->drain_by_ms = now_ms() + DRAIN_TIMEOUT_MS;
+    serve_until(consumer, is_drained, consumer->drain_by_ms);
+    int status = retryd_publisher_flush(consumer->publisher, 0, error);
+
+    retryd_assignment_commit(&consumer->assignment);
+    rd_kafka_resp_err_t code = serve_until(consumer, is_committed, now_ms() + COMMIT_TIMEOUT_MS)
+                                   ? consumer->assignment.commit_error
+                                   : RD_KAFKA_RESP_ERR__TIMED_OUT;
+    if (code && status == 0)
+        status = retryd_error_set(error, "commit offsets: %s", rd_kafka_err2str(code));
+
+    leave_group(consumer);
+    free_consumer(consumer);
+    return status;
+}

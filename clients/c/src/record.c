@@ -1,0 +1,311 @@
+#include "record.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <openssl/evp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+
+/* Not tolower, which follows the locale. */
+static int ascii_lower(int byte)
+{
+    return byte >= 'A' && byte <= 'Z' ? byte - 'A' + 'a' : byte;
+}
+
+static bool equal_ignoring_case(struct retryd_bytes bytes, const char *text)
+{
+    if (bytes.size != strlen(text))
+        return false;
+    for (size_t i = 0; i < bytes.size; i++) {
+        if (ascii_lower(((const uint8_t *)bytes.data)[i]) != ascii_lower((uint8_t)text[i]))
+            return false;
+    }
+    return true;
+}
+
+static struct retryd_bytes last_filled_header(const struct retryd_original *original,
+                                              const char *name)
+{
+    for (size_t i = original->header_count; i-- > 0;) {
+        const struct retryd_header *header = &original->headers[i];
+        if (header->value.size > 0 && equal_ignoring_case(header->name, name))
+            return header->value;
+    }
+    return retryd_bytes_of(NULL);
+}
+
+static struct retryd_bytes state_header(const struct retryd_original *original)
+{
+    for (size_t i = original->header_count; i-- > 0;) {
+        if (retryd_bytes_equal(original->headers[i].name, "retryd-state"))
+            return original->headers[i].value;
+    }
+    return retryd_bytes_of(NULL);
+}
+
+/* out needs text.size bytes. */
+static bool decode_base64(struct retryd_bytes text, uint8_t *out, size_t *size)
+{
+    const uint8_t *digits = text.data;
+    if (text.size % 4 != 0 || text.size > INT_MAX)
+        return false;
+    /* OpenSSL trims white space, takes '=' anywhere for a zero, and counts the padding. */
+    size_t padding = digits[text.size - 1] != '=' ? 0 : digits[text.size - 2] != '=' ? 1 : 2;
+    size_t padded_size = text.size / 4 * 3;
+    *size = padded_size - padding;
+    return !memchr(digits, '=', text.size - padding) &&
+           EVP_DecodeBlock(out, digits, (int)text.size) == (int)padded_size;
+}
+
+static uint32_t payload_crc32(const struct retryd_original *original)
+{
+    /* zlib starts afresh when given NULL. */
+    uLong crc = 0;
+    if (original->key.size > 0)
+        crc = crc32_z(crc, original->key.data, original->key.size);
+    if (original->value.size > 0)
+        crc = crc32_z(crc, original->value.data, original->value.size);
+    return (uint32_t)crc;
+}
+
+static void take_as_new(retryd_record *record, const struct retryd_original *original)
+{
+    const retryd_config *config = record->config;
+    struct retryd_wire *fresh = &record->fresh;
+
+    fresh->original = *original;
+    fresh->original.has_partition = true;
+    fresh->original.has_offset = true;
+    fresh->original.has_timestamp_ms = original->timestamp_ms >= 0;
+    snprintf(record->fresh_id, sizeof record->fresh_id, "%s:%" PRId32 ":%" PRId64 ":%" PRId64 ":%s",
+             record->read_from, original->partition, original->offset,
+             original->timestamp_ms >= 0 ? original->timestamp_ms : -1, config->group);
+    fresh->id = retryd_bytes_of(record->fresh_id);
+    fresh->group = retryd_bytes_of(config->group);
+
+    struct retryd_bytes request_id = last_filled_header(original, config->request_id_header);
+    if (request_id.size == 0)
+        request_id = last_filled_header(original, "traceparent");
+    fresh->request_id =
+        retryd_text_clean(request_id, record->fresh_request_id, RETRYD_REQUEST_ID_MAX);
+    record->known = fresh;
+}
+
+/* Fails only when out of memory: a state that is unreadable or was copied here is ignored. */
+static bool honour_state(retryd_record *record, const struct retryd_original *original)
+{
+    struct retryd_bytes text = state_header(original);
+    if (text.size == 0)
+        return true;
+    record->state_memory = calloc(text.size, RETRYD_WIRE_SCRATCH + 1);
+    if (!record->state_memory)
+        return false;
+
+    uint8_t *decoded = (uint8_t *)record->state_memory + text.size * RETRYD_WIRE_SCRATCH;
+    size_t size;
+    struct retryd_wire *state = &record->state;
+    if (!decode_base64(text, decoded, &size) ||
+        !retryd_wire_decode((struct retryd_bytes){ decoded, size }, record->state_memory, state))
+        return true;
+
+    struct retryd_bytes target =
+        state->target_topic.size > 0 ? state->target_topic : state->original.topic;
+    if (retryd_bytes_equal(target, record->read_from) && state->has_payload_crc32 &&
+        state->payload_crc32 == payload_crc32(original)) {
+        state->original.key = original->key;
+        state->original.value = original->value;
+        state->original.headers = original->headers;
+        state->original.header_count = original->header_count;
+        record->known = state;
+    }
+    return true;
+}
+
+static char *copy_text(struct retryd_bytes text)
+{
+    return strndup(text.data ? text.data : "", text.size);
+}
+
+retryd_record *retryd_record_read(const retryd_config *config,
+                                  const struct retryd_original *original, retryd_error *error)
+{
+    if (retryd_config_check(config, error) != 0)
+        return NULL;
+    retryd_record *record = calloc(1, sizeof *record);
+    if (!record)
+        goto out_of_memory;
+    record->config = config;
+    record->read_from = original->topic.data;
+
+    take_as_new(record, original);
+    if (!honour_state(record, original))
+        goto out_of_memory;
+    record->id = copy_text(record->known->id);
+    record->request_id = copy_text(record->known->request_id);
+    record->topic = copy_text(record->known->original.topic);
+    if (record->id && record->request_id && record->topic)
+        return record;
+
+out_of_memory:
+    retryd_record_free(record);
+    retryd_error_set(error, "out of memory");
+    return NULL;
+}
+
+static int list_headers(const rd_kafka_message_t *message, struct retryd_header **list,
+                        size_t *count, retryd_error *error)
+{
+    rd_kafka_headers_t *headers;
+    rd_kafka_resp_err_t code = rd_kafka_message_headers(message, &headers);
+    if (code == RD_KAFKA_RESP_ERR__NOENT)
+        return 0;
+    if (code)
+        return retryd_error_set(error, "read the headers of %s [%" PRId32 "] at %" PRId64 ": %s",
+                                rd_kafka_topic_name(message->rkt), message->partition,
+                                message->offset, rd_kafka_err2str(code));
+
+    *count = rd_kafka_header_cnt(headers);
+    *list = calloc(*count + 1, sizeof **list);
+    if (!*list)
+        return retryd_error_set(error, "out of memory");
+    for (size_t i = 0; i < *count; i++) {
+        struct retryd_header *header = &(*list)[i];
+        const char *name = NULL;
+        rd_kafka_header_get_all(headers, i, &name, &header->value.data, &header->value.size);
+        header->name = retryd_bytes_of(name);
+    }
+    return 0;
+}
+
+retryd_record *retryd_record_new(const retryd_config *config, const rd_kafka_message_t *message,
+                                 retryd_error *error)
+{
+    if (!message || message->err || !message->rkt) {
+        retryd_error_set(error, "the message is not a record: %s",
+                         message ? rd_kafka_err2str(message->err) : "it is NULL");
+        return NULL;
+    }
+    struct retryd_original original = {
+        .topic = retryd_bytes_of(rd_kafka_topic_name(message->rkt)),
+        .partition = message->partition,
+        .offset = message->offset,
+        .timestamp_ms = rd_kafka_message_timestamp(message, NULL),
+        .key = { message->key, message->key_len },
+        .value = { message->payload, message->len },
+    };
+    struct retryd_header *headers = NULL;
+    if (list_headers(message, &headers, &original.header_count, error) != 0)
+        return NULL;
+    original.headers = headers;
+
+    retryd_record *record = retryd_record_read(config, &original, error);
+    if (!record) {
+        free(headers);
+        return NULL;
+    }
+    record->message = message;
+    record->headers = headers;
+    return record;
+}
+
+void retryd_record_free(retryd_record *record)
+{
+    if (!record)
+        return;
+    free(record->topic);
+    free(record->request_id);
+    free(record->id);
+    free(record->state_memory);
+    free(record->headers);
+    free(record);
+}
+
+bool retryd_record_should_skip(const retryd_record *record)
+{
+    struct retryd_bytes group = record->known->group;
+    return group.size > 0 && !retryd_bytes_equal(group, record->config->group);
+}
+
+const rd_kafka_message_t *retryd_record_message(const retryd_record *record)
+{
+    return record->message;
+}
+
+const char *retryd_record_id(const retryd_record *record)
+{
+    return record->id;
+}
+
+uint32_t retryd_record_attempt(const retryd_record *record)
+{
+    return record->known->attempt;
+}
+
+uint32_t retryd_record_replays(const retryd_record *record)
+{
+    return record->known->replays;
+}
+
+const char *retryd_record_request_id(const retryd_record *record)
+{
+    return record->request_id;
+}
+
+const char *retryd_record_topic(const retryd_record *record)
+{
+    return record->topic;
+}
+
+int32_t retryd_record_partition(const retryd_record *record)
+{
+    const struct retryd_original *original = &record->known->original;
+    return original->has_partition ? original->partition : -1;
+}
+
+int64_t retryd_record_offset(const retryd_record *record)
+{
+    const struct retryd_original *original = &record->known->original;
+    return original->has_offset ? original->offset : -1;
+}
+
+int64_t retryd_record_timestamp_ms(const retryd_record *record)
+{
+    const struct retryd_original *original = &record->known->original;
+    return original->has_timestamp_ms ? original->timestamp_ms : -1;
+}
+
+int retryd_record_fail(retryd_record *record, enum retryd_verdict verdict, struct retryd_bytes type,
+                       struct retryd_bytes message)
+{
+    record->verdict = verdict;
+    record->failure.type = retryd_text_clean(type, record->failure_type, RETRYD_TYPE_MAX);
+    record->failure.message =
+        retryd_text_clean(message, record->failure_message, RETRYD_MESSAGE_MAX);
+    return -1;
+}
+
+int retryd_fail(retryd_record *record, const char *type, const char *message)
+{
+    for (size_t i = 0; type && i < record->config->never_type_count; i++) {
+        if (strcmp(type, record->config->never_types[i]) == 0)
+            return retryd_fail_permanently(record, type, message);
+    }
+    return retryd_record_fail(record, RETRYD_RETRY, retryd_bytes_of(type),
+                              retryd_bytes_of(message));
+}
+
+int retryd_fail_permanently(retryd_record *record, const char *type, const char *message)
+{
+    return retryd_record_fail(record, RETRYD_RETRY_NEVER, retryd_bytes_of(type),
+                              retryd_bytes_of(message));
+}
+
+int retryd_fail_after(retryd_record *record, int64_t delay_ms, const char *type,
+                      const char *message)
+{
+    record->after_ms = delay_ms > 0 ? (uint64_t)delay_ms : 0;
+    return retryd_record_fail(record, RETRYD_RETRY_AFTER, retryd_bytes_of(type),
+                              retryd_bytes_of(message));
+}

@@ -1,0 +1,30 @@
+/* Applies the policy to a failed record, which gives the Kafka record to publish. */
+#ifndef RETRYD_WRAPPER_H
+#define RETRYD_WRAPPER_H
+
+#include "record.h"
+
+/* Owns everything that it points to. */
+struct retryd_wrapper {
+    char topic[RETRYD_TOPIC_MAX + 1];
+    void *key; /* NULL for a null key. */
+    size_t key_size;
+    void *value;
+    size_t value_size;
+    rd_kafka_headers_t *headers; /* NULL unless this is a dead letter. */
+    uint32_t attempt;
+    uint64_t delay_ms;
+    const char *dead_reason; /* Static. NULL unless this is a dead letter. */
+};
+
+/* Fills in wrapper, for the caller to clear on success. No I/O. */
+int retryd_wrapper_make(struct retryd_wrapper *wrapper, const retryd_record *record, int64_t now_ms,
+                        retryd_error *error);
+
+void retryd_wrapper_clear(struct retryd_wrapper *wrapper);
+
+/* Queues a copy on producer, stamped with the present time. */
+rd_kafka_resp_err_t retryd_wrapper_produce(const struct retryd_wrapper *wrapper,
+                                           rd_kafka_t *producer, void *message_opaque);
+
+#endif
