@@ -1,0 +1,68 @@
+package io.retryd;
+
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Set;
+import org.apache.kafka.clients.admin.AdminClientConfig;
+import org.apache.kafka.clients.consumer.ConsumerConfig;
+import org.apache.kafka.clients.producer.ProducerConfig;
+import org.apache.kafka.common.serialization.ByteArrayDeserializer;
+import org.apache.kafka.common.serialization.ByteArraySerializer;
+
+/** Derives the settings of the three Kafka clients from the user's consumer settings. */
+final class Configs {
+  private Configs() {}
+
+  static Map<String, Object> consumer(Map<String, ?> user, String group) {
+    Map<String, Object> config = new HashMap<>(user);
+    Object otherGroup = config.put(ConsumerConfig.GROUP_ID_CONFIG, group);
+    if (otherGroup != null && !otherGroup.equals(group)) {
+      throw new IllegalArgumentException(
+          "group.id is \"" + otherGroup + "\", but Retryd was built for \"" + group + "\"");
+    }
+    Object autoCommit = config.put(ConsumerConfig.ENABLE_AUTO_COMMIT_CONFIG, false);
+    if (Boolean.parseBoolean(String.valueOf(autoCommit).trim())) {
+      throw new IllegalArgumentException(
+          "enable.auto.commit=true would commit a failed record before its wrapper is safe");
+    }
+    config.put(ConsumerConfig.KEY_DESERIALIZER_CLASS_CONFIG, ByteArrayDeserializer.class);
+    config.put(ConsumerConfig.VALUE_DESERIALIZER_CLASS_CONFIG, ByteArrayDeserializer.class);
+    return config;
+  }
+
+  /** Keeps the connection settings, and those unknown to Kafka, which a login plug-in may read. */
+  static Map<String, Object> admin(Map<String, ?> user) {
+    Set<String> shared = AdminClientConfig.configNames();
+    Set<String> consumers = ConsumerConfig.configNames();
+    Set<String> producers = ProducerConfig.configNames();
+    Map<String, Object> config = new HashMap<>(user);
+    config
+        .keySet()
+        .removeIf(
+            key -> !shared.contains(key) && (consumers.contains(key) || producers.contains(key)));
+    config.computeIfPresent(AdminClientConfig.CLIENT_ID_CONFIG, (key, id) -> id + "-retryd");
+    config.put(AdminClientConfig.RETRIES_CONFIG, Integer.MAX_VALUE);
+    config.put(AdminClientConfig.REQUEST_TIMEOUT_MS_CONFIG, 20_000);
+    config.put(AdminClientConfig.DEFAULT_API_TIMEOUT_MS_CONFIG, 30_000);
+    return config;
+  }
+
+  static Map<String, Object> producer(Map<String, ?> user) {
+    Map<String, Object> config = admin(user);
+    config.put(ProducerConfig.KEY_SERIALIZER_CLASS_CONFIG, ByteArraySerializer.class);
+    config.put(ProducerConfig.VALUE_SERIALIZER_CLASS_CONFIG, ByteArraySerializer.class);
+    config.put(ProducerConfig.ACKS_CONFIG, "all");
+    config.put(ProducerConfig.ENABLE_IDEMPOTENCE_CONFIG, true);
+    config.put(ProducerConfig.COMPRESSION_TYPE_CONFIG, "lz4");
+    config.put(ProducerConfig.BATCH_SIZE_CONFIG, 128 * 1024);
+    config.put(ProducerConfig.LINGER_MS_CONFIG, 5);
+    config.put(ProducerConfig.DELIVERY_TIMEOUT_MS_CONFIG, 30_000);
+    // A send must never hold up the consumer's thread, nor find its metadata expired.
+    config.put(ProducerConfig.MAX_BLOCK_MS_CONFIG, 0);
+    config.put(ProducerConfig.METADATA_MAX_IDLE_CONFIG, Integer.MAX_VALUE);
+    // The broker decides what is too large, and Publisher bounds the memory.
+    config.put(ProducerConfig.MAX_REQUEST_SIZE_CONFIG, Integer.MAX_VALUE);
+    config.put(ProducerConfig.BUFFER_MEMORY_CONFIG, Integer.MAX_VALUE);
+    return config;
+  }
+}

@@ -1,0 +1,114 @@
+package io.retryd;
+
+import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.common.header.Headers;
+import org.slf4j.MDC;
+import retryd.v1.Retry;
+
+/**
+ * A record, and its history with retryd. The inherited topic, partition, offset and timestamp say
+ * where it was read this time.
+ */
+public final class Delivery<K, V> extends ConsumerRecord<K, V> {
+  private static final String MDC_ID = "retryd_id";
+  private static final String MDC_REQUEST_ID = "request_id";
+
+  final Reading reading;
+
+  Delivery(Reading reading, K key, V value, Headers headers) {
+    super(
+        reading.raw().topic(),
+        reading.raw().partition(),
+        reading.raw().offset(),
+        reading.raw().timestamp(),
+        reading.raw().timestampType(),
+        reading.raw().serializedKeySize(),
+        reading.raw().serializedValueSize(),
+        key,
+        value,
+        headers,
+        reading.raw().leaderEpoch());
+    this.reading = reading;
+  }
+
+  static Delivery<byte[], byte[]> undecoded(Reading reading) {
+    ConsumerRecord<byte[], byte[]> raw = reading.raw();
+    return new Delivery<>(reading, raw.key(), raw.value(), raw.headers());
+  }
+
+  /** The record as the Delivery that it is. It must have come from a {@link RetryConsumer}. */
+  public static <K, V> Delivery<K, V> of(ConsumerRecord<K, V> record) {
+    if (record instanceof Delivery<K, V> delivery) {
+      return delivery;
+    }
+    throw new IllegalArgumentException(
+        "%s-%d@%d is not the object that a RetryConsumer returned, so its raw bytes are unknown"
+            .formatted(record.topic(), record.partition(), record.offset()));
+  }
+
+  /** Names this record for this group across all its attempts. */
+  public String id() {
+    return isNew() ? reading.freshId() : reading.state().getId();
+  }
+
+  /** Which retry this is; 0 for a new record or a replay. */
+  public int attempt() {
+    return isNew() ? 0 : reading.state().getAttempt();
+  }
+
+  /** How often an operator has replayed this record. */
+  public int replays() {
+    return isNew() ? 0 : reading.state().getReplays();
+  }
+
+  /** Empty if the record has none. */
+  public String requestId() {
+    return isNew() ? reading.freshRequestId() : reading.state().getRequestId();
+  }
+
+  /** The topic on which the record was first read. */
+  public String originalTopic() {
+    return isNew() ? topic() : original().getTopic();
+  }
+
+  /** The partition on which the record was first read, or -1 if that is unknown. */
+  public int originalPartition() {
+    return isNew() ? partition() : original().hasPartition() ? original().getPartition() : -1;
+  }
+
+  /** The offset at which the record was first read, or -1 if that is unknown. */
+  public long originalOffset() {
+    return isNew() ? offset() : original().hasOffset() ? original().getOffset() : -1;
+  }
+
+  /** The record's first timestamp in epoch milliseconds, or -1 if that is unknown. */
+  public long originalTimestamp() {
+    return isNew() ? timestamp() : original().hasTimestampMs() ? original().getTimestampMs() : -1;
+  }
+
+  /** Sets {@code retryd_id} and {@code request_id} in this thread's SLF4J MDC. */
+  public void putInMdc() {
+    MDC.put(MDC_ID, Text.forLog(id()));
+    MDC.put(MDC_REQUEST_ID, Text.forLog(requestId()));
+  }
+
+  /** Undoes {@link #putInMdc}. */
+  public static void clearMdc() {
+    MDC.remove(MDC_ID);
+    MDC.remove(MDC_REQUEST_ID);
+  }
+
+  /** Names the record for a log line, without its payload. */
+  @Override
+  public String toString() {
+    return Text.forLog("id=" + id() + " request_id=" + requestId() + " attempt=" + attempt());
+  }
+
+  private boolean isNew() {
+    return reading.state() == null;
+  }
+
+  private Retry.Record original() {
+    return reading.state().getOriginal();
+  }
+}

@@ -1,0 +1,307 @@
+package io.retryd;
+
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Function;
+import java.util.function.UnaryOperator;
+import java.util.regex.Pattern;
+import org.apache.kafka.clients.admin.Admin;
+import org.apache.kafka.clients.consumer.Consumer;
+import org.apache.kafka.clients.consumer.ConsumerConfig;
+import org.apache.kafka.clients.consumer.ConsumerGroupMetadata;
+import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.clients.consumer.ConsumerRecords;
+import org.apache.kafka.clients.consumer.OffsetAndMetadata;
+import org.apache.kafka.clients.consumer.OffsetCommitCallback;
+import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.common.KafkaException;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.errors.TimeoutException;
+import org.apache.kafka.common.serialization.Deserializer;
+
+/**
+ * A RetryConsumer's state. Each public method stands in for the one of RetryConsumer with the same
+ * signature; ConsumerProxy passes the others to the underlying consumer.
+ */
+final class Session<K, V> {
+  final Consumer<byte[], byte[]> consumer;
+  final Commits commits;
+  private final Retryd settings;
+  private final Decoder<K, V> decoder;
+  private final Publisher publisher;
+  private final Assignment assignment;
+  private final Cluster cluster;
+  private final Loop<K, V> loop = new Loop<>(this);
+  private boolean isClosed;
+
+  /** What a session needs of an admin client. */
+  record Cluster(UnaryOperator<Collection<String>> prepare, Runnable close) {}
+
+  Session(
+      Retryd settings,
+      Consumer<byte[], byte[]> consumer,
+      Decoder<K, V> decoder,
+      Sender sender,
+      Cluster cluster,
+      boolean pinsStart) {
+    this.settings = settings;
+    this.consumer = consumer;
+    this.decoder = decoder;
+    this.cluster = cluster;
+    publisher = new Publisher(settings, sender);
+    commits = new Commits(consumer, publisher::ceiling);
+    assignment = new Assignment(settings, consumer, publisher, commits, pinsStart);
+  }
+
+  static <K, V> Session<K, V> open(
+      Retryd settings,
+      Map<String, ?> config,
+      Deserializer<K> keys,
+      Deserializer<V> values,
+      Function<Map<String, Object>, Consumer<byte[], byte[]>> open) {
+    Map<String, Object> consumerConfig = Configs.consumer(config, settings.group);
+    Map<String, Object> producerConfig = Configs.producer(config);
+    String reset = String.valueOf(config.get(ConsumerConfig.AUTO_OFFSET_RESET_CONFIG)).trim();
+    boolean pinsStart = !reset.equals("earliest") && !reset.equals("none");
+    Deque<Runnable> undo = new ArrayDeque<>();
+    try {
+      Decoder<K, V> decoder = Decoder.of(config, keys, values);
+      undo.push(decoder::close);
+      Consumer<byte[], byte[]> consumer = open.apply(consumerConfig);
+      undo.push(consumer::close);
+      Admin admin = Admin.create(Configs.admin(config));
+      Cluster cluster =
+          new Cluster(topics -> settings.prepare(admin, topics), () -> admin.close(Duration.ZERO));
+      undo.push(cluster.close);
+      Sender sender =
+          new Sender(
+              () -> new KafkaProducer<>(producerConfig), topic -> Topics.describe(admin, topic));
+      return new Session<>(settings, consumer, decoder, sender, cluster, pinsStart);
+    } catch (RuntimeException e) {
+      undo.forEach(Runnable::run);
+      throw e;
+    }
+  }
+
+  public void subscribe(Collection<String> topics) {
+    subscribe(topics, null);
+  }
+
+  public void subscribe(Collection<String> topics, ConsumerRebalanceListener listener) {
+    if (topics.isEmpty()) {
+      unsubscribe();
+    } else {
+      consumer.subscribe(cluster.prepare.apply(topics), assignment.notifying(listener));
+    }
+  }
+
+  public void subscribe(Pattern pattern) {
+    subscribe(pattern, null);
+  }
+
+  public void subscribe(Pattern pattern, ConsumerRebalanceListener listener) {
+    refuseOwnTopic("a pattern");
+    cluster.prepare.apply(
+        consumer.listTopics().keySet().stream().filter(pattern.asMatchPredicate()).toList());
+    consumer.subscribe(pattern, assignment.notifying(listener));
+  }
+
+  public void assign(Collection<TopicPartition> partitions) {
+    refuseOwnTopic("assigned partitions");
+    cluster.prepare.apply(partitions.stream().map(TopicPartition::topic).distinct().toList());
+    Set<TopicPartition> before = commits.partitions();
+    if (consumer.subscription().isEmpty()) { // Otherwise the next call throws.
+      assignment.release(before.stream().filter(each -> !partitions.contains(each)).toList());
+    }
+    consumer.assign(partitions);
+    assignment.add(partitions.stream().filter(each -> !before.contains(each)).toList());
+  }
+
+  public void unsubscribe() {
+    if (consumer.subscription().isEmpty()) { // No revocation will come.
+      assignment.release(commits.partitions());
+    }
+    try {
+      consumer.unsubscribe();
+    } finally {
+      assignment.notifying(null).onPartitionsLost(commits.partitions());
+    }
+  }
+
+  /** Polls in short slices while there are acknowledgements or commits to see to. */
+  public ConsumerRecords<K, V> poll(Duration timeout) {
+    long startNs = System.nanoTime();
+    long timeoutNs = TimeUnit.NANOSECONDS.convert(timeout);
+    long leftNs = timeoutNs;
+    do {
+      publisher.serve();
+      commits.catchUp();
+      assignment.beforePoll();
+      boolean isBusy = publisher.isBusy() || commits.isBehind();
+      long sliceNs = isBusy ? Math.min(leftNs, Publisher.TICK.toNanos()) : leftNs;
+      // Kafka drops a fraction of a millisecond, so the last one would be spent spinning.
+      Duration slice = Duration.ofMillis(sliceNs > 0 ? Math.max(sliceNs / 1_000_000, 1) : 0);
+      ConsumerRecords<K, V> records = sift(consumer.poll(slice));
+      if (!records.isEmpty()) {
+        return records;
+      }
+      leftNs = timeoutNs - (System.nanoTime() - startNs);
+    } while (leftNs > 0);
+    return ConsumerRecords.empty();
+  }
+
+  public void failed(ConsumerRecord<K, V> record, Throwable error) {
+    publisher.publish(Delivery.of(record), error);
+    publisher.serve();
+  }
+
+  public void handled(ConsumerRecord<K, V> record) {
+    settings.report(Event.Kind.HANDLED, Delivery.of(record), "");
+    publisher.serve();
+  }
+
+  public void run(Handler<K, V> handler) {
+    loop.run(handler);
+  }
+
+  public void stop() {
+    loop.stop();
+  }
+
+  public void commitSync() {
+    commitSync(positions(), null);
+  }
+
+  public void commitSync(Duration timeout) {
+    commitSync(positions(), timeout);
+  }
+
+  public void commitSync(Map<TopicPartition, OffsetAndMetadata> offsets) {
+    commitSync(offsets, null);
+  }
+
+  public void commitSync(Map<TopicPartition, OffsetAndMetadata> offsets, Duration timeout) {
+    publisher.serve();
+    commits.commitSync(offsets, timeout);
+  }
+
+  public void commitAsync() {
+    commitAsync(null);
+  }
+
+  public void commitAsync(OffsetCommitCallback callback) {
+    commitAsync(positions(), callback);
+  }
+
+  public void commitAsync(
+      Map<TopicPartition, OffsetAndMetadata> offsets, OffsetCommitCallback callback) {
+    publisher.serve();
+    commits.commitAsync(offsets, callback);
+  }
+
+  /** A transaction needs this to commit offsets, which it does behind our back. */
+  public ConsumerGroupMetadata groupMetadata() {
+    if (!publisher.settle(commits.partitions(), Assignment.SETTLE_TIMEOUT)) {
+      throw new TimeoutException("offsets cannot be committed: a wrapper is still unacknowledged");
+    }
+    return consumer.groupMetadata();
+  }
+
+  public void pause(Collection<TopicPartition> partitions) {
+    assignment.pause(partitions);
+  }
+
+  public void resume(Collection<TopicPartition> partitions) {
+    assignment.resume(partitions);
+  }
+
+  public Set<TopicPartition> paused() {
+    return assignment.pausedByUser();
+  }
+
+  /** Takes the call that closes the underlying consumer, of which there are several. */
+  void close(Runnable closeConsumer) {
+    if (isClosed) {
+      return;
+    }
+    isClosed = true;
+    boolean wasInterrupted = Thread.interrupted();
+    try {
+      assignment.beforeClose();
+    } catch (KafkaException e) {
+      Retryd.LOG.warn("The last commit failed, so some records will be read again", e);
+    } finally {
+      try {
+        closeConsumer.run();
+      } finally {
+        publisher.close();
+        cluster.close.run();
+        decoder.close();
+        if (wasInterrupted) {
+          Thread.currentThread().interrupt();
+        }
+      }
+    }
+  }
+
+  private void refuseOwnTopic(String instead) {
+    if (settings.usesOwnTopic()) {
+      throw new IllegalArgumentException(
+          "the group's own topic needs a subscription to named topics, not " + instead);
+    }
+  }
+
+  private Map<TopicPartition, OffsetAndMetadata> positions() {
+    Map<TopicPartition, OffsetAndMetadata> offsets = new HashMap<>();
+    for (TopicPartition partition : commits.partitions()) {
+      offsets.put(partition, new OffsetAndMetadata(consumer.position(partition)));
+    }
+    return offsets;
+  }
+
+  /** Keeps the records that are for the application. */
+  private ConsumerRecords<K, V> sift(ConsumerRecords<byte[], byte[]> polled) {
+    Map<TopicPartition, List<ConsumerRecord<K, V>>> kept = new LinkedHashMap<>();
+    Map<TopicPartition, OffsetAndMetadata> next = new HashMap<>(polled.nextOffsets());
+    for (TopicPartition partition : polled.partitions()) {
+      List<ConsumerRecord<byte[], byte[]>> raws = polled.records(partition);
+      List<ConsumerRecord<K, V>> records = new ArrayList<>(raws.size());
+      raws.forEach(raw -> sift(Reading.of(settings, raw), records));
+      if (!records.isEmpty()) {
+        kept.put(partition, records);
+        commits.handed(partition, records.get(records.size() - 1).offset() + 1);
+      }
+      if (!raws.isEmpty()) { // An interceptor may have dropped the next offsets.
+        next.putIfAbsent(partition, after(raws.get(raws.size() - 1)));
+      }
+    }
+    next.forEach(commits::read);
+    return new ConsumerRecords<>(kept, next);
+  }
+
+  private void sift(Reading reading, List<ConsumerRecord<K, V>> kept) {
+    if (reading.isForAnotherGroup()) {
+      settings.report(Event.Kind.SKIPPED, Delivery.undecoded(reading), "");
+      return;
+    }
+    try {
+      kept.add(decoder.decode(reading));
+    } catch (Exception e) {
+      publisher.publish(Delivery.undecoded(reading), new NeverRetryException(e));
+    }
+  }
+
+  static OffsetAndMetadata after(ConsumerRecord<?, ?> record) {
+    return new OffsetAndMetadata(record.offset() + 1, record.leaderEpoch(), "");
+  }
+}

@@ -1,0 +1,41 @@
+# The Java library and its Spring adapter. Included by clients/clients.mk.
+
+.PHONY: client-java test-client-java lint-client-java format-java
+
+JAVA_SOURCES := $(shell find clients/java -name '*.java')
+JAVA_POMS    := $(wildcard clients/java/pom.xml clients/java/*/pom.xml)
+JAVA_TOOLS   := $(NEED) default-jdk-headless=javac maven=mvn
+JAVA_MVN      = $(MVN) -f clients/java/pom.xml -Dwerror=$(if $(WERROR),true,false)
+JAVA_FORMAT  := build/clients/java/google-java-format-1.28.0-all-deps.jar
+JAVA_BUILT   := build/clients/java/.built
+
+client-java: build/clients/java/driver build/clients/spring/driver
+
+# Installs the jars in the local Maven repository, where the manual's examples find them.
+$(JAVA_BUILT): $(JAVA_SOURCES) $(JAVA_POMS) proto/retry.proto
+	@$(JAVA_TOOLS)
+	$(JAVA_MVN) -DskipTests install
+	@touch $@
+
+build/clients/java/driver build/clients/spring/driver: clients/java/drivers/driver.sh $(JAVA_BUILT)
+	install -D $< $@
+
+# Not quiet, so that the count of tests is shown.
+test-client-java: $(JAVA_BUILT)
+	$(filter-out --quiet,$(JAVA_MVN)) --no-transfer-progress surefire:test
+
+$(JAVA_FORMAT):
+	@$(JAVA_TOOLS)
+	$(JAVA_MVN) --non-recursive dependency:copy -DoutputDirectory=$(abspath $(@D)) \
+	    -Dartifact=com.google.googlejavaformat:google-java-format:1.28.0:jar:all-deps
+
+format-java: $(JAVA_FORMAT)
+	@java -jar $< --replace $(JAVA_SOURCES)
+
+# Compiles afresh, since a build that is up to date shows no warnings.
+lint-client-java: $(JAVA_FORMAT)
+	@$(NEED) shellcheck=shellcheck
+	@java -jar $< --dry-run --set-exit-if-changed $(JAVA_SOURCES)
+	rm -rf build/clients/java-lint
+	$(JAVA_MVN) -Dwerror=true -Dout=build/clients/java-lint test-compile checkstyle:check
+	shellcheck clients/java/drivers/driver.sh

@@ -1,0 +1,268 @@
+package io.retryd.spring;
+
+import io.retryd.Delivery;
+import io.retryd.NeverRetryException;
+import io.retryd.RetryConsumer;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import org.apache.kafka.clients.consumer.Consumer;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.clients.consumer.ConsumerRecords;
+import org.apache.kafka.common.TopicPartition;
+import org.springframework.kafka.KafkaException;
+import org.springframework.kafka.listener.AbstractMessageListenerContainer;
+import org.springframework.kafka.listener.BatchInterceptor;
+import org.springframework.kafka.listener.BatchListenerFailedException;
+import org.springframework.kafka.listener.CommonErrorHandler;
+import org.springframework.kafka.listener.CompositeBatchInterceptor;
+import org.springframework.kafka.listener.CompositeRecordInterceptor;
+import org.springframework.kafka.listener.ContainerProperties;
+import org.springframework.kafka.listener.ExceptionClassifier;
+import org.springframework.kafka.listener.ListenerExecutionFailedException;
+import org.springframework.kafka.listener.MessageListenerContainer;
+import org.springframework.kafka.listener.RecordInterceptor;
+import org.springframework.kafka.listener.adapter.AsyncRepliesAware;
+
+/**
+ * Tells a container's RetryConsumer how each record fared. The container then commits as if all had
+ * succeeded, and the consumer holds back what is not yet safe.
+ */
+final class ContainerHooks implements CommonErrorHandler {
+  /** While a batch listener is called again: the records that it has yet to see. */
+  private static final ThreadLocal<ConsumerRecords<?, ?>> REST = new ThreadLocal<>();
+
+  private final boolean isManualAck;
+
+  private ContainerHooks(boolean isManualAck) {
+    this.isManualAck = isManualAck;
+  }
+
+  static <K, V> void install(AbstractMessageListenerContainer<K, V> container) {
+    ContainerProperties properties = container.getContainerProperties();
+    String unsupported = unsupported(properties);
+    if (unsupported != null) {
+      throw new IllegalStateException(
+          "retryd cannot serve the listener %s: %s. Give it a container factory that is not named"
+                  .formatted(container.getListenerId(), unsupported)
+              + " in RetrydListeners");
+    }
+    container.setCommonErrorHandler(
+        new ContainerHooks(properties.getAckMode().name().startsWith("MANUAL")));
+    RecordInterceptor<K, V> forRecords = container.getRecordInterceptor();
+    container.setRecordInterceptor(
+        forRecords == null
+            ? new ForRecords<>()
+            : new CompositeRecordInterceptor<>(new ForRecords<>(), forRecords));
+    BatchInterceptor<K, V> forBatches = container.getBatchInterceptor();
+    container.setBatchInterceptor(
+        forBatches == null
+            ? new ForBatches<>()
+            : new CompositeBatchInterceptor<>(new ForBatches<>(), forBatches));
+  }
+
+  @SuppressWarnings("removal") // Containers still honour the older transaction manager.
+  private static String unsupported(ContainerProperties properties) {
+    if (properties.getKafkaAwareTransactionManager() != null
+        || properties.getTransactionManager() != null) {
+      return "its container has a transaction manager, which would commit a failed attempt's work";
+    }
+    if (properties.getMessageListener() instanceof AsyncRepliesAware listener
+        && listener.isAsyncReplies()) {
+      return "it is asynchronous, and Spring acknowledges such a record before telling its failure";
+    }
+    return null;
+  }
+
+  @Override
+  public boolean handleOne(
+      Exception error,
+      ConsumerRecord<?, ?> record,
+      Consumer<?, ?> consumer,
+      MessageListenerContainer container) {
+    retrying(consumer).failed(erased(record), blamed(error));
+    return true;
+  }
+
+  /** Only a failed commit comes here. The listener is not to blame, so the records are reread. */
+  @Override
+  public void handleRemaining(
+      Exception error,
+      List<ConsumerRecord<?, ?>> records,
+      Consumer<?, ?> consumer,
+      MessageListenerContainer container) {
+    ConsumerRecords<?, ?> unread = batchOf(records);
+    for (TopicPartition partition : unread.partitions()) {
+      if (consumer.assignment().contains(partition)) {
+        consumer.seek(partition, unread.records(partition).get(0).offset());
+      }
+    }
+    throw new KafkaException("The commit failed, so the records will be read again", error);
+  }
+
+  /** Only a failed commit comes here. */
+  @Override
+  public void handleBatch(
+      Exception error,
+      ConsumerRecords<?, ?> batch,
+      Consumer<?, ?> consumer,
+      MessageListenerContainer container,
+      Runnable invokeListener) {
+    handleRemaining(error, listOf(batch), consumer, container);
+  }
+
+  /**
+   * Calls the listener again at once for the records after a failed one. Returning them to the
+   * container costs a commit and a paused poll each time, but only the container honours a nack.
+   */
+  @Override
+  @SuppressWarnings("unchecked") // They are the container's own records.
+  public <K, V> ConsumerRecords<K, V> handleBatchAndReturnRemaining(
+      Exception error,
+      ConsumerRecords<?, ?> batch,
+      Consumer<?, ?> consumer,
+      MessageListenerContainer container,
+      Runnable invokeListener) {
+    List<ConsumerRecord<?, ?>> rest = failAndReturnRest(error, listOf(batch), consumer);
+    while (!rest.isEmpty() && !isManualAck) {
+      REST.set(batchOf(rest));
+      try {
+        invokeListener.run();
+        rest = List.of();
+      } catch (RuntimeException again) {
+        rest = failAndReturnRest(again, rest, consumer);
+      } finally {
+        REST.remove();
+      }
+    }
+    return (ConsumerRecords<K, V>) batchOf(rest);
+  }
+
+  @Override
+  public void handleOtherException(
+      Exception error, Consumer<?, ?> consumer, MessageListenerContainer container, boolean batch) {
+    logger().error(error, "The consumer failed outside a listener");
+  }
+
+  /** Unless the listener names the record that failed, all of them did. */
+  private static List<ConsumerRecord<?, ?>> failAndReturnRest(
+      Exception error, List<ConsumerRecord<?, ?>> records, Consumer<?, ?> consumer) {
+    RetryConsumer<Object, Object> retrying = retrying(consumer);
+    Throwable blamed = blamed(error);
+    int index = failedIndex(error, records);
+    if (index < 0 || index >= records.size()) {
+      records.forEach(record -> retrying.failed(erased(record), blamed));
+      return List.of();
+    }
+    records.subList(0, index).forEach(record -> retrying.handled(erased(record)));
+    retrying.failed(erased(records.get(index)), blamed);
+    return records.subList(index + 1, records.size());
+  }
+
+  private static int failedIndex(Exception error, List<ConsumerRecord<?, ?>> records) {
+    if (!(withoutSpringWrappers(error) instanceof BatchListenerFailedException named)) {
+      return -1;
+    }
+    ConsumerRecord<?, ?> failed = named.getRecord();
+    if (failed == null) {
+      return named.getIndex();
+    }
+    for (int i = 0; i < records.size(); i++) {
+      ConsumerRecord<?, ?> each = records.get(i);
+      if (each.offset() == failed.offset() && partitionOf(each).equals(partitionOf(failed))) {
+        return i;
+      }
+    }
+    return -1;
+  }
+
+  /** The listener's own exception. What Spring never retries is not retried here either. */
+  private static Throwable blamed(Exception error) {
+    Throwable thrown = withoutSpringWrappers(error);
+    Throwable cause =
+        thrown instanceof BatchListenerFailedException && thrown.getCause() != null
+            ? thrown.getCause()
+            : thrown;
+    boolean isFatal =
+        ExceptionClassifier.defaultFatalExceptionsList().stream()
+            .anyMatch(type -> type.isInstance(cause));
+    return isFatal ? new NeverRetryException(cause) : cause;
+  }
+
+  private static Throwable withoutSpringWrappers(Throwable error) {
+    return error instanceof ListenerExecutionFailedException && error.getCause() != null
+        ? withoutSpringWrappers(error.getCause())
+        : error;
+  }
+
+  private static List<ConsumerRecord<?, ?>> listOf(ConsumerRecords<?, ?> batch) {
+    List<ConsumerRecord<?, ?>> records = new ArrayList<>(batch.count());
+    batch.forEach(records::add);
+    return records;
+  }
+
+  private static ConsumerRecords<?, ?> batchOf(List<ConsumerRecord<?, ?>> records) {
+    Map<TopicPartition, List<ConsumerRecord<Object, Object>>> grouped = new LinkedHashMap<>();
+    for (ConsumerRecord<?, ?> record : records) {
+      grouped.computeIfAbsent(partitionOf(record), unused -> new ArrayList<>()).add(erased(record));
+    }
+    return new ConsumerRecords<>(grouped, Map.of());
+  }
+
+  private static TopicPartition partitionOf(ConsumerRecord<?, ?> record) {
+    return new TopicPartition(record.topic(), record.partition());
+  }
+
+  @SuppressWarnings("unchecked") // Its key and value are not looked at.
+  private static ConsumerRecord<Object, Object> erased(ConsumerRecord<?, ?> record) {
+    return (ConsumerRecord<Object, Object>) record;
+  }
+
+  @SuppressWarnings("unchecked") // RetryConsumerFactory made it.
+  private static RetryConsumer<Object, Object> retrying(Consumer<?, ?> consumer) {
+    return (RetryConsumer<Object, Object>) consumer;
+  }
+
+  private static final class ForRecords<K, V> implements RecordInterceptor<K, V> {
+    @Override
+    public ConsumerRecord<K, V> intercept(ConsumerRecord<K, V> record, Consumer<K, V> consumer) {
+      Delivery.of(record).putInMdc();
+      return record;
+    }
+
+    @Override
+    public void success(ConsumerRecord<K, V> record, Consumer<K, V> consumer) {
+      Delivery.clearMdc();
+      retrying(consumer).handled(erased(record));
+    }
+
+    @Override
+    public void failure(ConsumerRecord<K, V> record, Exception error, Consumer<K, V> consumer) {
+      Delivery.clearMdc();
+    }
+  }
+
+  private static final class ForBatches<K, V> implements BatchInterceptor<K, V> {
+    /** What the listener was given, before later interceptors could replace it. */
+    private final ThreadLocal<ConsumerRecords<K, V>> current = new ThreadLocal<>();
+
+    @Override
+    @SuppressWarnings("unchecked") // The rest is part of this batch.
+    public ConsumerRecords<K, V> intercept(ConsumerRecords<K, V> batch, Consumer<K, V> consumer) {
+      ConsumerRecords<K, V> rest = (ConsumerRecords<K, V>) REST.get();
+      current.set(rest != null ? rest : batch);
+      return current.get();
+    }
+
+    @Override
+    public void success(ConsumerRecords<K, V> batch, Consumer<K, V> consumer) {
+      current.get().forEach(record -> retrying(consumer).handled(erased(record)));
+    }
+
+    @Override
+    public void clearThreadState(Consumer<?, ?> consumer) {
+      current.remove();
+    }
+  }
+}
