@@ -15,6 +15,7 @@ lint: lint-clients
 
 # The scenarios mostly wait, so there are more workers than cores.
 test-clients: sanitized test-tools $(CLIENTS:%=client-%) $(CLIENTS:%=test-client-%)
+	@$(NEED) kcat=kcat
 	$(PYTEST) -n 6 --maxschedchunk 1 test/clients
 
 lint-clients: lint-vectors $(CLIENTS:%=lint-client-%)

@@ -1,0 +1,26 @@
+"""Non-blocking retries and dead letters for confluent-kafka consumers, through retryd."""
+
+from retryd._consumer import Consumer
+from retryd._errors import NeverRetry, RetryAfter, SetupError
+from retryd._observe import Event, LogFilter, log_context
+from retryd._policy import EXPONENTIAL, TIERED, Policy
+from retryd._publisher import Publisher
+from retryd._records import Delivery, Outgoing
+from retryd._retrier import Retrier
+
+__all__ = [
+    "EXPONENTIAL",
+    "TIERED",
+    "Consumer",
+    "Delivery",
+    "Event",
+    "LogFilter",
+    "NeverRetry",
+    "Outgoing",
+    "Policy",
+    "Publisher",
+    "Retrier",
+    "RetryAfter",
+    "SetupError",
+    "log_context",
+]

@@ -1,0 +1,134 @@
+"""The partitions that a consumer owns: where each starts, which are paused, what is committed.
+
+librdkafka commits, periodically and when it gives a partition up, only the offsets stored here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, TopicPartition
+
+from retryd._observe import log
+from retryd._outbox import Outbox
+from retryd._records import Partition, RawRecord
+
+SETTLE_TIMEOUT_S = 10
+QUERY_TIMEOUT_S = 60
+_LATEST = ("largest", "latest", "end")
+
+
+class Assignment:
+    def __init__(self, config: Mapping[str, Any], own_topics: set[str], outbox: Outbox) -> None:
+        config = {**config, "enable.auto.commit": True, "enable.auto.offset.store": False}
+        self._latest = str(config.get("auto.offset.reset", "latest")).lower() in _LATEST
+        if self._latest and own_topics:
+            # One setting serves all topics, and must never skip a retry. take() does the rest.
+            config["auto.offset.reset"] = "earliest"
+        self._incremental = config.get("group.protocol") == "consumer" or (
+            "cooperative" in config.get("partition.assignment.strategy", "")
+        )
+        self.kafka = Consumer(config)
+        self._own_topics = own_topics
+        self._outbox = outbox
+        self._owned: set[Partition] = set()
+        self._paused: set[Partition] = set()
+        self._unstored: dict[Partition, int] = {}  # The next offset to handle, until it is stored.
+        self._stored: dict[Partition, int] = {}
+
+    def take(self, partitions: list[TopicPartition]) -> None:
+        if partitions and (self._latest or self._own_topics):
+            partitions = self.kafka.committed(partitions, QUERY_TIMEOUT_S)
+            self._choose_starts(partitions)
+        if self._incremental:
+            self.kafka.incremental_assign(partitions)
+        else:
+            self.kafka.assign(partitions)
+        self._owned |= _keys(partitions)
+
+    def _choose_starts(self, partitions: list[TopicPartition]) -> None:
+        ends = []
+        for partition in partitions:
+            if partition.error:
+                raise KafkaException(partition.error)
+            if partition.offset >= 0:
+                continue
+            if partition.topic in self._own_topics:
+                partition.offset = OFFSET_BEGINNING
+            elif self._latest:
+                partition.offset = self.kafka.get_watermark_offsets(partition, QUERY_TIMEOUT_S)[1]
+                ends.append(partition)
+        if ends:
+            # Or a crash would move the start to a later end, past records that had failed.
+            self.kafka.commit(offsets=ends, asynchronous=True)
+
+    def begin(self, record: RawRecord) -> None:
+        self._unstored[record.topic, record.partition] = record.offset
+
+    def finish(self, record: RawRecord) -> None:
+        """The record was handled or skipped, or its wrapper is in the outbox."""
+        self._unstored[record.topic, record.partition] = record.offset + 1
+
+    def update(self) -> None:
+        """Follows the outbox: stores the offsets that are safe, and pauses or resumes."""
+        self._store()
+        self._pause_only(self._owned if self._outbox.is_full() else self._outbox.held())
+
+    def settle(self, partitions: list[TopicPartition]) -> None:
+        """Before partitions are given up, waits a bounded time for their wrappers."""
+        self._settle(_keys(partitions))
+
+    def drop(self, partitions: list[TopicPartition]) -> None:
+        self._drop(_keys(partitions))
+
+    def close(self) -> None:
+        try:
+            self._settle(self._owned)
+        finally:
+            self._drop(set(self._owned))  # So that the revocation in close() does not wait again.
+            self.kafka.close()
+
+    def _settle(self, keys: set[Partition]) -> None:
+        def waiting() -> list[Partition]:
+            return [key for key in keys if self._outbox.first_offset(key) is not None]
+
+        self._outbox.wait(lambda: not waiting(), SETTLE_TIMEOUT_S)
+        self._store()
+        for key in waiting():
+            text = "leaving %s [%d] at offset %d, whose wrapper is unacknowledged"
+            log.warning(text, *key, self._outbox.first_offset(key))
+
+    def _drop(self, keys: set[Partition]) -> None:
+        self._owned -= keys
+        for key in keys:
+            self._unstored.pop(key, None)
+            self._stored.pop(key, None)
+            self._outbox.forget(key)
+        self._pause_only(self._paused - keys)  # A pause would outlive the assignment.
+
+    def _store(self) -> None:
+        offsets = []
+        for key, next_offset in list(self._unstored.items()):
+            unacknowledged = self._outbox.first_offset(key)
+            if unacknowledged is None:
+                del self._unstored[key]
+            safe = next_offset if unacknowledged is None else min(unacknowledged, next_offset)
+            if self._stored.get(key) != safe:
+                self._stored[key] = safe
+                offsets.append(TopicPartition(*key, safe))
+        if offsets:
+            self.kafka.store_offsets(offsets=offsets)
+
+    def _pause_only(self, wanted: set[Partition]) -> None:
+        if wanted == self._paused:
+            return
+        if pause := wanted - self._paused:
+            self.kafka.pause([TopicPartition(*key) for key in pause])
+        if resume := self._paused - wanted:
+            self.kafka.resume([TopicPartition(*key) for key in resume])
+        self._paused = set(wanted)
+
+
+def _keys(partitions: Iterable[TopicPartition]) -> set[Partition]:
+    return {(partition.topic, partition.partition) for partition in partitions}

@@ -1,0 +1,55 @@
+"""Deriving the configuration of each Kafka client from the application's one."""
+
+from collections.abc import Mapping
+from typing import Any
+
+_CONSUMER_ONLY = (
+    "auto.commit.",
+    "auto.offset.reset",
+    "check.crcs",
+    "consume.",
+    "coordinator.query.",
+    "enable.auto.",
+    "enable.partition.eof",
+    "fetch.",
+    "group.",
+    "heartbeat.",
+    "isolation.level",
+    "key.deserializer",
+    "max.partition.fetch.bytes",
+    "max.poll.",
+    "offset.store.",
+    "on_commit",
+    "partition.assignment.strategy",
+    "queued.",
+    "session.timeout.ms",
+    "value.deserializer",
+)
+
+_PRODUCER_DEFAULTS = {
+    "compression.type": "lz4",
+    # The next two decide how soon an absent broker or topic is reported.
+    "message.timeout.ms": 30_000,
+    "topic.metadata.propagation.max.ms": 2000,
+}
+
+_PRODUCER_REQUIRED = {
+    "acks": "all",
+    "enable.idempotence": True,
+    "partitioner": "murmur2_random",
+    "delivery.report.only.error": False,
+    # librdkafka checks this before compressing. The broker alone should decide.
+    "message.max.bytes": 1_000_000_000,
+}
+
+
+def for_admin(config: Mapping[str, Any]) -> dict[str, Any]:
+    shared = {key: value for key, value in config.items() if not key.startswith(_CONSUMER_ONLY)}
+    return shared | {"allow.auto.create.topics": False}
+
+
+def for_producer(config: Mapping[str, Any]) -> dict[str, Any]:
+    shared = for_admin(config)
+    shared.pop("request.required.acks", None)  # Another name for acks.
+    # The last of two names for one property wins, so the application's come after the defaults.
+    return _PRODUCER_DEFAULTS | shared | _PRODUCER_REQUIRED

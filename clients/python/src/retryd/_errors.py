@@ -1,0 +1,55 @@
+"""The library's exceptions, and how any exception is described in a wrapper."""
+
+import re
+
+from retryd._policy import MAX_DELAY_MS
+
+MAX_TYPE_BYTES = 256
+MAX_MESSAGE_BYTES = 2048
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class SetupError(Exception):
+    """The cluster's topics do not allow retries as configured."""
+
+
+class NeverRetry(Exception):
+    """Raised by a handler: another attempt cannot help, so the record is a dead letter."""
+
+
+class RetryAfter(Exception):
+    """Raised by a handler: take the next option, but wait delay_ms. Below zero means at once."""
+
+    def __init__(self, delay_ms: float, message: str = "") -> None:
+        super().__init__(delay_ms, message)
+        self.delay_ms = int(min(max(delay_ms, 0), MAX_DELAY_MS))
+
+    def __str__(self) -> str:
+        return str(self.args[1])
+
+
+# Their public names are the ones that a wrapper records.
+NeverRetry.__module__ = RetryAfter.__module__ = "retryd"
+
+
+def clean(text: str, max_bytes: int) -> str:
+    """Valid Unicode, cut between characters."""
+    return _SURROGATE.sub("\ufffd", text[:max_bytes]).encode()[:max_bytes].decode(errors="ignore")
+
+
+def describe(error: BaseException) -> tuple[str, str]:
+    """The type and message to record. A verdict stands for the error it was raised from."""
+    message = _message(error)
+    if type(error) in (NeverRetry, RetryAfter) and error.__cause__ is not None:
+        error = error.__cause__
+        message = message or _message(error)
+    kind = type(error)
+    name = f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
+    return clean(name, MAX_TYPE_BYTES), clean(message, MAX_MESSAGE_BYTES)
+
+
+def _message(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:  # A broken __str__ must not keep the record from its retry.
+        return ""

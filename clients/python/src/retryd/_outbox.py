@@ -1,0 +1,207 @@
+"""Wrappers on their way to the broker: pipelined, and sent again until they are acknowledged."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections import OrderedDict, deque
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Producer
+
+from retryd import _config
+from retryd._observe import Event, Hook, log, log_about, report
+from retryd._records import Outgoing, Partition
+
+MAX_WRAPPERS = 10_000
+MAX_BYTES = 32 * 1024 * 1024
+FIRST_BACKOFF_S = 0.1
+MAX_BACKOFF_S = 5.0
+
+
+@dataclass(eq=False)
+class _Entry:
+    outgoing: Outgoing
+    lane: _Lane
+    offset: int
+    alone: bool = False  # Travels in a batch of its own.
+    sent_by: Producer | None = None  # While an answer is awaited.
+
+
+@dataclass
+class _Lane:
+    """The unacknowledged wrappers of one source partition."""
+
+    source: Partition | None
+    entries: OrderedDict[_Entry, None] = field(default_factory=OrderedDict)  # Oldest first.
+    troubled: set[_Entry] = field(default_factory=set)  # Have failed; these hold the partition.
+    unsent: list[_Entry] = field(default_factory=list)  # To be sent at resend_at.
+    resend_at: float = 0
+    backoff_s: float = FIRST_BACKOFF_S
+
+
+class Outbox:
+    """For one thread. Everything happens, and the hook runs, inside add() and poll()."""
+
+    def __init__(self, config: Mapping[str, Any], on_event: Hook | None) -> None:
+        self._config = _config.for_producer(config)
+        self._on_event = on_event
+        self._producers = {False: Producer(self._config)}  # By _Entry.alone.
+        self._answers: deque[tuple[_Entry, Producer, KafkaError | None]] = deque()
+        self._lanes: dict[Partition | None, _Lane] = {}
+        self._bytes = 0
+        self.count = 0
+        self.reason = ""  # Why a publish last failed, until all is acknowledged.
+
+    def is_full(self) -> bool:
+        return self.count >= MAX_WRAPPERS or self._bytes >= MAX_BYTES
+
+    def held(self) -> set[Partition]:
+        return {source for source, lane in self._lanes.items() if source and lane.troubled}
+
+    def first_offset(self, source: Partition) -> int | None:
+        """The offset of the partition's oldest failed record whose wrapper is unacknowledged."""
+        lane = self._lanes.get(source)
+        return next(iter(lane.entries)).offset if lane else None
+
+    def add(self, outgoing: Outgoing, source: Partition | None = None, offset: int = -1) -> None:
+        lane = self._lanes.get(source) or _Lane(source)
+        entry = _Entry(outgoing, lane, offset)
+        lane.entries[entry] = None
+        self._lanes[source] = lane
+        self.count += 1
+        self._bytes += len(outgoing.value)
+        self._send(entry)
+
+    def forget(self, source: Partition | None) -> None:
+        """Stops sending a partition's wrappers. Its next owner will fail those records again."""
+        if lane := self._lanes.get(source):
+            for entry in list(lane.entries):
+                self._remove(entry)
+
+    def poll(self, timeout_s: float = 0) -> None:
+        for alone, producer in list(self._producers.items()):
+            try:
+                producer.poll(timeout_s / len(self._producers) if timeout_s else 0)
+            except KafkaException as error:
+                if not _is_fatal(error.args[0]):
+                    raise
+                self._discard(alone, error.args[0])
+        while self._answers:
+            self._take_answer(*self._answers.popleft())
+        for lane in list(self._lanes.values()):
+            if lane.unsent and lane.resend_at <= time.monotonic():
+                entries, lane.unsent = lane.unsent, []
+                for entry in entries:
+                    self._send(entry)
+
+    def wait(self, done: Callable[[], bool], timeout_s: float) -> bool:
+        deadline = time.monotonic() + timeout_s
+        self.poll()
+        while not done() and (left_s := deadline - time.monotonic()) > 0:
+            self.poll(min(left_s, 0.05))
+        return done()
+
+    def close(self) -> None:
+        """Drops whatever is unacknowledged."""
+        for source in list(self._lanes):
+            self.forget(source)
+        for producer in self._producers.values():
+            _abandon(producer)
+        self._producers.clear()
+        self._answers.clear()
+
+    def _send(self, entry: _Entry) -> None:
+        if entry.alone not in self._producers:
+            batching = {"batch.num.messages": 1} if entry.alone else {}
+            self._producers[entry.alone] = Producer(self._config | batching)
+        producer = entry.sent_by = self._producers[entry.alone]
+
+        # Only queues the answer, so that nothing changes or raises inside librdkafka's callback.
+        def answer(error: KafkaError | None, _: object = None) -> None:
+            self._answers.append((entry, producer, error))
+
+        out = entry.outgoing
+        try:
+            producer.produce(
+                out.topic, out.value, out.key, headers=list(out.headers), on_delivery=answer
+            )
+        except BufferError:
+            answer(KafkaError(KafkaError._QUEUE_FULL))
+        except KafkaException as error:
+            answer(error.args[0])
+            if _is_fatal(error.args[0]):
+                self._discard(entry.alone, error.args[0])
+
+    def _discard(self, alone: bool, error: KafkaError) -> None:
+        """After a fatal error a producer is useless. A new one repeats what it still had."""
+        log.error("replacing the producer after a fatal error: %s", error.str())
+        producer = self._producers.pop(alone)
+        for lane in self._lanes.values():
+            self._answers += [(e, producer, error) for e in lane.entries if e.sent_by is producer]
+        _abandon(producer)
+
+    def _take_answer(self, entry: _Entry, producer: Producer, error: KafkaError | None) -> None:
+        if entry.sent_by is not producer:
+            return
+        entry.sent_by = None
+        if error is None:
+            self._acknowledge(entry)
+        elif error.code() == KafkaError.MSG_SIZE_TOO_LARGE and not entry.alone:
+            entry.alone = True  # The broker refuses whole batches, so this one may be innocent.
+            self._send(entry)
+        else:
+            self._hold(entry, f"cannot publish to {entry.outgoing.topic}: {error.str()}")
+
+    def _acknowledge(self, entry: _Entry) -> None:
+        outgoing, lane = entry.outgoing, entry.lane
+        if lane.troubled == {entry}:
+            lane.backoff_s = FIRST_BACKOFF_S
+            log.info("%s is no longer held", _name(lane))
+        self._remove(entry)
+        level = logging.ERROR if outgoing.dead else logging.INFO
+        text = "attempt %d failed; sent to %s"
+        log_about(outgoing.delivery, level, text, outgoing.delivery.attempt, outgoing.topic)
+        report(self._on_event, Event("dead" if outgoing.dead else "retried", outgoing.delivery))
+
+    def _hold(self, entry: _Entry, reason: str) -> None:
+        lane, delivery = entry.lane, entry.outgoing.delivery
+        self.reason = reason
+        lane.troubled.add(entry)
+        lane.unsent.append(entry)
+        if len(lane.unsent) == 1:  # One report a round, however many wrappers fail in it.
+            lane.resend_at = time.monotonic() + lane.backoff_s
+            lane.backoff_s = min(lane.backoff_s * 2, MAX_BACKOFF_S)
+            log_about(delivery, logging.WARNING, "holding %s: %s", _name(lane), reason)
+            report(self._on_event, Event("held", delivery, reason))
+
+    def _remove(self, entry: _Entry) -> None:
+        lane = entry.lane
+        entry.sent_by = None
+        del lane.entries[entry]
+        lane.troubled.discard(entry)
+        if not lane.entries:
+            del self._lanes[lane.source]
+        self.count -= 1
+        self._bytes -= len(entry.outgoing.value)
+        if not self.count:
+            self.reason = ""
+
+
+def _name(lane: _Lane) -> str:
+    return "the commit" if lane.source is None else "{} [{}]".format(*lane.source)
+
+
+def _is_fatal(error: KafkaError) -> bool:
+    return error.fatal() or error.code() == KafkaError._FATAL
+
+
+def _abandon(producer: Producer) -> None:
+    """Serves the producer's last callbacks, which would otherwise keep it alive for ever."""
+    try:
+        producer.purge()
+        producer.poll(0)
+    except KafkaException as error:
+        log.debug("while discarding a producer: %s", error)

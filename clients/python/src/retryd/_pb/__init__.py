@@ -1,0 +1,1 @@
+"""Generated from proto/retry.proto by `make generate-client-python`."""

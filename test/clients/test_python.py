@@ -1,0 +1,148 @@
+"""The installed Python wheel on the real broker: its manual's examples, and what is its alone."""
+
+import os
+import re
+import subprocess
+
+import pytest
+
+from support.broker import ROOT
+from support.records import committed, create_topic, produce, read, wrapper_of
+from support.waiting import wait_for
+
+PYTHON = ROOT / "build/clients/python/venv/bin/python"
+MANUAL = (ROOT / "docs/clients/python.md").read_text()
+LOOP, BATCH, OWN_PRODUCER = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
+
+PREAMBLE = """
+import os, sys, retryd
+def run(handler, policy=retryd.TIERED, **config):
+    config |= {"bootstrap.servers": os.environ["BROKERS"], "auto.offset.reset": "earliest"}
+    topic = os.environ["TOPIC"]
+    retrier = retryd.Retrier(topic, policy, prefix=topic)
+    retryd.Consumer(config, [topic], handler, retrier).run()
+"""
+
+
+@pytest.fixture
+def topic(brokers, name):
+    return create_topic(brokers, name)
+
+
+@pytest.fixture
+def tier(brokers, name):
+    return create_topic(brokers, f"{name}-act-00h01m")
+
+
+@pytest.fixture
+def program(brokers, name, tmp_path):
+    """Starts Python source in a folder outside the checkout. Its output goes to the file `out`."""
+    processes = []
+
+    def start(source, prefix=""):
+        (tmp_path / "program.py").write_text(source)
+        environment = os.environ | {"BROKERS": brokers, "TOPIC": name, "PREFIX": prefix}
+        with (tmp_path / "out").open("w") as out:
+            command = [PYTHON, "-I", "program.py"]
+            processes.append(
+                subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=out, stderr=out)
+            )
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()
+        print((tmp_path / "out").read_text())
+
+
+@pytest.mark.parametrize(
+    ("source", "line"),
+    [
+        (LOOP, "saved order 7 on attempt 2"),
+        (BATCH, 'saved {"id": 7} on attempt 1'),
+        (OWN_PRODUCER, 'sent {"id": 7} on attempt 1'),
+    ],
+    ids=["loop", "batch", "own producer"],
+)
+def test_the_manuals_example_retries(brokers, topic, service, program, tmp_path, source, line):
+    produce(brokers, topic, [{"value": b'{"id": 7}'}])
+    program(source, service.prefix)
+    wait_for(lambda: line in (tmp_path / "out").read_text(), line)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [{}, {"partition.assignment.strategy": "cooperative-sticky"}, {"group.protocol": "consumer"}],
+    ids=["eager", "cooperative", "consumer protocol"],
+)
+def test_an_exit_commits_up_to_the_interrupted_record(brokers, topic, tier, program, config):
+    produce(brokers, topic, [{"value": value} for value in (b"ok", b"fail", b"exit", b"unread")])
+    handler = """
+def handle(message, _):
+    if message.value() == b"exit":
+        sys.exit(7)
+    if message.value() == b"fail":
+        message.set_value(b"changed")
+        raise OSError
+"""
+    assert program(f"{PREAMBLE}{handler}run(handle, retryd.EXPONENTIAL, **{config})").wait(60) == 7
+    assert committed(brokers, topic, topic).offset == 2
+    assert [wrapper_of(record).original.value for record in read(brokers, tier)] == [b"fail"]
+
+
+def test_an_async_handler_is_refused_and_loses_nothing(brokers, topic, program, tmp_path):
+    produce(brokers, topic, [{"value": b"payment"}])
+    assert program(f"{PREAMBLE}async def handle(*_): pass\nrun(handle)").wait(60) == 1
+    assert "cannot be async" in (tmp_path / "out").read_text()
+    assert committed(brokers, topic, topic).offset <= 0
+
+
+def test_a_header_name_that_is_not_utf8_stops_nothing(brokers, topic, tier, make_driver):
+    headers = [b"-Ha=1", b"-H\xff=2", b"-H\xfe", b"-Hx-request-id=r1"]
+    subprocess.run(["kcat", "-P", "-b", brokers, "-t", topic, *headers], input=b"x\n", check=True)
+
+    make_driver("python", prefix=topic, policy=100, fail="always").wait("retried")
+
+    wrapper = wrapper_of(read(brokers, tier)[0])
+    assert [(header.name.decode(), header.value) for header in wrapper.original.headers] == [
+        ("a", b"1"),
+        ("\ufffd", b"2"),
+        ("\ufffd", b""),
+        ("x-request-id", b"r1"),
+    ]
+
+
+def test_reading_pauses_at_the_limit_and_resumes_where_it_was(brokers, topic, make_driver):
+    values = [b"%d" % n for n in range(12_000)]
+    produce(brokers, topic, [{"value": value} for value in values])
+    driver = make_driver("python", prefix=topic, policy=100, fail="always")
+    driver.wait("held", 2)
+    assert len(driver.events("handled")) <= 10_000
+
+    create_topic(brokers, f"{topic}-act-00h01m")
+    driver.wait("retried", len(values))
+    assert [event["value"] for event in driver.events("handled")] == values
+
+
+def test_a_crash_under_latest_does_not_move_the_start(brokers, topic, make_driver):
+    produce(brokers, topic, [{"value": b"history"}])
+    options = {"group": topic, "prefix": topic, "policy": 100, "latest": True}
+    crashing = make_driver("python", halt=True, **options)
+    crashing.until(lambda: committed(brokers, topic, topic).offset == 1, "the start's commit")
+    produce(brokers, topic, [{"value": b"halt"}])
+    assert crashing.exit_status() == 137
+
+    assert make_driver("python", **options).wait("handled")[0]["value"] == b"halt"
+
+
+def test_a_missing_source_or_a_compacted_own_topic_is_refused(brokers, name, make_driver):
+    def refusal():
+        driver = make_driver("python", group="g", prefix=name, policy="exponential")
+        assert driver.exit_status() == 1
+        return driver.log_text()
+
+    assert f"the topic {name} does not exist" in refusal()
+    create_topic(brokers, name)
+    create_topic(brokers, f"{name}.g.retry", config={"cleanup.policy": "compact"})
+    assert f"{name}.g.retry is compacted" in refusal()
