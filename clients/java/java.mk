@@ -5,7 +5,7 @@
 JAVA_SOURCES := $(shell find clients/java -name '*.java')
 JAVA_POMS    := $(wildcard clients/java/pom.xml clients/java/*/pom.xml)
 JAVA_TOOLS   := $(NEED) default-jdk-headless=javac maven=mvn
-JAVA_MVN      = $(MVN) -f clients/java/pom.xml -Dwerror=$(if $(WERROR),true,false)
+JAVA_MVN      = $(MVN) -f clients/java/pom.xml $(if $(WERROR),-Dwerror=true)
 JAVA_FORMAT  := build/clients/java/google-java-format-1.28.0-all-deps.jar
 JAVA_BUILT   := build/clients/java/.built
 

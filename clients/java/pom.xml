@@ -24,6 +24,15 @@
     <werror>false</werror>
   </properties>
 
+  <dependencies>
+    <dependency>
+      <groupId>org.junit.jupiter</groupId>
+      <artifactId>junit-jupiter</artifactId>
+      <version>6.1.3</version>
+      <scope>test</scope>
+    </dependency>
+  </dependencies>
+
   <build>
     <directory>${project.basedir}/../../${out}/parent</directory>
     <plugins>

@@ -44,6 +44,7 @@
               <goal>copy-dependencies</goal>
             </goals>
             <configuration>
+              <includeScope>runtime</includeScope>
               <overWriteReleases>true</overWriteReleases>
               <stripVersion>true</stripVersion>
             </configuration>

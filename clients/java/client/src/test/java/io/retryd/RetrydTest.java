@@ -1,0 +1,124 @@
+package io.retryd;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.io.FileNotFoundException;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.time.Duration;
+import java.util.Base64;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.function.Executable;
+import retryd.v1.Retry;
+import retryd.v1.Retry.DeadReason;
+import retryd.v1.Retry.RetryWrapper;
+
+/** Settings and errors as Java has them. */
+class RetrydTest {
+  private static final Duration SECOND = Duration.ofSeconds(1);
+
+  private final Retryd settings = Retryd.builder("billing").neverRetry(IOException.class).build();
+  private final ConsumerRecord<byte[], byte[]> record =
+      new ConsumerRecord<>("orders", 0, 7, null, null);
+
+  @Test
+  void invalidSettingsNameTheirCause() {
+    refused("group", () -> Retryd.builder(""));
+    refused("a b-dlq", () -> Retryd.builder("g").prefix("a b").build());
+    refused("one tier", () -> Retryd.builder("g").tiers(Map.of()));
+    refused("\"..\"", () -> Retryd.builder("g").tiers(Map.of(SECOND, "..")).build());
+    refused("PT-1S", () -> Policy.of(SECOND.negated()));
+    refused("2^63", () -> Policy.of(Duration.ofSeconds(Long.MAX_VALUE)));
+    refused("1001", () -> Policy.of(Collections.nCopies(1001, SECOND).toArray(Duration[]::new)));
+    refused("2147483647", () -> Policy.backoff(SECOND, 2, SECOND, Integer.MAX_VALUE));
+    refused("factor", () -> Policy.backoff(SECOND, 0.5, SECOND, 1));
+    refused("NaN", () -> Policy.backoff(SECOND, Double.NaN, SECOND, 1));
+    refused("auto.commit", () -> settings.consumer(Map.of("enable.auto.commit", true), null, null));
+    refused("audit", () -> settings.consumer(Map.of("group.id", "audit"), null, null));
+    Retryd spaced = Retryd.builder("a b").policy(Policy.EXPONENTIAL).build();
+    refused("orders.a b.retry", () -> spaced.prepare(null, List.of("orders")));
+  }
+
+  @Test
+  void subclassesAndCausesOfClassifiedTypesAreNotRetried() throws IOException {
+    RetryWrapper wrapper = wrap(new UncheckedIOException("outer", new FileNotFoundException()));
+    assertEquals(DeadReason.DEAD_REASON_NOT_RETRYABLE, wrapper.getDeadReason());
+    assertEquals("java.io.UncheckedIOException", wrapper.getFailures(0).getType());
+    assertEquals(1, wrap(new IllegalStateException()).getAttempt());
+  }
+
+  @Test
+  void retryAfterOutranksItsCauseAndReportsIt() throws IOException {
+    RetryWrapper wrapper = wrap(new RetryAfterException(SECOND, new IOException("429")));
+    assertEquals(1000, wrapper.getDelayMs());
+    assertEquals("java.io.IOException", wrapper.getFailures(0).getType());
+    assertEquals("429", wrapper.getFailures(0).getMessage());
+    assertEquals(0, wrap(new RetryAfterException(SECOND.negated(), "past")).getDelayMs());
+  }
+
+  @Test
+  void loopOfCausesAndLoneSurrogatesPass() throws IOException {
+    Exception first = new Exception("a" + (char) 0xd800 + "b" + (char) 0xd83d);
+    first.initCause(new Exception(first));
+    assertEquals("a�b�", wrap(first).getFailures(0).getMessage());
+  }
+
+  @Test
+  void stateWithoutPaddingIsNotHonoured() {
+    RetryWrapper.Builder state = RetryWrapper.newBuilder().setGroup("audit").setPayloadCrc32(0);
+    byte[] bytes =
+        state.setOriginal(Retry.Record.newBuilder().setTopic("orders")).build().toByteArray();
+    record.headers().add("retryd-state", Base64.getEncoder().encode(bytes));
+    assertTrue(settings.shouldSkip(record));
+    record.headers().add("retryd-state", Base64.getEncoder().withoutPadding().encode(bytes));
+    assertFalse(settings.shouldSkip(record));
+  }
+
+  @Test
+  void requestIdHeaderMatchesOnlyInAsciiCase() {
+    record.headers().add("x-requeſt-id", "r".getBytes(UTF_8));
+    assertEquals("", settings.delivery(record).requestId());
+  }
+
+  @Test
+  void requestIdStaysOnOneLogLine() {
+    record.headers().add("x-request-id", "a\r\nb".getBytes(UTF_8));
+    assertEquals("a\r\nb", settings.delivery(record).requestId());
+    assertEquals(
+        "id=orders:0:7:-1:billing request_id=a��b attempt=0", settings.delivery(record).toString());
+  }
+
+  @Test
+  void producerInheritsOnlyHowToConnect() {
+    Map<String, Object> producer =
+        Configs.producer(
+            Map.of(
+                "security.protocol", "SSL",
+                "plugin.option", "x",
+                "interceptor.classes", "ForConsumers",
+                "acks", "0",
+                "transactional.id", "t"));
+    assertEquals("SSL", producer.get("security.protocol"));
+    assertEquals("x", producer.get("plugin.option"));
+    assertEquals("all", producer.get("acks"));
+    assertFalse(producer.containsKey("interceptor.classes"));
+    assertFalse(producer.containsKey("transactional.id"));
+  }
+
+  private RetryWrapper wrap(Throwable error) throws IOException {
+    return RetryWrapper.parseFrom(settings.wrap(record, error).value());
+  }
+
+  private static void refused(String words, Executable action) {
+    String message = assertThrows(IllegalArgumentException.class, action).getMessage();
+    assertTrue(message.contains(words), message);
+  }
+}

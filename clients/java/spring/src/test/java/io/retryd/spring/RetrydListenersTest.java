@@ -1,0 +1,157 @@
+package io.retryd.spring;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertInstanceOf;
+import static org.junit.jupiter.api.Assertions.assertNull;
+import static org.junit.jupiter.api.Assertions.assertSame;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import io.retryd.NeverRetryException;
+import io.retryd.RetryConsumer;
+import io.retryd.Retryd;
+import java.lang.reflect.Proxy;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import org.apache.kafka.clients.consumer.CommitFailedException;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.clients.consumer.ConsumerRecords;
+import org.apache.kafka.common.TopicPartition;
+import org.junit.jupiter.api.Test;
+import org.springframework.context.annotation.AnnotationConfigApplicationContext;
+import org.springframework.kafka.KafkaException;
+import org.springframework.kafka.annotation.EnableKafka;
+import org.springframework.kafka.annotation.KafkaListener;
+import org.springframework.kafka.config.ConcurrentKafkaListenerContainerFactory;
+import org.springframework.kafka.core.DefaultKafkaConsumerFactory;
+import org.springframework.kafka.core.DefaultKafkaProducerFactory;
+import org.springframework.kafka.listener.BatchListenerFailedException;
+import org.springframework.kafka.listener.CommonErrorHandler;
+import org.springframework.kafka.listener.ListenerExecutionFailedException;
+import org.springframework.kafka.transaction.KafkaTransactionManager;
+import org.springframework.messaging.converter.MessageConversionException;
+
+/** What the bean does to containers. None is started. */
+class RetrydListenersTest {
+  private static final TopicPartition PARTITION = new TopicPartition("orders", 0);
+
+  private final ConcurrentKafkaListenerContainerFactory<String, String> factory =
+      new ConcurrentKafkaListenerContainerFactory<>();
+  private final List<ConsumerRecord<String, String>> records =
+      List.of(
+          new ConsumerRecord<>("orders", 0, 5, null, "a"),
+          new ConsumerRecord<>("orders", 0, 6, null, "b"));
+  private final ConsumerRecords<String, String> batch =
+      new ConsumerRecords<>(Map.of(PARTITION, records), Map.of());
+
+  /** Each call to the consumer: the method's name, then its arguments. */
+  private final List<List<Object>> calls = new ArrayList<>();
+
+  private final RetryConsumer<?, ?> consumer =
+      (RetryConsumer<?, ?>)
+          Proxy.newProxyInstance(
+              getClass().getClassLoader(),
+              new Class<?>[] {RetryConsumer.class},
+              (proxy, method, arguments) -> {
+                if (method.getName().equals("assignment")) {
+                  return Set.of(PARTITION);
+                }
+                calls.add(List.of(method.getName(), arguments[0], arguments[arguments.length - 1]));
+                return null;
+              });
+
+  @EnableKafka
+  static class Asynchronous {
+    @KafkaListener(id = "later", topics = "orders", autoStartup = "false")
+    CompletableFuture<Void> listen(String order) {
+      return CompletableFuture.completedFuture(null);
+    }
+  }
+
+  RetrydListenersTest() {
+    factory.setConsumerFactory(new DefaultKafkaConsumerFactory<>(Map.of()));
+  }
+
+  @Test
+  void asynchronousListenerIsRefused() {
+    try (var context = new AnnotationConfigApplicationContext()) {
+      context.registerBean(RetrydListeners.class, () -> new RetrydListeners());
+      context.registerBean(
+          "kafkaListenerContainerFactory",
+          ConcurrentKafkaListenerContainerFactory.class,
+          () -> factory);
+      context.register(Asynchronous.class);
+      String message = assertThrows(IllegalStateException.class, context::refresh).getMessage();
+      assertTrue(message.contains("later: it is asynchronous"), message);
+    }
+  }
+
+  @Test
+  void transactionsAreRefusedEvenWhenCustomizerAddsThem() {
+    var producers = new DefaultKafkaProducerFactory<>(Map.of("transactional.id", "t"));
+    factory.setContainerCustomizer(
+        container ->
+            container
+                .getContainerProperties()
+                .setKafkaAwareTransactionManager(new KafkaTransactionManager<>(producers)));
+    String message = assertThrows(IllegalStateException.class, this::install).getMessage();
+    assertTrue(message.contains("transaction manager"), message);
+  }
+
+  @Test
+  void factoryThatIsNotNamedIsLeftAlone() {
+    new RetrydListeners(group -> Retryd.builder(group).build(), "meant")
+        .postProcessAfterInitialization(factory, "other");
+    assertInstanceOf(DefaultKafkaConsumerFactory.class, factory.getConsumerFactory());
+    assertNull(factory.createContainer("orders").getCommonErrorHandler());
+  }
+
+  @Test
+  void applicationsInterceptorStillRuns() {
+    factory.setBatchInterceptor((given, unused) -> ConsumerRecords.empty());
+    install();
+    var interceptor = factory.createContainer("orders").getBatchInterceptor();
+    assertEquals(0, interceptor.intercept(batch, null).count());
+  }
+
+  @Test
+  void conversionErrorIsNeverRetried() {
+    Exception cause = new MessageConversionException("not an order");
+    install().handleOne(fromListener(cause), records.get(0), consumer, null);
+    assertSame(cause, assertInstanceOf(NeverRetryException.class, calls.get(0).get(2)).getCause());
+  }
+
+  @Test
+  void batchErrorThatNamesNoRecordOfTheBatchFailsThemAll() {
+    CommonErrorHandler handler = install();
+    Exception cause = new IllegalStateException();
+    for (Exception error : List.of(cause, new BatchListenerFailedException("", cause, 2))) {
+      calls.clear();
+      var rest =
+          handler.handleBatchAndReturnRemaining(fromListener(error), batch, consumer, null, null);
+      assertTrue(rest.isEmpty());
+      assertEquals(records.stream().map(each -> List.of("failed", each, cause)).toList(), calls);
+    }
+  }
+
+  @Test
+  void failedCommitRereadsItsRecordsAndBlamesNone() {
+    CommonErrorHandler handler = install();
+    assertThrows(
+        KafkaException.class,
+        () -> handler.handleBatch(new CommitFailedException(), batch, consumer, null, null));
+    assertEquals(List.of(List.of("seek", PARTITION, 5L)), calls);
+  }
+
+  private CommonErrorHandler install() {
+    new RetrydListeners().postProcessAfterInitialization(factory, "factory");
+    return factory.createContainer("orders").getCommonErrorHandler();
+  }
+
+  private static Exception fromListener(Exception cause) {
+    return new ListenerExecutionFailedException("the listener failed", cause);
+  }
+}
