@@ -1,0 +1,117 @@
+package retryd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const startUpTimeout = time.Minute
+
+type (
+	startOffsets  = map[string]map[int32]kgo.Offset
+	offsetsAdjust = func(context.Context, startOffsets) (startOffsets, error)
+)
+
+// NewConsumer returns a member of the group, for a loop of your own. The caller closes it.
+//
+// It checks that the topics exist and suit the policy, and creates or verifies the group's own
+// topics. The client reads those too, from their earliest offset, whatever opts say of the others.
+func (r *Retrier) NewConsumer(ctx context.Context, topics []string, opts ...kgo.Opt) (*kgo.Client, error) {
+	own, err := r.ownTopics(topics)
+	if err != nil {
+		return nil, fmt.Errorf("retryd: %w", err)
+	}
+	opts = slices.Concat([]kgo.Opt{kgo.ConsumerGroup(r.group)}, opts)
+	adjust, err := r.checkCluster(ctx, topics, opts)
+	if err != nil {
+		return nil, fmt.Errorf("retryd: %w", err)
+	}
+
+	var client *kgo.Client
+	created := make(chan struct{}) // The client may join its group before NewClient returns.
+	defer close(created)
+	client, err = kgo.NewClient(append(opts,
+		kgo.ConsumeTopics(slices.Concat(topics, own)...),
+		kgo.AdjustFetchOffsetsFn(func(ctx context.Context, offsets startOffsets) (startOffsets, error) {
+			<-created
+			if err := startEarliest(ctx, client, own, offsets); err != nil || adjust == nil {
+				return offsets, err
+			}
+			return adjust(ctx, offsets)
+		}))...)
+	if err != nil {
+		return nil, fmt.Errorf("retryd: create the consumer: %w", err)
+	}
+	return client, nil
+}
+
+// ownTopics checks the sources' names, and returns the own topics that the policy needs for them.
+func (r *Retrier) ownTopics(sources []string) ([]string, error) {
+	if len(sources) == 0 {
+		return nil, errors.New("name at least one topic")
+	}
+	var own []string
+	if r.destination == OwnTopic {
+		for _, source := range sources {
+			own = append(own, r.ownTopic(source))
+		}
+	}
+	for _, topic := range slices.Concat(sources, own) {
+		if err := checkTopicName(topic); err != nil {
+			return nil, err
+		}
+	}
+	return own, nil
+}
+
+// checkCluster prepares the topics, through a client that reads none and so joins no group.
+// It returns the user's AdjustFetchOffsetsFn, which only a client can find among the options.
+func (r *Retrier) checkCluster(ctx context.Context, topics []string, opts []kgo.Opt) (offsetsAdjust, error) {
+	client, err := kgo.NewClient(slices.Concat(opts, []kgo.Opt{kgo.ConsumeTopics()})...)
+	if err != nil {
+		return nil, fmt.Errorf("create the consumer: %w", err)
+	}
+	defer client.CloseAllowingRebalance()
+	if group := client.OptValue(kgo.ConsumerGroup); group != r.group {
+		return nil, fmt.Errorf("kgo.ConsumerGroup is %q, but Config.Group is %q", group, r.group)
+	}
+	if client.OptValue(kgo.ConsumeRegex) == true {
+		return nil, errors.New("kgo.ConsumeRegex is not supported: name each topic")
+	}
+	ctx, cancel := context.WithTimeout(ctx, startUpTimeout)
+	defer cancel()
+	for _, topic := range topics {
+		if err := r.prepareTopic(ctx, client, topic); err != nil {
+			return nil, fmt.Errorf("topic %s: %w", topic, err)
+		}
+	}
+	return client.OptValue(kgo.AdjustFetchOffsetsFn).(offsetsAdjust), nil
+}
+
+// startEarliest keeps the user's start and reset offsets from skipping retries on the own topics:
+// where the group has no commit, and where retention has overtaken its commit.
+func startEarliest(ctx context.Context, client *kgo.Client, own []string, offsets startOffsets) error {
+	uncommitted := client.OptValue(kgo.ConsumeStartOffset)
+	for _, topic := range own {
+		if len(offsets[topic]) == 0 {
+			continue
+		}
+		listed, err := kadm.NewClient(client).ListStartOffsets(ctx, topic)
+		// A partition that is offline must not keep the group from the others.
+		if _, partial := errors.AsType[*kadm.ShardErrors](err); err != nil && !partial {
+			return fmt.Errorf("retryd: find the start of %s: %w", topic, err)
+		}
+		for partition, offset := range offsets[topic] {
+			if offset == uncommitted || offset.EpochOffset().Offset < listed[topic][partition].Offset {
+				offsets[topic][partition] = kgo.NewOffset().AtStart()
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+package retryd
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"time"
+)
+
+// NeverRetry marks err as one that another attempt cannot help: the record becomes a dead letter.
+// The mark survives further wrapping with %w. NeverRetry(nil) is nil.
+func NeverRetry(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &verdictError{err, verdict{never: true}}
+}
+
+// RetryAfter marks err as one to retry after this delay, in place of the policy's next one, which it
+// uses up. A negative delay is 0. The mark survives further wrapping with %w. RetryAfter(d, nil) is nil.
+func RetryAfter(delay time.Duration, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &verdictError{err, verdict{delayMs: new(milliseconds(delay))}}
+}
+
+// The zero verdict is an ordinary retry.
+type verdict struct {
+	never   bool
+	delayMs *uint64
+}
+
+type verdictError struct {
+	error
+	verdict verdict
+}
+
+func (e *verdictError) Unwrap() error { return e.error }
+
+// A failure is what a wrapper needs to know of an error.
+type failure struct {
+	verdict
+	typeName string
+	message  string
+}
+
+func (r *Retrier) failureOf(err error) failure {
+	if err == nil {
+		return failure{}
+	}
+	f := failure{typeName: typeName(err), message: err.Error()}
+	marked, ok := errors.AsType[*verdictError](err)
+	if !ok && r.classify != nil {
+		marked, ok = errors.AsType[*verdictError](r.classify(err))
+	}
+	if ok {
+		f.verdict = marked.verdict
+	}
+	return f
+}
+
+var errorfWrapper = reflect.TypeOf(fmt.Errorf("%w", errors.ErrUnsupported))
+
+// typeName looks through the wrappers whose own type says nothing about the cause.
+func typeName(err error) string {
+	if _, marked := err.(*verdictError); marked || reflect.TypeOf(err) == errorfWrapper {
+		if cause := errors.Unwrap(err); cause != nil {
+			return typeName(cause)
+		}
+	}
+	return fmt.Sprintf("%T", err)
+}

@@ -1,0 +1,217 @@
+// The driver runs the library's consumer loop for the scenarios that every language shares.
+// It prints one JSON line for each event.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"math"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	retryd "retryd.io/client"
+)
+
+var (
+	brokers     = flag.String("brokers", "", "the brokers, separated by commas")
+	topic       = flag.String("topic", "", "the topic to read")
+	group       = flag.String("group", "", "the consumer group")
+	prefix      = flag.String("prefix", "", "the prefix of the service's topics")
+	policyName  = flag.String("policy", "tiered", "tiered, exponential or MS,MS,...")
+	destination = flag.String("destination", "", "original or own")
+	rule        = flag.String("fail", "never", "never, always, below:N or file:PATH")
+	latest      = flag.Bool("latest", false, "start at the latest offset")
+	halt        = flag.Bool("halt", false, `exit abruptly on a value that starts with "halt"`)
+
+	errBoom = errors.New("boom")
+	stdout  = log.New(os.Stdout, "", 0)
+)
+
+type line = map[string]any
+
+func main() {
+	flag.Parse()
+	if err := run(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run() error {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	policy, err := parsePolicy()
+	if err != nil {
+		return err
+	}
+	fails, err := parseRule()
+	if err != nil {
+		return err
+	}
+	retrier, err := retryd.New(retryd.Config{Group: *group, Prefix: *prefix, Policy: policy, OnEvent: printEvent})
+	if err != nil {
+		return err
+	}
+	seeds := kgo.SeedBrokers(strings.Split(*brokers, ",")...)
+	admin, err := kadm.NewOptClient(seeds)
+	if err != nil {
+		return err
+	}
+	defer admin.Close()
+
+	start := kgo.NewOffset().AtStart()
+	if *latest {
+		start = kgo.NewOffset().AtEnd()
+	}
+	handler := retryd.Decoding(decode, func(_ context.Context, d *retryd.Delivery, value string) error {
+		err := outcome(d, value, fails)
+		printHandled(d, err == nil)
+		if *halt && strings.HasPrefix(value, "halt") {
+			os.Exit(137)
+		}
+		return err
+	})
+	return retrier.Run(ctx, []string{*topic}, handler, seeds,
+		kgo.SessionTimeout(6*time.Second),
+		kgo.HeartbeatInterval(time.Second),
+		kgo.ConsumeResetOffset(start),
+		kgo.AdjustFetchOffsetsFn(announceReady(admin)))
+}
+
+type offsets = map[string]map[int32]kgo.Offset
+
+// announceReady fixes where "latest" is, so that all that a test writes afterwards is read.
+func announceReady(admin *kadm.Client) func(context.Context, offsets) (offsets, error) {
+	ready := sync.OnceFunc(func() { printLine(line{"event": "ready"}) })
+	return func(ctx context.Context, assigned offsets) (offsets, error) {
+		for topic, partitions := range assigned {
+			for partition, offset := range partitions {
+				if offset != kgo.NewOffset().AtEnd() {
+					continue
+				}
+				ends, err := admin.ListEndOffsets(ctx, topic)
+				if err = errors.Join(err, ends.Error()); err != nil {
+					return nil, err
+				}
+				partitions[partition] = kgo.NewOffset().At(ends[topic][partition].Offset)
+			}
+		}
+		ready()
+		return assigned, nil
+	}
+}
+
+func parsePolicy() (*retryd.Policy, error) {
+	policy := &retryd.Policy{}
+	switch *policyName {
+	case "tiered":
+		policy = retryd.Tiered()
+	case "exponential":
+		policy = retryd.Exponential()
+	case "":
+	default:
+		for ms := range strings.SplitSeq(*policyName, ",") {
+			delay, err := time.ParseDuration(ms + "ms")
+			if err != nil {
+				return nil, fmt.Errorf("--policy: %w", err)
+			}
+			policy.Delays = append(policy.Delays, delay)
+		}
+	}
+	switch *destination {
+	case "original":
+		policy.Destination = retryd.OriginalTopic
+	case "own":
+		policy.Destination = retryd.OwnTopic
+	case "":
+	default:
+		return nil, fmt.Errorf("--destination: unknown value %q", *destination)
+	}
+	return policy, nil
+}
+
+type failRule func(attempt int, value string) bool
+
+func parseRule() (failRule, error) {
+	below := func(limit int) failRule {
+		return func(attempt int, _ string) bool { return attempt < limit }
+	}
+	switch name, argument, _ := strings.Cut(*rule, ":"); name {
+	case "never":
+		return below(0), nil
+	case "always":
+		return below(math.MaxInt), nil
+	case "below":
+		limit, err := strconv.Atoi(argument)
+		return below(limit), err
+	case "file":
+		return func(_ int, value string) bool {
+			_, err := os.Stat(argument)
+			return err == nil && strings.HasPrefix(value, "db")
+		}, nil
+	}
+	return nil, fmt.Errorf("--fail: unknown rule %q", *rule)
+}
+
+func decode(record *kgo.Record) (string, error) {
+	value := string(record.Value)
+	if strings.HasPrefix(value, "undecodable") {
+		return "", errBoom
+	}
+	return value, nil
+}
+
+func outcome(d *retryd.Delivery, value string, fails failRule) error {
+	var afterMs time.Duration
+	if _, err := fmt.Sscanf(value, "after:%d", &afterMs); err == nil {
+		if d.Attempt > 0 {
+			return nil
+		}
+		return retryd.RetryAfter(afterMs*time.Millisecond, errBoom)
+	}
+	switch {
+	case strings.HasPrefix(value, "fatal"):
+		return retryd.NeverRetry(errBoom)
+	case fails(d.Attempt, value):
+		return errBoom
+	}
+	return nil
+}
+
+func printHandled(d *retryd.Delivery, ok bool) {
+	printLine(line{
+		"event": "handled", "ok": ok, "id": d.ID, "attempt": d.Attempt, "replays": d.Replays,
+		"request_id": d.RequestID, "topic": d.Topic, "offset": d.Offset,
+		"timestamp_ms": max(d.Timestamp.UnixMilli(), -1),
+		"read_from":    d.Record.Topic, "key": d.Record.Key, "value": d.Record.Value,
+	})
+}
+
+func printEvent(event retryd.Event) {
+	switch event.Kind {
+	case retryd.Handled:
+	case retryd.Held:
+		printLine(line{"event": event.Kind, "reason": event.Err.Error()})
+	default:
+		printLine(line{"event": event.Kind})
+	}
+}
+
+func printLine(fields line) {
+	text, err := json.Marshal(fields)
+	if err != nil {
+		log.Fatal(err)
+	}
+	stdout.Print(string(text))
+}
