@@ -69,11 +69,11 @@ install: all
 
 .PRECIOUS: $(OUT)/%.o
 
-# Programs that test/clients runs. They can reach only the public API.
-$(OUT)/driver $(OUT)/pieces: $(OUT)/%: $(OUT)/test/%.o $(OUT)/libretryd.a
+# The driver can reach only the public API.
+$(OUT)/driver: $(OUT)/test/driver.o $(OUT)/libretryd.a
 	$(LINK) -o $@ $^ $(LIBS) -ljansson
 
-$(OUT)/test_%: $(OUT)/test/test_%.o $(OUT)/test/mock.o $(OBJECTS)
+$(OUT)/test_%: $(OUT)/test/test_%.o $(OBJECTS)
 	$(LINK) -o $@ $^ $(LIBS) -lprotobuf-nanopb -ljansson -lcmocka
 
 lint:

@@ -17,8 +17,8 @@ packages-client-c:
 
 client-c: packages-client-c
 	@$(C_CLIENT_MAKE) all
-	@$(call c_client_sanitized,driver pieces)
-	@ln -sf sanitized/driver sanitized/pieces $(C_CLIENT_OUT)
+	@$(call c_client_sanitized,driver)
+	@ln -sf sanitized/driver $(C_CLIENT_OUT)/driver
 
 test-client-c: packages-client-c
 	@$(call c_client_sanitized,$(C_CLIENT_TESTS))

@@ -17,11 +17,14 @@ void retryd_assignment_init(struct retryd_assignment *assignment, struct retryd_
 
 static void drop_partitions(struct retryd_assignment *assignment, bool all)
 {
-    for (struct retryd_partition *partition = TAILQ_FIRST(&assignment->partitions), *next;
-         partition; partition = next) {
+    struct retryd_partition *partition = TAILQ_FIRST(&assignment->partitions);
+    TAILQ_INIT(&assignment->partitions);
+    for (struct retryd_partition *next; partition; partition = next) {
         next = TAILQ_NEXT(partition, link);
-        if (!all && !partition->is_revoked)
+        if (!all && !partition->is_revoked) {
+            TAILQ_INSERT_TAIL(&assignment->partitions, partition, link);
             continue;
+        }
         int64_t offset = retryd_backlog_offset(&partition->backlog);
         if (offset != INT64_MAX)
             retryd_log(assignment->publisher->config, LOG_WARNING,
@@ -29,7 +32,6 @@ static void drop_partitions(struct retryd_assignment *assignment, bool all)
                        "again from offset %" PRId64,
                        partition->topic, partition->number, offset);
         retryd_publisher_forget(assignment->publisher, &partition->backlog);
-        TAILQ_REMOVE(&assignment->partitions, partition, link);
         free(partition);
     }
     assignment->last_found = NULL;
@@ -82,7 +84,10 @@ void retryd_assignment_commit(struct retryd_assignment *assignment)
 {
     assignment->next_commit_ms = retryd_clock_ms(CLOCK_MONOTONIC) + COMMIT_INTERVAL_MS;
     /* The broker does not check whose a partition is, and another member may have these by now. */
-    if (rd_kafka_assignment_lost(assignment->kafka->handle))
+    bool is_lost = rd_kafka_assignment_lost(assignment->kafka->handle);
+    assignment->commit_error =
+        is_lost ? RD_KAFKA_RESP_ERR__ASSIGNMENT_LOST : RD_KAFKA_RESP_ERR_NO_ERROR;
+    if (is_lost)
         return;
 
     rd_kafka_topic_partition_list_t *offsets = rd_kafka_topic_partition_list_new(0);

@@ -58,7 +58,7 @@ static void set_topic(retryd_config *config, char *out, const char *start, const
 {
     char topic[2 * RETRYD_TOPIC_MAX];
     snprintf(topic, sizeof topic, "%s%s", start ? start : "", suffix);
-    if (retryd_check_topic_name(topic, &config->mistake) == 0)
+    if (is_sound(config) && retryd_check_topic_name(topic, &config->mistake) == 0)
         memcpy(out, topic, strlen(topic) + 1);
 }
 

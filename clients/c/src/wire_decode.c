@@ -26,6 +26,8 @@ typedef bool field_reader(struct decoder *decoder, const struct field *field);
 
 static bool read_fields(struct decoder *decoder, struct retryd_bytes input, field_reader *reader)
 {
+    if (!input.data)
+        return false;
     pb_istream_t stream = pb_istream_from_buffer(input.data, input.size);
     const uint8_t *end = (const uint8_t *)input.data + input.size;
 

@@ -145,13 +145,19 @@ void retryd_wrapper_clear(struct retryd_wrapper *wrapper)
 rd_kafka_resp_err_t retryd_wrapper_produce(const struct retryd_wrapper *wrapper,
                                            rd_kafka_t *producer, void *message_opaque)
 {
-    /* One list of headers: with RD_KAFKA_V_HEADER, librdkafka before 2.12 frees twice on errors. */
+    /* One list of headers: with VTYPE_HEADER, librdkafka before 2.12 frees twice on errors. */
     rd_kafka_headers_t *headers = wrapper->headers ? rd_kafka_headers_copy(wrapper->headers) : NULL;
-    rd_kafka_resp_err_t code = rd_kafka_producev(
-        producer, RD_KAFKA_V_TOPIC(wrapper->topic), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
-        RD_KAFKA_V_KEY(wrapper->key, wrapper->key_size),
-        RD_KAFKA_V_VALUE(wrapper->value, wrapper->value_size), RD_KAFKA_V_HEADERS(headers),
-        RD_KAFKA_V_OPAQUE(message_opaque), RD_KAFKA_V_END);
+    const rd_kafka_vu_t parts[] = {
+        { RD_KAFKA_VTYPE_TOPIC, .u.cstr = wrapper->topic },
+        { RD_KAFKA_VTYPE_MSGFLAGS, .u.i = RD_KAFKA_MSG_F_COPY },
+        { RD_KAFKA_VTYPE_KEY, .u.mem = { wrapper->key, wrapper->key_size } },
+        { RD_KAFKA_VTYPE_VALUE, .u.mem = { wrapper->value, wrapper->value_size } },
+        { RD_KAFKA_VTYPE_HEADERS, .u.headers = headers },
+        { RD_KAFKA_VTYPE_OPAQUE, .u.ptr = message_opaque },
+    };
+    rd_kafka_error_t *refusal = rd_kafka_produceva(producer, parts, sizeof parts / sizeof parts[0]);
+    rd_kafka_resp_err_t code = rd_kafka_error_code(refusal);
+    rd_kafka_error_destroy(refusal);
     if (code && headers)
         rd_kafka_headers_destroy(headers);
     return code;
