@@ -15,11 +15,10 @@ record Verdict(String type, String message, boolean never, Duration after) {
 
   /** The outermost exception in the chain of causes that says anything decides. */
   static Verdict of(Throwable error, List<Class<? extends Throwable>> neverRetry) {
-    boolean isMarker = error instanceof NeverRetryException || error instanceof RetryAfterException;
-    Throwable named =
-        isMarker && error.getMessage() == null && error.getCause() != null
-            ? error.getCause()
-            : error;
+    Throwable named = error;
+    for (int depth = 0; onlyMarksItsCause(named) && depth < MAX_CAUSES; depth++) {
+      named = named.getCause();
+    }
     String type = named.getClass().getName();
     Throwable cause = error;
     for (int depth = 0; cause != null && depth < MAX_CAUSES; depth++, cause = cause.getCause()) {
@@ -31,6 +30,12 @@ record Verdict(String type, String message, boolean never, Duration after) {
       }
     }
     return new Verdict(type, named.getMessage(), false, null);
+  }
+
+  private static boolean onlyMarksItsCause(Throwable error) {
+    return (error instanceof NeverRetryException || error instanceof RetryAfterException)
+        && error.getMessage() == null
+        && error.getCause() != null;
   }
 
   private static boolean isAnyOf(List<Class<? extends Throwable>> types, Throwable error) {

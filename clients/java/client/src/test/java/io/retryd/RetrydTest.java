@@ -65,6 +65,14 @@ class RetrydTest {
   }
 
   @Test
+  void nestedMarkersReportTheErrorInside() throws IOException {
+    Exception inner = new RetryAfterException(SECOND, new ArithmeticException());
+    RetryWrapper wrapper = wrap(new NeverRetryException(new NeverRetryException(inner)));
+    assertEquals(DeadReason.DEAD_REASON_NOT_RETRYABLE, wrapper.getDeadReason());
+    assertEquals("java.lang.ArithmeticException", wrapper.getFailures(0).getType());
+  }
+
+  @Test
   void loopOfCausesAndLoneSurrogatesPass() throws IOException {
     Exception first = new Exception("a" + (char) 0xd800 + "b" + (char) 0xd83d);
     first.initCause(new Exception(first));
