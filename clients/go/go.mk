@@ -3,7 +3,8 @@
 .PHONY: client-go test-client-go lint-client-go generate-go
 
 GO_OUT      := build/clients/go
-GO          := $(abspath clients/go/go.sh) -C clients/go
+GO_RUNNER   := $(abspath clients/go/go.sh) -C clients/go
+GO          := CGO_ENABLED=0 $(GO_RUNNER)
 GO_SOURCES  := $(shell find clients/go -name '*.go' ! -name '*_test.go') clients/go/go.mod clients/go/go.sum
 GO_PROTO    := internal/retrypb
 STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
@@ -11,13 +12,13 @@ STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
 client-go: $(GO_OUT)/driver
 
 $(GO_OUT)/driver: $(GO_SOURCES)
-	CGO_ENABLED=0 $(GO) build -o $(abspath $@) ./internal/driver
+	$(GO) build -o $(abspath $@) ./internal/driver
 	@touch $@
 
 # The race detector needs a C compiler. The tests mostly wait, so more of them run than there are cores.
 test-client-go:
 	@$(NEED) gcc=cc 'libc6-dev=<stdio.h>'
-	$(GO) test -race -count=1 -parallel 16 .
+	$(GO_RUNNER) test -race -count=1 -parallel 16 .
 
 $(GO_OUT)/protoc-gen-go: clients/go/go.mod
 	$(GO) build -o $(abspath $@) google.golang.org/protobuf/cmd/protoc-gen-go

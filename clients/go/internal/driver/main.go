@@ -173,12 +173,12 @@ func decode(record *kgo.Record) (string, error) {
 }
 
 func outcome(d *retryd.Delivery, value string, fails failRule) error {
-	var afterMs time.Duration
+	var afterMs int64
 	if _, err := fmt.Sscanf(value, "after:%d", &afterMs); err == nil {
 		if d.Attempt > 0 {
 			return nil
 		}
-		return retryd.RetryAfter(afterMs*time.Millisecond, errBoom)
+		return retryd.RetryAfter(time.Duration(afterMs)*time.Millisecond, errBoom)
 	}
 	switch {
 	case strings.HasPrefix(value, "fatal"):
