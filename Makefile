@@ -19,7 +19,7 @@ all: $(BUILD)/retryd
 PKGS := rdkafka sqlite3 inih libmicrohttpd jansson glib-2.0 zlib libcurl
 
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
-WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
+WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
             $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 INCLUDES = -std=gnu11 -D_GNU_SOURCE -DRETRYD_VERSION='"$(VERSION)"' -Imodules -isystem nanopb_gen \

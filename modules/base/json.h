@@ -1,0 +1,30 @@
+/* jansson, with outside text made safe to put in it. */
+#ifndef BASE_JSON_H
+#define BASE_JSON_H
+
+#include <jansson.h>
+
+#include "base/slice.h"
+
+static inline json_t *json_text(struct slice slice)
+{
+    g_autofree char *text = slice_to_text(slice);
+    return json_string_nocheck(text);
+}
+
+/* null for an absent slice. */
+static inline json_t *json_base64(struct slice slice)
+{
+    if (!slice.data)
+        return json_null();
+    g_autofree char *text = g_base64_encode((const guchar *)slice.data, slice.size);
+    return json_string_nocheck(text);
+}
+
+/* Borrows a string's bytes; absent for anything else. */
+static inline struct slice json_slice(const json_t *json)
+{
+    return (struct slice){ json_string_value(json), json_string_length(json) };
+}
+
+#endif

@@ -1,0 +1,107 @@
+#include "core/adopted.h"
+
+/* The names of one framework's headers, after its prefix. NULL where it writes none. */
+struct family {
+    const char *prefix;
+    bool is_binary; /* Numbers are big-endian, not decimal. */
+    const char *topic, *partition, *offset, *timestamp, *connector;
+    const char *cause_type, *type, *message;
+};
+
+#define SPRING_HEADERS                                                                             \
+    true, "original-topic", "original-partition", "original-offset", "original-timestamp", NULL,   \
+        "exception-cause-fqcn", "exception-fqcn", "exception-message"
+
+static const struct family families[] = {
+    { "kafka_", SPRING_HEADERS },     /* @RetryableTopic */
+    { "kafka_dlt-", SPRING_HEADERS }, /* DeadLetterPublishingRecoverer */
+    { "__connect.errors.", false, "topic", "partition", "offset", NULL, "connector.name", NULL,
+      "exception.class.name", "exception.message" },
+    { "__streams.errors.", false, "topic", "partition", "offset", NULL, NULL, NULL, "exception",
+      "message" },
+};
+
+static bool is_framework_header(const struct header *header)
+{
+    static const char *const prefixes[] = {
+        "kafka_dlt-",   "kafka_original-",   "kafka_exception-",  "kafka_key-exception-",
+        "retry_topic-", "__connect.errors.", "__streams.errors.",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
+        if (slice_starts_with(header->name, prefixes[i]))
+            return true;
+    }
+    return false;
+}
+
+static struct slice find(const struct header *(*lookup)(const struct record *, const char *),
+                         const struct record *record, const struct family *family, const char *name)
+{
+    if (!name)
+        return NO_SLICE;
+    g_autofree char *full_name = g_strconcat(family->prefix, name, NULL);
+    const struct header *header = lookup(record, full_name);
+    return header ? header->value : NO_SLICE;
+}
+
+/* Where a header repeats, the first tells the origin and the last tells the error. */
+static struct slice of_origin(const struct record *record, const struct family *family,
+                              const char *name)
+{
+    return find(record_first_header, record, family, name);
+}
+
+static struct slice of_error(const struct record *record, const struct family *family,
+                             const char *name)
+{
+    return find(record_last_header, record, family, name);
+}
+
+static int64_t number(const struct record *record, const struct family *family, const char *name,
+                      int64_t max)
+{
+    struct slice bytes = of_origin(record, family, name);
+    if (!family->is_binary) {
+        g_autofree char *text = slice_to_text(bytes);
+        int64_t value = 0;
+        return units_parse_integer(text, 0, max, &value, &(struct error){ "" }) == 0 ? value
+                                                                                     : ABSENT;
+    }
+
+    if (bytes.size != sizeof(int32_t) && bytes.size != sizeof(int64_t))
+        return ABSENT;
+    uint64_t value = 0;
+    for (size_t i = 0; i < bytes.size; i++)
+        value = value << 8 | (uint8_t)bytes.data[i];
+    return value <= (uint64_t)max ? (int64_t)value : ABSENT;
+}
+
+int adopted_read(const struct record *record, struct forward *forward, GString *scratch,
+                 struct error *err)
+{
+    const struct family *family = families;
+    while (of_origin(record, family, family->topic).size == 0) {
+        if (++family == families + G_N_ELEMENTS(families))
+            return FAIL(err, "no header of Spring Kafka, Kafka Connect or Kafka Streams names the "
+                             "topic that it came from");
+    }
+
+    forward->origin = RECORD_INIT;
+    forward->origin.topic = of_origin(record, family, family->topic);
+    forward->origin.partition = number(record, family, family->partition, INT32_MAX);
+    forward->origin.offset = number(record, family, family->offset, INT64_MAX);
+    forward->origin.timestamp_ms = number(record, family, family->timestamp, INT64_MAX);
+    forward->is_framework_header = is_framework_header;
+
+    /* Spring's own exception is nearly always the same wrapper; its cause tells records apart. */
+    forward->error_type = of_error(record, family, family->cause_type);
+    if (forward->error_type.size == 0)
+        forward->error_type = of_error(record, family, family->type);
+    forward->error_message = of_error(record, family, family->message);
+
+    const struct header *group = record_first_header(record, "kafka_dlt-original-consumer-group");
+    struct slice connector = of_origin(record, family, family->connector);
+    g_string_printf(scratch, "connect-%.*s", SLICE_ARGS(connector));
+    forward->group = group ? group->value : connector.size ? slice_of_string(scratch) : NO_SLICE;
+    return 0;
+}

@@ -1,0 +1,45 @@
+/* How far a partition has been read, and whether it is still the same log.
+ *
+ * A topic that is deleted and created again reuses its offsets. So reading resumes at the anchor,
+ * the last record read, and goes on only if that record is still the same. */
+#ifndef CORE_BOOKMARK_H
+#define CORE_BOOKMARK_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct anchor {
+    int64_t offset; /* -1: none. */
+    int64_t fingerprint;
+};
+
+struct bookmark {
+    int64_t position; /* The next offset to read. */
+    struct anchor anchor;
+    bool is_resuming; /* Nothing has come since bookmark_resume. Not stored. */
+};
+
+#define BOOKMARK_AT(offset) ((struct bookmark){ .position = (offset), .anchor = { -1, 0 } })
+
+enum bookmark_verdict {
+    BOOKMARK_NEW,       /* Take it. */
+    BOOKMARK_SEEN,      /* Pass over it. */
+    BOOKMARK_DOUBT,     /* Reading went backwards: seek to bookmark_resume(). */
+    BOOKMARK_OTHER_LOG, /* The position means nothing here: read from the beginning. */
+};
+
+/* Returns the offset to fetch from. */
+int64_t bookmark_resume(struct bookmark *bookmark);
+
+/* Judges what the broker sent: a record, or the end of the partition at `offset`. */
+enum bookmark_verdict bookmark_judge_record(struct bookmark *bookmark, struct anchor record);
+enum bookmark_verdict bookmark_judge_end(struct bookmark *bookmark, int64_t offset);
+
+/* Moves past a record that was taken. */
+void bookmark_advance(struct bookmark *bookmark, struct anchor record);
+
+/* Whether what the broker sent shows that `anchor` was taken in another log. */
+bool anchor_is_refuted_by_record(struct anchor anchor, struct anchor record);
+bool anchor_is_refuted_by_end(struct anchor anchor, int64_t end_offset);
+
+#endif
