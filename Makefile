@@ -62,4 +62,5 @@ clean:
 	rm -rf build
 
 include test/test.mk
--include clients/clients.mk
+include clients/clients.mk
+include $(wildcard modules/*/*.mk conf/*.mk test/*/*.mk)

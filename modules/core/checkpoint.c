@@ -179,7 +179,8 @@ void checkpoint_add_mark(struct checkpoint *checkpoint, struct head *heads, size
 enum custody checkpoint_custody(const struct checkpoint *checkpoint, int64_t writer,
                                 int64_t lineage, int64_t position)
 {
-    if (checkpoint->offset < 0 || checkpoint->writer == writer)
+    /* A store that is behind its own checkpoint is an old copy, or lost its last commits. */
+    if (checkpoint->offset < 0 || (checkpoint->writer == writer && checkpoint->read <= position))
         return CUSTODY_RESUME;
     if (checkpoint->lineage != lineage)
         return CUSTODY_DELIVER;

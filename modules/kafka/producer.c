@@ -1,0 +1,268 @@
+#include "kafka/producer.h"
+
+#include <librdkafka/rdkafka.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/options.h"
+#include "kafka/client.h"
+
+enum { TOPIC_HANDLES_MAX = 10000 };
+
+/* The broker judges sizes, and the callers bound the queue, so librdkafka's own limits are wide. */
+#define SHARED_DEFAULTS                                                                            \
+    "message.max.bytes", "200000000", "queue.buffering.max.messages", "1000000",                   \
+        "message.timeout.ms", "120000", "topic.metadata.propagation.max.ms", "5000",               \
+        "enable.idempotence", "true", "linger.ms", "1", "batch.size", "262144"
+
+static const char *const defaults[] = { SHARED_DEFAULTS, NULL };
+
+/* A broker's refusal fails a whole batch, so a refused record gets a second try by itself. It is
+ * compressed then, because it may have fitted its topic only in that form. */
+static const char *const alone_overrides[] = {
+    "batch.num.messages", "1",    "linger.ms", "0", "enable.idempotence", "false",
+    "compression.type",   "gzip", NULL,
+};
+
+/* One of the producer's two handles. It is opened on first use, and again after a fatal error. */
+struct sender {
+    struct client client;
+    struct producer *producer;
+    GHashTable *topics;
+};
+
+struct producer {
+    const struct config *config;
+    struct sender batched, alone;
+    GQueue unsent; /* Receipts of records that librdkafka did not take. */
+    struct task chores;
+    bool is_closing;
+};
+
+static enum send_result classify(rd_kafka_resp_err_t code)
+{
+    switch (code) {
+    case RD_KAFKA_RESP_ERR_NO_ERROR:
+        return SEND_DONE;
+    case RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC:
+    case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
+        return SEND_NO_TOPIC;
+    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
+    case RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE:
+    case RD_KAFKA_RESP_ERR_INVALID_RECORD:
+    case RD_KAFKA_RESP_ERR_POLICY_VIOLATION:
+    case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+        return SEND_REFUSED;
+    default:
+        return SEND_FAILED;
+    }
+}
+
+static void fill_receipt(struct receipt *receipt, rd_kafka_resp_err_t code)
+{
+    receipt->result = classify(code);
+    receipt->problem = rd_kafka_err2str(code);
+}
+
+static void destroy_topic(void *topic)
+{
+    rd_kafka_topic_destroy(topic);
+}
+
+static bool on_event(void *context, rd_kafka_event_t *event);
+
+static void on_batch_end(void *context, bool is_drained)
+{
+    struct sender *sender = context;
+    if (rd_kafka_fatal_error(sender->client.handle, NULL, 0))
+        task_soon(&sender->producer->chores);
+}
+
+static int sender_open(struct producer *producer, struct sender *sender, struct error *err)
+{
+    *sender = (struct sender){
+        .client = { .on_event = on_event, .on_batch_end = on_batch_end, .context = sender },
+        .producer = producer,
+    };
+    if (client_open(&sender->client, false, producer->config, defaults,
+                    sender == &producer->alone ? alone_overrides : NULL, err) != 0)
+        return -1;
+    sender->topics = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, destroy_topic);
+    return 0;
+}
+
+static void sender_close(struct sender *sender)
+{
+    if (!sender->client.handle)
+        return;
+    sender->producer->is_closing = true;
+    rd_kafka_purge(sender->client.handle, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+    for (rd_kafka_event_t *event; (event = rd_kafka_queue_poll(sender->client.queue, 0));) {
+        on_event(sender, event);
+        rd_kafka_event_destroy(event);
+    }
+    sender->producer->is_closing = false;
+    g_hash_table_unref(sender->topics);
+    client_close(&sender->client);
+}
+
+static rd_kafka_topic_t *topic_handle(struct producer *producer, struct sender *sender,
+                                      struct slice topic)
+{
+    struct error err;
+    if (!sender->client.handle && sender_open(producer, sender, &err) != 0) {
+        log_error("cannot start a producer: %s", err.text);
+        return NULL;
+    }
+
+    INVARIANT(topic.size <= TOPIC_NAME_MAX);
+    char name[TOPIC_NAME_MAX + 1];
+    *(char *)mempcpy(name, topic.data, topic.size) = '\0';
+    rd_kafka_topic_t *handle = g_hash_table_lookup(sender->topics, name);
+    if (handle)
+        return handle;
+
+    if (g_hash_table_size(sender->topics) >= TOPIC_HANDLES_MAX)
+        g_hash_table_remove_all(sender->topics);
+    handle = rd_kafka_topic_new(sender->client.handle, name, NULL);
+    if (handle)
+        g_hash_table_insert(sender->topics, g_strdup(name), handle);
+    return handle;
+}
+
+static rd_kafka_resp_err_t produce(struct sender *sender, rd_kafka_topic_t *topic,
+                                   int32_t partition, const struct record *record,
+                                   rd_kafka_headers_t *headers, struct receipt *receipt)
+{
+    return rd_kafka_producev(sender->client.handle, RD_KAFKA_V_RKT(topic),
+                             RD_KAFKA_V_PARTITION(partition),
+                             RD_KAFKA_V_KEY(record->key.data, record->key.size),
+                             RD_KAFKA_V_VALUE((void *)record->value.data, record->value.size),
+                             RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
+                             RD_KAFKA_V_OPAQUE(receipt), RD_KAFKA_V_END);
+}
+
+/* Takes over the headers, and ignores the record's own. */
+static void send_with(struct producer *producer, struct sender *sender, const struct record *record,
+                      rd_kafka_headers_t *headers, struct receipt *receipt)
+{
+    rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR__STATE;
+    rd_kafka_topic_t *topic =
+        producer->is_closing ? NULL : topic_handle(producer, sender, record->topic);
+    if (topic) {
+        int32_t partition = (int32_t)MAX(record->partition, RD_KAFKA_PARTITION_UA);
+        code = produce(sender, topic, partition, record, headers, receipt);
+        if (code == RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION)
+            code = produce(sender, topic, RD_KAFKA_PARTITION_UA, record, headers, receipt);
+    }
+    if (code) {
+        if (headers)
+            rd_kafka_headers_destroy(headers);
+        fill_receipt(receipt, code);
+        g_queue_push_tail(&producer->unsent, receipt);
+        task_soon(&producer->chores);
+    }
+}
+
+static void on_report(struct sender *sender, rd_kafka_message_t *message)
+{
+    struct producer *producer = sender->producer;
+    struct receipt *receipt = message->_private;
+    fill_receipt(receipt, message->err);
+
+    bool lacks_partition = message->err == RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION &&
+                           receipt->partition != RD_KAFKA_PARTITION_UA;
+    bool was_in_batch = receipt->result == SEND_REFUSED && sender == &producer->batched &&
+                        message->err != RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
+    if (!lacks_partition && !was_in_batch) {
+        receipt->partition = message->partition;
+        receipt->offset = message->offset;
+        receipt->done(receipt);
+        return;
+    }
+
+    if (lacks_partition)
+        receipt->partition = RD_KAFKA_PARTITION_UA;
+    const struct record record = {
+        .topic = slice_of(rd_kafka_topic_name(message->rkt)),
+        .partition = receipt->partition,
+        .key = { message->key, message->key_len },
+        .value = { message->payload, message->len },
+    };
+    rd_kafka_headers_t *headers = NULL;
+    rd_kafka_message_detach_headers(message, &headers);
+    send_with(producer, was_in_batch ? &producer->alone : sender, &record, headers, receipt);
+}
+
+static bool on_event(void *context, rd_kafka_event_t *event)
+{
+    if (rd_kafka_event_type(event) != RD_KAFKA_EVENT_DR)
+        return false;
+    for (const rd_kafka_message_t *message; (message = rd_kafka_event_message_next(event));)
+        on_report(context, (rd_kafka_message_t *)message);
+    return true;
+}
+
+static void report_unsent(struct producer *producer)
+{
+    for (guint left = producer->unsent.length; left > 0; left--) {
+        struct receipt *receipt = g_queue_pop_head(&producer->unsent);
+        receipt->done(receipt);
+    }
+}
+
+static void do_chores(void *context)
+{
+    struct producer *producer = context;
+    char problem[512];
+    rd_kafka_t *handle = producer->batched.client.handle;
+    if (handle && rd_kafka_fatal_error(handle, problem, sizeof problem)) {
+        log_warn("replacing the producer, which has failed for good: %s", problem);
+        sender_close(&producer->batched);
+    }
+    report_unsent(producer);
+}
+
+struct producer *producer_open(const struct config *config, struct error *err)
+{
+    struct producer *producer = g_new0(struct producer, 1);
+    producer->config = config;
+    task_init(&producer->chores, do_chores, producer);
+    if (sender_open(producer, &producer->batched, err) == 0)
+        return producer;
+    g_free(producer);
+    return NULL;
+}
+
+void producer_close(struct producer *producer)
+{
+    if (!producer)
+        return;
+    sender_close(&producer->batched);
+    sender_close(&producer->alone);
+    producer->is_closing = true;
+    while (producer->unsent.length > 0)
+        report_unsent(producer);
+    task_stop(&producer->chores);
+    g_free(producer);
+}
+
+void producer_send(struct producer *producer, const struct record *record, bool alone,
+                   struct receipt *receipt)
+{
+    rd_kafka_headers_t *headers = rd_kafka_headers_new(record->header_count);
+    for (size_t i = 0; i < record->header_count; i++) {
+        const struct header *header = &record->headers[i];
+        rd_kafka_header_add(headers, slice_data(header->name), (ssize_t)header->name.size,
+                            header->value.data, (ssize_t)header->value.size);
+    }
+    /* Until the broker answers, this is the partition that was asked for. */
+    receipt->partition = (int32_t)MAX(record->partition, RD_KAFKA_PARTITION_UA);
+    send_with(producer, alone ? &producer->alone : &producer->batched, record, headers, receipt);
+}
+
+void producer_prepare(struct producer *producer, const char *topic)
+{
+    topic_handle(producer, &producer->batched, slice_of(topic));
+}

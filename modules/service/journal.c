@@ -1,0 +1,471 @@
+#include "service/journal.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "core/outgoing.h"
+#include "kafka/producer.h"
+#include "service/intake.h"
+#include "service/metrics.h"
+#include "service/release.h"
+#include "service/tidy.h"
+#include "store/dead.h"
+#include "store/decisions.h"
+
+enum { RESUME_MS = 1000, NOTE_CURRENT_MS = 60000 };
+
+/* Kafka keeps a tombstone for a day by default. A store that may have missed one starts over. */
+#define AWAY_MAX_MS (20 * HOUR_MS)
+
+/* One partition of either topic. */
+struct feed {
+    const char *topic;
+    int32_t partition;
+    bool is_state;
+    struct bookmark now, saved;
+    bool is_dirty, is_held, has_ended;
+};
+
+/* A decision on its way out and back. */
+struct write {
+    struct receipt receipt;
+    struct journal *journal;
+    journal_callback *callback;
+    void *context;
+};
+
+struct journal {
+    struct service *service;
+    struct consumer *consumer;
+    struct tidy *tidy;
+    GPtrArray *state_feeds, *dead_feeds;
+    GQueue writes; /* Acknowledged, and not yet read back. */
+    bool is_started, is_current, has_cancels, is_full;
+    bool is_in_batch, saw_pause;
+    int64_t room_bytes; /* For dead letters, counted down during a batch. */
+    int64_t noted_ms, logged_ms;
+    struct task resume;
+};
+
+static struct partition_offset start_of(struct feed *feed)
+{
+    int64_t offset = bookmark_resume(&feed->saved);
+    feed->now = feed->saved;
+    return (struct partition_offset){ feed->topic, feed->partition, offset > 0 ? offset : -1 };
+}
+
+/* Follows the partitions that are new. The first is asked for blindly, which fetches metadata. */
+static void discover(struct journal *journal, bool is_state)
+{
+    struct service *service = journal->service;
+    GPtrArray *feeds = is_state ? journal->state_feeds : journal->dead_feeds;
+    const char *topic =
+        is_state ? service->config->state_topic : service->config->dead_letter_topic;
+    int64_t low = 0, high = 0;
+    while (feeds->len == 0 ||
+           consumer_watermarks(journal->consumer, topic, (int32_t)feeds->len, &low, &high)) {
+        struct bookmark saved = bookmarks_get(service->db, topic, (int32_t)feeds->len);
+        if (service_check_store(service) != 0)
+            return;
+        struct feed *feed = g_new(struct feed, 1);
+        *feed = (struct feed){ topic, (int32_t)feeds->len, is_state, .saved = saved };
+        g_ptr_array_add(feeds, feed);
+        struct partition_offset start = start_of(feed);
+        consumer_follow(journal->consumer, &start);
+    }
+}
+
+static void become_current(struct journal *journal)
+{
+    journal->is_current = true;
+    discover(journal, false);
+    release_sweep(journal->service->release);
+}
+
+static void hold(struct journal *journal, struct feed *feed)
+{
+    feed->is_held = true;
+    consumer_pause(journal->consumer, feed->topic, feed->partition);
+    task_after(&journal->resume, RESUME_MS);
+}
+
+static int64_t dead_room_bytes(struct service *service)
+{
+    struct db_usage usage = db_usage(service->db);
+    int64_t share_bytes = (usage.used_bytes + usage.room_bytes) / 2;
+    return MIN(share_bytes - dead_totals(service->db).bytes, intake_room_bytes(service));
+}
+
+static void resume_feeds(struct journal *journal, const GPtrArray *feeds)
+{
+    for (guint i = 0; i < feeds->len; i++) {
+        struct feed *feed = feeds->pdata[i];
+        if (feed->is_held) {
+            feed->is_held = false;
+            struct partition_offset start = start_of(feed);
+            consumer_seek(journal->consumer, &start);
+        }
+    }
+}
+
+static void resume(void *context)
+{
+    struct journal *journal = context;
+    resume_feeds(journal, journal->state_feeds);
+    journal->is_full = journal->is_full && dead_room_bytes(journal->service) <= 0;
+    if (service_check_store(journal->service) != 0 || journal->is_full)
+        task_after(&journal->resume, RESUME_MS);
+    else
+        resume_feeds(journal, journal->dead_feeds);
+}
+
+static void finish_write(struct write *write, const char *problem)
+{
+    write->callback(write->context, problem);
+    g_free(write);
+}
+
+static bool is_read_back(const struct write *write)
+{
+    const GPtrArray *feeds = write->journal->state_feeds;
+    guint partition = (guint)write->receipt.partition;
+    return partition < feeds->len &&
+           ((struct feed *)feeds->pdata[partition])->saved.position > write->receipt.offset;
+}
+
+static void on_receipt(struct receipt *receipt)
+{
+    struct write *write = (struct write *)receipt;
+    if (receipt->result == SEND_DONE && !is_read_back(write))
+        g_queue_push_tail(&write->journal->writes, write);
+    else
+        finish_write(write, receipt->result == SEND_DONE ? NULL : receipt->problem);
+}
+
+void journal_decide(struct journal *journal, enum decision_kind kind, const char *name,
+                    json_t *value, journal_callback *callback, void *context)
+{
+    g_autofree char *key = decision_key(kind, name);
+    g_autofree char *text = value ? json_dumps(value, JSON_COMPACT) : NULL;
+    json_decref(value);
+
+    struct record record = RECORD_INIT;
+    record.topic = slice_of(journal->service->config->state_topic);
+    record.key = slice_of(key);
+    record.value = slice_of(text);
+    struct write *write = g_new(struct write, 1);
+    *write = (struct write){ { .done = on_receipt }, journal, callback, context };
+    producer_send(journal->service->producer, &record, false, &write->receipt);
+}
+
+static void apply_decision(struct journal *journal, const struct record *record)
+{
+    struct db *db = journal->service->db;
+    g_autofree char *key = slice_to_text(record->key);
+    const char *name = NULL;
+    enum decision_kind kind = decision_split_key(key, &name);
+    struct whereabouts where;
+    json_auto_t *value = record->value.data ? decision_parse(record->value, &where) : NULL;
+    if (kind == DECISION_UNKNOWN || (record->value.data && !value)) {
+        if (log_is_due(&journal->logged_ms))
+            log_warn("passing over records on %s that this version cannot read",
+                     record->topic.data);
+        return;
+    }
+
+    if (value)
+        decisions_put(db, kind, name, record->value, &where);
+    else
+        decisions_remove(db, kind, name);
+    /* A tombstone too: compaction may have left nothing else for a store that was behind. */
+    if (kind == DECISION_RESOLVED)
+        dead_remove(db, name);
+    journal->has_cancels |= kind == DECISION_CANCEL;
+    journal->saw_pause |= kind == DECISION_PAUSE;
+}
+
+static void index_dead_letter(struct journal *journal, const struct record *record)
+{
+    struct service *service = journal->service;
+    int64_t at_ms = record->timestamp_ms == ABSENT ? clock_wall_ms() : record->timestamp_ms;
+    struct wrapper wrapper;
+    struct error err;
+    bool is_whole = wrapper_decode(&wrapper, record->value, &err) == 0;
+    if (!is_whole) {
+        error_wrap(&err, "it is on the dead-letter topic, but is not a RetryWrapper");
+        wrapper_clear(&wrapper);
+        wrapper_init_malformed(&wrapper, record, err.text, at_ms);
+    } else if (wrapper.id.size == 0) {
+        wrapper_name_after(&wrapper, record);
+        is_whole = false;
+    }
+    g_autoptr(GString) rewritten = is_whole ? NULL : g_string_new(NULL);
+    if (rewritten)
+        wrapper_encode(&wrapper, rewritten);
+
+    g_autofree char *name = decision_dead_letter_name(&wrapper);
+    struct slice bytes = rewritten ? slice_of_string(rewritten) : record->value;
+    const struct whereabouts where = { record->topic.data, record->partition, record->offset };
+    bool is_new = !decisions_has(service->db, DECISION_RESOLVED, name) &&
+                  dead_add(service->db, name, &wrapper, bytes, &where, at_ms);
+    if (is_new)
+        journal->room_bytes -= (int64_t)bytes.size + KIB;
+    if (is_new && at_ms >= service->started_ms)
+        metrics_tally(service->metrics, wrapper.original.topic, wrapper.group)->dead++;
+    wrapper_clear(&wrapper);
+}
+
+static struct feed *feed_of(const struct journal *journal, const char *topic, int64_t partition)
+{
+    bool is_state = g_str_equal(topic, journal->service->config->state_topic);
+    const GPtrArray *feeds = is_state ? journal->state_feeds : journal->dead_feeds;
+    struct feed *feed = partition < feeds->len ? feeds->pdata[partition] : NULL;
+    return feed && !feed->is_held ? feed : NULL;
+}
+
+static void begin_change(struct journal *journal, struct feed *feed)
+{
+    if (!journal->is_in_batch) {
+        db_begin(journal->service->db);
+        journal->room_bytes = ABSENT;
+    }
+    journal->is_in_batch = feed->is_dirty = true;
+}
+
+/* Returns whether to go on with what came. */
+static bool follow_verdict(struct journal *journal, struct feed *feed,
+                           enum bookmark_verdict verdict)
+{
+    if (verdict == BOOKMARK_OTHER_LOG) {
+        log_warn("%s [%d] is not the log that was read before; reading it from its beginning",
+                 feed->topic, feed->partition);
+        begin_change(journal, feed);
+        feed->now = BOOKMARK_AT(0);
+        if (!feed->is_state) {
+            dead_detach(journal->service->db, feed->partition);
+            tidy_forget(journal->tidy);
+        }
+    }
+    if (verdict == BOOKMARK_OTHER_LOG || verdict == BOOKMARK_DOUBT)
+        hold(journal, feed);
+    else if (verdict == BOOKMARK_NEW)
+        begin_change(journal, feed);
+    return verdict == BOOKMARK_NEW;
+}
+
+static bool has_room(struct journal *journal, struct feed *feed)
+{
+    if (journal->room_bytes == ABSENT)
+        journal->room_bytes = dead_room_bytes(journal->service);
+    if (journal->room_bytes > 0)
+        return true;
+    if (log_is_due(&journal->logged_ms))
+        log_warn("dead letters have used their half of the store; further ones stay on %s and are "
+                 "listed as others are resolved",
+                 feed->topic);
+    journal->is_full = true;
+    hold(journal, feed);
+    return false;
+}
+
+static void on_record(void *context, const struct record *record)
+{
+    struct journal *journal = context;
+    struct feed *feed = feed_of(journal, record->topic.data, record->partition);
+    struct anchor anchor = { record->offset, record_fingerprint(record) };
+    if (!feed || !follow_verdict(journal, feed, bookmark_judge_record(&feed->now, anchor)))
+        return;
+
+    if (feed->is_state)
+        apply_decision(journal, record);
+    else if (has_room(journal, feed))
+        index_dead_letter(journal, record);
+    else
+        return;
+    bookmark_advance(&feed->now, anchor);
+}
+
+static void on_end(void *context, const struct partition_offset *end)
+{
+    struct journal *journal = context;
+    struct feed *feed = feed_of(journal, end->topic, end->partition);
+    if (feed && follow_verdict(journal, feed, bookmark_judge_end(&feed->now, end->offset)))
+        feed->now.position = end->offset;
+    if (feed && !feed->is_held)
+        feed->has_ended = true;
+}
+
+static void commit_batch(struct journal *journal)
+{
+    struct service *service = journal->service;
+    g_autoptr(GPtrArray) feeds = g_ptr_array_new();
+    g_ptr_array_extend(feeds, journal->state_feeds, NULL, NULL);
+    g_ptr_array_extend(feeds, journal->dead_feeds, NULL, NULL);
+    for (guint i = 0; i < feeds->len; i++) {
+        const struct feed *feed = feeds->pdata[i];
+        if (feed->is_dirty)
+            bookmarks_put(service->db, feed->topic, feed->partition, feed->now);
+    }
+
+    struct error err;
+    bool has_failed = db_commit(service->db, &err) != 0;
+    if (has_failed)
+        service_store_failed(service, &err);
+    for (guint i = 0; i < feeds->len; i++) {
+        struct feed *feed = feeds->pdata[i];
+        if (feed->is_dirty && has_failed) {
+            feed->has_ended = false;
+            hold(journal, feed);
+        } else {
+            feed->saved = feed->now;
+        }
+        feed->is_dirty = false;
+    }
+    journal->is_in_batch = false;
+    if (journal->saw_pause)
+        targets_reload(service->targets);
+    journal->saw_pause = false;
+}
+
+static bool have_ended(const GPtrArray *feeds)
+{
+    for (guint i = 0; i < feeds->len; i++) {
+        if (!((struct feed *)feeds->pdata[i])->has_ended)
+            return false;
+    }
+    return feeds->len > 0;
+}
+
+static void on_batch_end(void *context)
+{
+    struct journal *journal = context;
+    if (journal->is_in_batch)
+        commit_batch(journal);
+    while (journal->writes.head && is_read_back(journal->writes.head->data))
+        finish_write(g_queue_pop_head(&journal->writes), NULL);
+
+    /* Something has come, so the number of partitions may be known by now. */
+    if (journal->is_started)
+        discover(journal, !journal->is_current);
+    if (!journal->is_current && have_ended(journal->state_feeds))
+        become_current(journal);
+}
+
+static void on_missing(void *context, const char *topic)
+{
+    /* With no state topic there are no decisions to wait for. */
+    struct feed *feed = feed_of(context, topic, 0);
+    if (feed && feed->is_state && feed->now.position == 0)
+        feed->has_ended = true;
+}
+
+void journal_start(struct journal *journal)
+{
+    journal->is_started = true;
+    discover(journal, true);
+}
+
+void journal_sweep(struct journal *journal)
+{
+    struct service *service = journal->service;
+    if (!journal->is_current)
+        return;
+    discover(journal, true);
+    bool has_cancels = decisions_has_any(service->db, DECISION_CANCEL);
+    if (service_check_store(service) == 0)
+        journal->has_cancels = has_cancels;
+
+    int64_t now_ms = clock_wall_ms();
+    if (now_ms - journal->noted_ms > NOTE_CURRENT_MS && group_is_member(service->group)) {
+        db_set_counter(service->db, "state_read_at_ms", journal->noted_ms = now_ms);
+        service_check_store(service);
+    }
+
+    g_autofree struct tidy_partition *partitions =
+        g_new(struct tidy_partition, journal->dead_feeds->len + 1);
+    for (guint i = 0; i < journal->dead_feeds->len; i++) {
+        const struct feed *feed = journal->dead_feeds->pdata[i];
+        int64_t high = 0;
+        consumer_watermarks(journal->consumer, feed->topic, feed->partition, &partitions[i].low,
+                            &high);
+        /* A position that has not been checked against this log must never be trimmed to. */
+        partitions[i].indexed =
+            feed->now.is_resuming && !journal->is_full ? 0 : feed->saved.position;
+    }
+    tidy_run(journal->tidy, partitions, journal->dead_feeds->len);
+}
+
+bool journal_is_current(const struct journal *journal)
+{
+    return journal->is_current;
+}
+
+int64_t journal_unindexed(struct journal *journal)
+{
+    int64_t count = 0;
+    for (guint i = 0; i < journal->dead_feeds->len; i++) {
+        const struct feed *feed = journal->dead_feeds->pdata[i];
+        int64_t low = 0, high = 0;
+        consumer_watermarks(journal->consumer, feed->topic, feed->partition, &low, &high);
+        count += MAX(high - MAX(low, feed->saved.position), 0);
+    }
+    return count;
+}
+
+bool journal_is_full(const struct journal *journal)
+{
+    return journal->is_full;
+}
+
+bool journal_is_cancelled(struct journal *journal, const struct wrapper *wrapper)
+{
+    if (!journal->has_cancels)
+        return false;
+    g_autofree char *name = decision_attempt_name(wrapper);
+    return decisions_has(journal->service->db, DECISION_CANCEL, name);
+}
+
+static int start_over_if_long_away(struct db *db, struct error *err)
+{
+    int64_t read_at_ms = db_counter(db, "state_read_at_ms");
+    if (read_at_ms != 0 && clock_wall_ms() - read_at_ms > AWAY_MAX_MS) {
+        log_info("the store was last used too long ago to trust its dead letters; indexing again");
+        db_begin(db);
+        dead_forget_all(db);
+        decisions_forget_all(db);
+        db_set_counter(db, "state_read_at_ms", 0);
+    }
+    return db_commit(db, err);
+}
+
+struct journal *journal_open(struct service *service, struct error *err)
+{
+    static const struct consumer_events events = { on_record, on_end, on_batch_end, on_missing };
+    struct journal *journal = g_new0(struct journal, 1);
+    journal->service = service;
+    journal->state_feeds = g_ptr_array_new_with_free_func(g_free);
+    journal->dead_feeds = g_ptr_array_new_with_free_func(g_free);
+    journal->has_cancels = decisions_has_any(service->db, DECISION_CANCEL);
+    journal->tidy = tidy_new(service);
+    task_init(&journal->resume, resume, journal);
+
+    if (start_over_if_long_away(service->db, err) == 0)
+        journal->consumer = consumer_open(service->config, &events, journal, err);
+    if (journal->consumer)
+        return journal;
+    journal_close(journal);
+    return NULL;
+}
+
+void journal_close(struct journal *journal)
+{
+    if (!journal)
+        return;
+    while (journal->writes.head)
+        finish_write(g_queue_pop_head(&journal->writes), "retryd is stopping");
+    task_stop(&journal->resume);
+    consumer_close(journal->consumer);
+    tidy_free(journal->tidy);
+    g_ptr_array_unref(journal->dead_feeds);
+    g_ptr_array_unref(journal->state_feeds);
+    g_free(journal);
+}

@@ -1,0 +1,143 @@
+#include "service/tidy.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "kafka/admin.h"
+#include "service/group.h"
+#include "service/journal.h"
+#include "store/dead.h"
+#include "store/decisions.h"
+
+enum { TOMBSTONES_MAX = 1000 };
+
+struct tidy {
+    struct service *service;
+    GArray *lows;     /* Of the dead-letter topic's partitions. */
+    GArray *resolved; /* struct partition_offset: the heads that were resolved at found_ms. */
+    int64_t found_ms;
+    int tombstones; /* Under way. */
+    bool has_failed, told_denied;
+    struct task more;
+};
+
+static void on_trimmed(void *context, const struct admin_answer *answer)
+{
+    struct tidy *tidy = context;
+    if (answer->result == ADMIN_DENIED && !tidy->told_denied) {
+        tidy->told_denied = true;
+        log_warn("cannot trim %s (%s), so resolved dead letters stay on it",
+                 tidy->service->config->dead_letter_topic, answer->problem);
+    }
+}
+
+/* Trims what was found resolved [retry] trim_after ago, then looks for the next heads. */
+static void trim(struct tidy *tidy, const struct tidy_partition *partitions, size_t count)
+{
+    struct service *service = tidy->service;
+    if (tidy->resolved->len > 0) {
+        if (clock_steady_ms() - tidy->found_ms < service->config->trim_after_ms)
+            return;
+        admin_trim(service->admin, (struct partition_offset *)(void *)tidy->resolved->data,
+                   tidy->resolved->len, on_trimmed, tidy);
+        tidy_forget(tidy);
+        return;
+    }
+
+    tidy->found_ms = clock_steady_ms();
+    for (size_t i = 0; i < count; i++) {
+        int64_t head =
+            MIN(partitions[i].indexed, dead_lowest_offset(service->db, (int32_t)i, INT64_MAX));
+        if (partitions[i].low >= 0 && head > partitions[i].low)
+            g_array_append_vals(
+                tidy->resolved,
+                &(struct partition_offset){ service->config->dead_letter_topic, (int32_t)i, head },
+                1);
+    }
+    if (service_check_store(service) != 0)
+        tidy_forget(tidy);
+}
+
+static void on_tombstoned(void *context, const char *problem)
+{
+    struct tidy *tidy = context;
+    tidy->has_failed |= problem != NULL;
+    if (--tidy->tombstones == 0 && !tidy->has_failed)
+        task_soon(&tidy->more);
+}
+
+static void find_spent(struct tidy *tidy, GPtrArray *keys)
+{
+    struct service *service = tidy->service;
+    for (guint i = 0; i < tidy->lows->len; i++) {
+        const struct whereabouts below = { service->config->dead_letter_topic, i,
+                                           g_array_index(tidy->lows, int64_t, i) };
+        decisions_below(service->db, &below, TOMBSTONES_MAX - keys->len, keys);
+    }
+
+    /* A cancellation is seen to by the owner of its record's partition. */
+    const GPtrArray *all = group_owned(service->group);
+    for (guint i = 0; i < all->len; i++) {
+        const struct source *source = ((struct owned *)all->pdata[i])->source;
+        struct whereabouts below = { source->topic, source->partition };
+        int64_t high = 0;
+        consumer_watermarks(group_consumer(service->group), source->topic, source->partition,
+                            &below.offset, &high);
+        decisions_below(service->db, &below, TOMBSTONES_MAX - keys->len, keys);
+    }
+}
+
+static void tombstone(void *context)
+{
+    struct tidy *tidy = context;
+    struct service *service = tidy->service;
+    if (tidy->tombstones > 0 || service->is_stopping)
+        return;
+
+    g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func(g_free);
+    find_spent(tidy, keys);
+    tidy->has_failed = false;
+    for (guint i = 0; i < keys->len; i++) {
+        const char *name = NULL;
+        enum decision_kind kind = decision_split_key(keys->pdata[i], &name);
+        /* The store may hold the last copy of a dead letter, and then its edit still counts. */
+        bool is_needed = kind == DECISION_EDIT && dead_has(service->db, name);
+        if (service_check_store(service) != 0)
+            return;
+        if (!is_needed) {
+            tidy->tombstones++;
+            journal_decide(service->journal, kind, name, NULL, on_tombstoned, tidy);
+        }
+    }
+}
+
+void tidy_run(struct tidy *tidy, const struct tidy_partition *partitions, size_t count)
+{
+    g_array_set_size(tidy->lows, 0);
+    for (size_t i = 0; i < count; i++)
+        g_array_append_vals(tidy->lows, &partitions[i].low, 1);
+    trim(tidy, partitions, count);
+    task_soon(&tidy->more);
+}
+
+void tidy_forget(struct tidy *tidy)
+{
+    g_array_set_size(tidy->resolved, 0);
+}
+
+struct tidy *tidy_new(struct service *service)
+{
+    struct tidy *tidy = g_new0(struct tidy, 1);
+    tidy->service = service;
+    tidy->lows = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    tidy->resolved = g_array_new(FALSE, FALSE, sizeof(struct partition_offset));
+    task_init(&tidy->more, tombstone, tidy);
+    return tidy;
+}
+
+void tidy_free(struct tidy *tidy)
+{
+    task_stop(&tidy->more);
+    g_array_unref(tidy->resolved);
+    g_array_unref(tidy->lows);
+    g_free(tidy);
+}

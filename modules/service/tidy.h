@@ -1,0 +1,22 @@
+/* Keeps the dead-letter topic and the state topic from growing for ever: trims the resolved head
+ * of the first, and tombstones each decision once its record has left Kafka. */
+#ifndef SERVICE_TIDY_H
+#define SERVICE_TIDY_H
+
+#include "service/service.h"
+
+/* One partition of the dead-letter topic. */
+struct tidy_partition {
+    int64_t low;     /* Its first offset. */
+    int64_t indexed; /* All below has been read into the index. */
+};
+
+struct tidy *tidy_new(struct service *service);
+void tidy_free(struct tidy *tidy);
+
+void tidy_run(struct tidy *tidy, const struct tidy_partition *partitions, size_t count);
+
+/* The topic has been replaced, so what was found resolved must not be trimmed. */
+void tidy_forget(struct tidy *tidy);
+
+#endif

@@ -1,0 +1,207 @@
+#include "service/topics.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "kafka/admin.h"
+
+enum { RECHECK_MS = 5000, RETRY_MS = 500, REPLICATION_WANTED = 3, KAFKA_LOG_OVERHEAD = 12 };
+
+#define WRAPPER_ROOM_BYTES (64 * KIB)
+#define OUTAGE_ALLOWANCE_MS (7 * DAY_MS)
+
+enum topic_role { TOPIC_RETRY, TOPIC_DEAD_LETTERS, TOPIC_STATE };
+
+struct topic {
+    struct topics *topics;
+    const char *name;
+    enum topic_role role;
+    int replication;
+    bool is_asking, is_checked, has_warned;
+};
+
+struct topics {
+    struct service *service;
+    void (*on_checked)(void *service);
+    struct topic *all;
+    size_t count, checked;
+    int64_t asked_ms;
+    bool is_away, told_no_describe, told_no_create;
+    struct task retry;
+};
+
+static int64_t size_limit(const struct topic *topic)
+{
+    /* Kafka's default limit is 1 MiB plus its 12 bytes of overhead. An edit is stored as base64. */
+    int64_t source = topic->topics->service->config->max_record_bytes + KAFKA_LOG_OVERHEAD;
+    return topic->role == TOPIC_RETRY          ? source + WRAPPER_ROOM_BYTES
+           : topic->role == TOPIC_DEAD_LETTERS ? source + 2 * WRAPPER_ROOM_BYTES
+                                               : 2 * (source + WRAPPER_ROOM_BYTES);
+}
+
+static void finish(struct topic *topic, const struct admin_answer *answer)
+{
+    struct topics *topics = topic->topics;
+    topic->is_asking = false;
+    topics->is_away = answer->result == ADMIN_FAILED;
+    if (topic->is_checked)
+        return;
+    if (topics->is_away) {
+        task_after(&topics->retry, RETRY_MS);
+        return;
+    }
+    topic->is_checked = true;
+    if (++topics->checked == topics->count)
+        topics->on_checked(topics->service);
+}
+
+static void create(struct topic *topic);
+
+static void on_created(void *context, const struct admin_answer *answer)
+{
+    struct topic *topic = context;
+    struct topics *topics = topic->topics;
+
+    /* A cluster's policy may insist on its default, which -1 asks for. */
+    bool has_fewer = answer->result == ADMIN_FEW_BROKERS && topic->replication > 1;
+    if (has_fewer || (answer->result == ADMIN_DENIED && topic->replication > 0)) {
+        topic->replication = has_fewer ? topic->replication - 1 : -1;
+        create(topic);
+        return;
+    }
+
+    if (answer->result == ADMIN_DONE) {
+        log_debug("topic %s is in place", topic->name);
+    } else if (answer->result != ADMIN_FAILED && !topics->told_no_create) {
+        topics->told_no_create = true;
+        log_warn(
+            "cannot create topics such as %s (%s); working with those that exist. Create them, "
+            "or set [retry] create_topics = false",
+            topic->name, answer->problem);
+    }
+    finish(topic, answer);
+}
+
+static void create(struct topic *topic)
+{
+    const struct config *config = topic->topics->service->config;
+    bool is_state = topic->role == TOPIC_STATE;
+    g_autofree char *size = g_strdup_printf("%" PRId64, size_limit(topic));
+    g_autofree char *retention = g_strdup_printf(
+        "%" PRId64, topic->role == TOPIC_RETRY ? config->max_delay_ms + OUTAGE_ALLOWANCE_MS : -1);
+    const char *const settings[][2] = {
+        { "cleanup.policy", is_state ? "compact" : "delete" },
+        { "retention.ms", retention },
+        { "retention.bytes", "-1" },
+        { "max.message.bytes", size },
+        { "message.timestamp.type", "LogAppendTime" },
+        { "min.insync.replicas", topic->replication == REPLICATION_WANTED ? "2" : "1" },
+        { NULL },
+    };
+    admin_create(topic->topics->service->admin, topic->name, is_state ? 1 : (int)config->partitions,
+                 topic->replication, settings[0], on_created, topic);
+}
+
+/* What is wrong with a topic that someone else made, or NULL. */
+static const char *find_fault(const struct topic *topic, const struct admin_answer *found)
+{
+    int64_t max_delay_ms = topic->topics->service->config->max_delay_ms;
+    if (topic->role == TOPIC_STATE)
+        return found->is_compacted ? NULL : "needs cleanup.policy=compact, or decisions expire";
+    if (found->is_compacted)
+        return "needs cleanup.policy=delete, or records with the same key are lost";
+    if (found->retention_bytes >= 0)
+        return "needs retention.bytes=-1, or a backlog can push records out";
+    if (topic->role == TOPIC_DEAD_LETTERS && found->retention_ms >= 0)
+        return "needs retention.ms=-1, or unresolved dead letters expire";
+    if (found->retention_ms >= 0 && found->retention_ms <= max_delay_ms)
+        return "needs a retention.ms longer than [retry] max_delay, or waiting records expire";
+    if (found->max_record_bytes < size_limit(topic))
+        return "has a max.message.bytes too small for wrappers of [retry] max_record_size";
+    if (topic->role == TOPIC_RETRY && !found->has_append_time)
+        return "lacks message.timestamp.type=LogAppendTime, so delays go by producers' clocks";
+    return NULL;
+}
+
+static void on_described(void *context, const struct admin_answer *answer)
+{
+    struct topic *topic = context;
+    struct topics *topics = topic->topics;
+    if (answer->result == ADMIN_DENIED && !topics->told_no_describe) {
+        topics->told_no_describe = true;
+        log_warn("cannot describe topics such as %s (%s); their settings go unchecked", topic->name,
+                 answer->problem);
+    }
+
+    bool may_be_missing =
+        answer->result == ADMIN_NO_TOPIC || (answer->result == ADMIN_DENIED && !topic->is_checked);
+    if (may_be_missing && topics->service->config->create_topics) {
+        topic->replication = REPLICATION_WANTED;
+        create(topic);
+        return;
+    }
+
+    const char *fault = answer->result == ADMIN_DONE       ? find_fault(topic, answer)
+                        : answer->result == ADMIN_NO_TOPIC ? "does not exist; create it, or set "
+                                                             "[retry] create_topics = true"
+                                                           : NULL;
+    if (fault && !topic->has_warned) {
+        topic->has_warned = true;
+        log_warn("topic %s %s", topic->name, fault);
+    }
+    finish(topic, answer);
+}
+
+static void ask_all(void *context)
+{
+    struct topics *topics = context;
+    topics->asked_ms = clock_steady_ms();
+    for (struct topic *topic = topics->all; topic < topics->all + topics->count; topic++) {
+        if (!topic->is_asking) {
+            topic->is_asking = true;
+            admin_describe(topics->service->admin, topic->name, on_described, topic);
+        }
+    }
+}
+
+void topics_check(struct topics *topics)
+{
+    if (topics->asked_ms == 0 || clock_steady_ms() - topics->asked_ms >= RECHECK_MS)
+        ask_all(topics);
+}
+
+struct topics *topics_new(struct service *service, void (*on_checked)(void *service))
+{
+    const struct config *config = service->config;
+    struct topics *topics = g_new0(struct topics, 1);
+    topics->service = service;
+    topics->on_checked = on_checked;
+    topics->all = g_new0(struct topic, g_strv_length(config->topics) + 2);
+    for (char **name = config->topics; *name; name++)
+        topics->all[topics->count++] = (struct topic){ topics, *name, TOPIC_RETRY };
+    topics->all[topics->count++] =
+        (struct topic){ topics, config->dead_letter_topic, TOPIC_DEAD_LETTERS };
+    topics->all[topics->count++] = (struct topic){ topics, config->state_topic, TOPIC_STATE };
+    task_init(&topics->retry, ask_all, topics);
+    return topics;
+}
+
+void topics_free(struct topics *topics)
+{
+    if (!topics)
+        return;
+    task_stop(&topics->retry);
+    g_free(topics->all);
+    g_free(topics);
+}
+
+bool topics_are_checked(const struct topics *topics)
+{
+    return topics->checked == topics->count;
+}
+
+bool topics_broker_is_away(const struct topics *topics)
+{
+    return topics->is_away;
+}

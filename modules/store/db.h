@@ -1,0 +1,69 @@
+/* The SQLite file: opening, locking, transactions and room.
+ *
+ * A failure sticks: after one, every statement does nothing and finds nothing until db_check or
+ * db_commit reports it. So a caller runs its statements in a row and checks once, and must check
+ * before it acts on having found nothing. */
+#ifndef STORE_DB_H
+#define STORE_DB_H
+
+#include "base/error.h"
+#include "base/slice.h"
+
+struct db;
+struct sqlite3_stmt;
+
+/* Returns a store for the caller to close, or NULL with err set. Refuses a file that another
+ * process has open. A corrupt file is set aside and replaced by an empty one. */
+struct db *db_open(const char *path, int64_t max_bytes, struct error *err);
+
+/* Sets the file aside if it proved corrupt. Accepts NULL. */
+void db_close(struct db *db);
+
+bool db_is_corrupt(const struct db *db);
+
+/* Starts a transaction, unless one is open. */
+void db_begin(struct db *db);
+
+/* Commits all since db_begin, or nothing if anything failed. */
+MUST_CHECK int db_commit(struct db *db, struct error *err);
+
+/* Reports and forgets a failure outside a transaction. */
+MUST_CHECK int db_check(struct db *db, struct error *err);
+
+struct db_usage {
+    int64_t used_bytes;
+    int64_t room_bytes; /* What may still be added, within max_size and the disk's free space. */
+};
+
+struct db_usage db_usage(struct db *db);
+
+/* Gives a slice of the file's unused pages back to the file system. */
+void db_shrink(struct db *db);
+
+/* For the files in store/. */
+
+/* Binds the arguments to a cached statement and returns it. `sql` must be a string literal. Each
+ * letter of `types` is one argument: i int64_t, n int64_t or NULL if negative, s string,
+ * t slice as text, b slice as blob. Arguments are borrowed until the statement ends. */
+struct sqlite3_stmt *db_query(struct db *db, const char *sql, const char *types, ...);
+
+/* Steps to the next row. Ends the statement when there is none; otherwise db_end must. */
+bool db_row(struct db *db, struct sqlite3_stmt *statement);
+void db_end(struct sqlite3_stmt *statement);
+
+/* Runs a statement to its end, and returns how many rows it changed. */
+int64_t db_run(struct db *db, struct sqlite3_stmt *statement);
+
+/* The first column of the first row, or `otherwise` if there is none or it is NULL. */
+int64_t db_scalar(struct db *db, struct sqlite3_stmt *statement, int64_t otherwise);
+
+/* Columns of the current row, valid until the next step. */
+int64_t db_int(struct sqlite3_stmt *statement, int column);
+struct slice db_slice(struct sqlite3_stmt *statement, int column);
+const char *db_text(struct sqlite3_stmt *statement, int column);
+
+/* Named numbers, 0 until set. */
+int64_t db_counter(struct db *db, const char *name);
+void db_set_counter(struct db *db, const char *name, int64_t value);
+
+#endif

@@ -1,0 +1,336 @@
+#include "store/dead.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "core/cause.h"
+#include "core/outgoing.h"
+
+enum {
+    SEQ_COUNTER_BITS = 20,
+    ROW_OVERHEAD_BYTES = 500, /* About what a row and its index entries add to the wrapper. */
+};
+
+#define SEQ_TIME_MAX_MS ((INT64_C(1) << 42) - 1)
+
+static int64_t first_seq(int64_t at_ms)
+{
+    return CLAMP(at_ms, 0, SEQ_TIME_MAX_MS) << SEQ_COUNTER_BITS;
+}
+
+int64_t dead_time_ms(int64_t seq)
+{
+    return seq >> SEQ_COUNTER_BITS;
+}
+
+/* Indexes hold a hash in place of the text; -1 is stored as NULL. */
+static int64_t hash_of(struct slice text)
+{
+    return text.data ? (int64_t)slice_crc32(0, text) : -1;
+}
+
+static struct slice id_in(const char *name)
+{
+    const char *slash = strchr(name, '/');
+    slash = slash ? strchr(slash + 1, '/') : NULL;
+    return slice_of(slash ? slash + 1 : "");
+}
+
+static int64_t count_cause(struct db *db, const struct wrapper *wrapper, int64_t size)
+{
+    g_autoptr(GString) pattern = g_string_new(NULL);
+    int64_t cause = cause_of(wrapper, pattern);
+    if (db_run(db,
+               db_query(db, "UPDATE cause SET count = count + 1, bytes = bytes + ? WHERE id = ?",
+                        "ii", size, cause)) > 0)
+        return cause;
+
+    if (db_scalar(db, db_query(db, "SELECT count(*) FROM cause", ""), 0) >= DEAD_CAUSES_MAX) {
+        db_run(db, db_query(db,
+                            "INSERT INTO cause VALUES (?1, '', '', 0, '', '(other causes)', 1, ?2) "
+                            "ON CONFLICT DO UPDATE SET count = count + 1, bytes = bytes + ?2",
+                            "ii", (int64_t)DEAD_OTHER_CAUSES, size));
+        return DEAD_OTHER_CAUSES;
+    }
+    size_t failures = wrapper->failure_count;
+    struct slice type = failures > 0 ? wrapper->failures[failures - 1].type : NO_SLICE;
+    db_run(db, db_query(db, "INSERT INTO cause VALUES (?, ?, ?, ?, ?, ?, 1, ?)", "ittitsi", cause,
+                        slice_cut(wrapper->original.topic, FAILURE_TYPE_MAX), wrapper->group,
+                        (int64_t)wrapper->dead_reason, slice_cut(type, FAILURE_TYPE_MAX),
+                        pattern->str, size));
+    return cause;
+}
+
+static int64_t free_seq(struct db *db, int64_t at_ms)
+{
+    for (int64_t first = first_seq(MAX(at_ms, 1));; first += 1 << SEQ_COUNTER_BITS) {
+        int64_t end = first + (1 << SEQ_COUNTER_BITS);
+        int64_t seq = db_scalar(db,
+                                db_query(db,
+                                         "SELECT seq + 1 FROM dead WHERE seq >= ? AND seq < ? "
+                                         "ORDER BY seq DESC LIMIT 1",
+                                         "ii", first, end),
+                                first);
+        if (seq < end)
+            return seq;
+    }
+}
+
+bool dead_has(struct db *db, const char *name)
+{
+    return db_scalar(db,
+                     db_query(db, "SELECT 1 FROM dead WHERE id_hash = ? AND name = ?", "is",
+                              hash_of(id_in(name)), name),
+                     0);
+}
+
+bool dead_add(struct db *db, const char *name, const struct wrapper *wrapper, struct slice bytes,
+              const struct whereabouts *where, int64_t at_ms)
+{
+    if (dead_has(db, name))
+        return false;
+
+    g_autoptr(GString) error = g_string_new(NULL);
+    wrapper_last_error(wrapper, error);
+    int64_t size = (int64_t)(bytes.size + error->len) + ROW_OVERHEAD_BYTES;
+    int64_t cause = count_cause(db, wrapper, size);
+    int64_t seq = free_seq(db, at_ms);
+    db_run(db, db_query(db, "INSERT INTO dead_body (wrapper) VALUES (?)", "b", bytes));
+    db_run(db,
+           db_query(db,
+                    "INSERT INTO dead VALUES (?, last_insert_rowid(), ?, ?, ?, ?, ?, ?, ?, ?, ?, "
+                    "?, ?, ?)",
+                    "iiiiiinnittss", seq, cause, where->partition, where->offset, size,
+                    hash_of(id_in(name)), hash_of(wrapper->original.key),
+                    wrapper->request_id.size > 0 ? hash_of(wrapper->request_id) : INT64_C(-1),
+                    (int64_t)wrapper->dead_reason,
+                    slice_cut(wrapper->original.topic, FAILURE_TYPE_MAX), wrapper->group, name,
+                    error->str));
+    return true;
+}
+
+void dead_remove(struct db *db, const char *name)
+{
+    struct sqlite3_stmt *row =
+        db_query(db, "SELECT seq, serial, cause_id, size FROM dead WHERE id_hash = ? AND name = ?",
+                 "is", hash_of(id_in(name)), name);
+    if (!db_row(db, row))
+        return;
+    int64_t seq = db_int(row, 0), serial = db_int(row, 1), cause = db_int(row, 2);
+    int64_t size = db_int(row, 3);
+    db_end(row);
+
+    db_run(db, db_query(db, "DELETE FROM dead WHERE seq = ?", "i", seq));
+    db_run(db, db_query(db, "DELETE FROM dead_body WHERE serial = ?", "i", serial));
+    db_run(db, db_query(db, "UPDATE cause SET count = count - 1, bytes = bytes - ? WHERE id = ?",
+                        "ii", size, cause));
+    db_run(db, db_query(db, "DELETE FROM cause WHERE id = ? AND count = 0", "i", cause));
+}
+
+void dead_forget_all(struct db *db)
+{
+    db_run(db, db_query(db, "DELETE FROM dead", ""));
+    db_run(db, db_query(db, "DELETE FROM dead_body", ""));
+    db_run(db, db_query(db, "DELETE FROM cause", ""));
+}
+
+void dead_detach(struct db *db, int32_t partition)
+{
+    db_run(db, db_query(db, "UPDATE dead SET offset = -1 WHERE partition = ? AND offset >= 0", "i",
+                        (int64_t)partition));
+}
+
+int64_t dead_lowest_offset(struct db *db, int32_t partition, int64_t otherwise)
+{
+    return db_scalar(db,
+                     db_query(db,
+                              "SELECT min(offset) FROM dead WHERE partition = ? AND offset >= 0",
+                              "i", (int64_t)partition),
+                     otherwise);
+}
+
+struct dead_totals dead_totals(struct db *db)
+{
+    struct dead_totals totals = { 0 };
+    struct sqlite3_stmt *row = db_query(
+        db, "SELECT sum(count), sum(bytes), (SELECT max(serial) FROM dead_body) FROM cause", "");
+    if (db_row(db, row)) {
+        totals = (struct dead_totals){ db_int(row, 0), db_int(row, 1), db_int(row, 2) };
+        db_end(row);
+    }
+    return totals;
+}
+
+#define SCAN(condition, order)                                                                     \
+    "SELECT seq, serial, cause_id, partition, offset, name, reason, topic, group_id, error "       \
+    "FROM dead WHERE " condition " AND seq > ?2 AND seq < ?3 ORDER BY seq " order
+#define SCANS(condition)                                                                           \
+    {                                                                                              \
+        SCAN(condition, "ASC"), SCAN(condition, "DESC")                                            \
+    }
+
+/* The one cause that a filter can match, or 0. A filter on what causes tell apart, such as a rare
+ * topic, then needs no walk through all the others. -1: none. */
+static int64_t only_cause(struct db *db, const struct filter *filter)
+{
+    if (filter->cause != 0 || (!filter->topic.data && !filter->group.data && filter->reason < 0))
+        return filter->cause;
+    const struct filter part = {
+        .topic = filter->topic, .group = filter->group, .reason = filter->reason, .until_ms = NEVER
+    };
+    g_autoptr(GArray) counts = g_array_new(FALSE, FALSE, sizeof(struct cause_count));
+    if (!dead_count_by_cause(db, &part, counts) || counts->len > 1)
+        return 0;
+    return counts->len == 1 ? g_array_index(counts, struct cause_count, 0).cause : -1;
+}
+
+void dead_scan_start(struct dead_scan *scan, struct db *db)
+{
+    const struct filter *filter = scan->filter;
+    int64_t cause = only_cause(db, filter);
+    const struct {
+        bool applies;
+        int64_t value;
+        const char *sql[2];
+    } paths[] = {
+        { filter->id.data, hash_of(filter->id), SCANS("id_hash = ?1") },
+        { filter->request_id.data, hash_of(filter->request_id), SCANS("request_id_hash = ?1") },
+        { filter->key.data, hash_of(filter->key), SCANS("key_hash = ?1") },
+        { cause != 0, cause, SCANS("cause_id = ?1") },
+        { true, 1, SCANS("?1") },
+    };
+    size_t path = 0;
+    while (!paths[path].applies)
+        path++;
+
+    int64_t above = first_seq(filter->since_ms) - 1;
+    int64_t below = filter->until_ms == NEVER ? INT64_MAX : first_seq(filter->until_ms);
+    if (scan->cursor != 0 && scan->is_newest_first)
+        below = MIN(below, scan->cursor);
+    else if (scan->cursor != 0)
+        above = MAX(above, scan->cursor);
+
+    scan->db = db;
+    scan->body = NULL;
+    scan->is_finished = false;
+    scan->deadline_us = clock_steady_us() + SLICE_US;
+    scan->rows = db_query(db, paths[path].sql[scan->is_newest_first], "iii", paths[path].value,
+                          above, below);
+}
+
+struct slice dead_scan_bytes(struct dead_scan *scan)
+{
+    if (!scan->body) {
+        scan->body = db_query(scan->db, "SELECT wrapper FROM dead_body WHERE serial = ?", "i",
+                              scan->letter.serial);
+        if (!db_row(scan->db, scan->body))
+            scan->body = NULL;
+    }
+    return scan->body ? db_slice(scan->body, 0) : NO_SLICE;
+}
+
+static bool accepts_body(struct dead_scan *scan)
+{
+    struct slice bytes = dead_scan_bytes(scan);
+    if (!slice_contains(bytes, scan->filter->text))
+        return false;
+    struct wrapper wrapper;
+    bool is_accepted = wrapper_decode(&wrapper, bytes, &(struct error){ "" }) == 0 &&
+                       filter_accepts_wrapper(scan->filter, &wrapper);
+    wrapper_clear(&wrapper);
+    return is_accepted;
+}
+
+static bool accepts(struct dead_scan *scan)
+{
+    const struct filter *filter = scan->filter;
+    struct sqlite3_stmt *row = scan->rows;
+    struct dead_letter *letter = &scan->letter;
+    letter->serial = db_int(row, 1);
+    letter->cause = db_int(row, 2);
+    if (letter->serial > scan->last_serial ||
+        (filter->cause != 0 && filter->cause != letter->cause) ||
+        (filter->reason >= 0 && filter->reason != db_int(row, 6)) ||
+        (filter->topic.data && !slice_equal(filter->topic, db_slice(row, 7))) ||
+        (filter->group.data && !slice_equal(filter->group, db_slice(row, 8))) ||
+        (filter->error.data && !strcasestr(db_text(row, 9), filter->error.data)))
+        return false;
+
+    letter->partition = db_int(row, 3);
+    letter->offset = db_int(row, 4);
+    letter->name = db_text(row, 5);
+    return filter_accepts(filter->id, id_in(letter->name)) &&
+           (!filter_needs_wrapper(filter) || accepts_body(scan));
+}
+
+bool dead_scan_next(struct dead_scan *scan)
+{
+    for (bool is_first = scan->letter.seq == 0; is_first || clock_steady_us() < scan->deadline_us;
+         is_first = false) {
+        g_clear_pointer(&scan->body, db_end);
+        if (!db_row(scan->db, scan->rows)) {
+            scan->is_finished = true;
+            return false;
+        }
+        scan->cursor = scan->letter.seq = db_int(scan->rows, 0);
+        if (accepts(scan))
+            return true;
+    }
+    return false;
+}
+
+void dead_scan_end(struct dead_scan *scan)
+{
+    g_clear_pointer(&scan->body, db_end);
+    g_clear_pointer(&scan->rows, db_end);
+    scan->letter.seq = 0;
+}
+
+bool dead_count_by_cause(struct db *db, const struct filter *filter, GArray *counts)
+{
+    bool looks_inside = filter->topic.data || filter->group.data || filter->reason >= 0;
+    if (filter->id.data || filter->error.data || filter_needs_wrapper(filter) ||
+        filter->since_ms != 0 || filter->until_ms != NEVER ||
+        (looks_inside &&
+         db_scalar(
+             db, db_query(db, "SELECT 1 FROM cause WHERE id = ?", "i", (int64_t)DEAD_OTHER_CAUSES),
+             0)))
+        return false;
+
+    struct sqlite3_stmt *row =
+        db_query(db, "SELECT id, count, topic, group_id, reason FROM cause", "");
+    while (db_row(db, row)) {
+        struct cause_count count = { db_int(row, 0), db_int(row, 1) };
+        if ((filter->cause == 0 || filter->cause == count.cause) &&
+            filter_accepts(filter->topic, db_slice(row, 2)) &&
+            filter_accepts(filter->group, db_slice(row, 3)) &&
+            (filter->reason < 0 || filter->reason == db_int(row, 4)))
+            g_array_append_val(counts, count);
+    }
+    return true;
+}
+
+json_t *dead_describe_cause(struct db *db, struct cause_count *count)
+{
+    struct sqlite3_stmt *row =
+        db_query(db,
+                 "SELECT topic, group_id, reason, error_type, pattern, "
+                 "(SELECT min(seq) FROM dead WHERE cause_id = ?1), "
+                 "(SELECT max(seq) FROM dead WHERE cause_id = ?1) FROM cause WHERE id = ?1",
+                 "i", count->cause);
+    if (!db_row(db, row))
+        return NULL;
+    if (count->first_ms == 0) {
+        count->first_ms = dead_time_ms(db_int(row, 5));
+        count->last_ms = dead_time_ms(db_int(row, 6));
+    }
+    json_t *json = json_pack(
+        "{s:o, s:I, s:o, s:o, s:s, s:o, s:o, s:I, s:I}", "id",
+        json_sprintf("%012" PRIx64, count->cause), "count", (json_int_t)count->count, "topic",
+        json_text(db_slice(row, 0)), "group", json_text(db_slice(row, 1)), "reason",
+        dead_reason_name((uint32_t)db_int(row, 2)), "error_type", json_text(db_slice(row, 3)),
+        "error_pattern", json_text(db_slice(row, 4)), "first_seen_ms", (json_int_t)count->first_ms,
+        "last_seen_ms", (json_int_t)count->last_ms);
+    db_end(row);
+    return json;
+}

@@ -1,0 +1,82 @@
+/* The index of unresolved dead letters, with their counts by cause.
+ * Failures show at db_check or db_commit. */
+#ifndef STORE_DEAD_H
+#define STORE_DEAD_H
+
+#include "core/decision.h"
+#include "core/filter.h"
+#include "store/db.h"
+
+/* Past this many causes, new ones are counted together as DEAD_OTHER_CAUSES. */
+enum { DEAD_CAUSES_MAX = 10000, DEAD_OTHER_CAUSES = 1 };
+
+/* Indexes a dead letter under its decision_dead_letter_name. Returns false for a repeat. */
+bool dead_add(struct db *db, const char *name, const struct wrapper *wrapper, struct slice bytes,
+              const struct whereabouts *where, int64_t at_ms);
+void dead_remove(struct db *db, const char *name);
+bool dead_has(struct db *db, const char *name);
+void dead_forget_all(struct db *db);
+
+/* The partition's log was replaced, so its dead letters are no longer at their offsets. */
+void dead_detach(struct db *db, int32_t partition);
+
+/* The lowest offset of a partition that is unresolved, or `otherwise`. */
+int64_t dead_lowest_offset(struct db *db, int32_t partition, int64_t otherwise);
+
+struct dead_totals {
+    int64_t count;
+    int64_t bytes;
+    int64_t last_serial; /* Every dead letter that comes later gets a higher one. */
+};
+
+struct dead_totals dead_totals(struct db *db);
+
+/* Valid until the scan moves on. */
+struct dead_letter {
+    int64_t seq; /* Its place in time. */
+    int64_t serial;
+    int64_t cause;
+    int64_t partition;
+    int64_t offset;
+    const char *name;
+};
+
+int64_t dead_time_ms(int64_t seq);
+
+/* Walks the dead letters that a filter accepts, for a slice of time. Only one scan may be open. */
+struct dead_scan {
+    const struct filter *filter;
+    bool is_newest_first;
+    int64_t last_serial; /* Later arrivals are passed over. */
+    int64_t cursor;      /* The last seq looked at; 0 to begin. */
+    bool is_finished;
+    struct dead_letter letter;
+
+    struct db *db;
+    struct sqlite3_stmt *rows, *body;
+    int64_t deadline_us;
+};
+
+void dead_scan_start(struct dead_scan *scan, struct db *db);
+
+/* Returns false at the end, which sets is_finished, or when the slice is used up. */
+bool dead_scan_next(struct dead_scan *scan);
+
+/* The current letter's wrapper. */
+struct slice dead_scan_bytes(struct dead_scan *scan);
+void dead_scan_end(struct dead_scan *scan);
+
+struct cause_count {
+    int64_t cause;
+    int64_t count;
+    int64_t first_ms, last_ms; /* 0 if not looked up yet. */
+};
+
+/* Appends a struct cause_count for each cause that the filter accepts. Returns false, having added
+ * none, if the filter asks for more than the causes tell. */
+bool dead_count_by_cause(struct db *db, const struct filter *filter, GArray *counts);
+
+/* Fills in the times, and returns the cause as the API shows it; NULL if it is gone. */
+json_t *dead_describe_cause(struct db *db, struct cause_count *count);
+
+#endif

@@ -1,0 +1,33 @@
+/* The local copy of the state topic, and how far it and the dead-letter topic have been read.
+ * Failures show at db_check or db_commit. */
+#ifndef STORE_DECISIONS_H
+#define STORE_DECISIONS_H
+
+#include "core/bookmark.h"
+#include "core/decision.h"
+#include "store/db.h"
+
+struct bookmark bookmarks_get(struct db *db, const char *topic, int32_t partition);
+void bookmarks_put(struct db *db, const char *topic, int32_t partition, struct bookmark bookmark);
+
+void decisions_put(struct db *db, enum decision_kind kind, const char *name, struct slice value,
+                   const struct whereabouts *where);
+void decisions_remove(struct db *db, enum decision_kind kind, const char *name);
+
+bool decisions_has(struct db *db, enum decision_kind kind, const char *name);
+bool decisions_has_any(struct db *db, enum decision_kind kind);
+
+/* The value, for the caller to free, or NULL. */
+json_t *decisions_get(struct db *db, enum decision_kind kind, const char *name);
+
+/* An object of up to `limit` names and their values, for the caller to free. */
+json_t *decisions_list(struct db *db, enum decision_kind kind, int64_t limit);
+
+/* Adds to `keys` the keys of up to `limit` decisions about records below an offset. */
+void decisions_below(struct db *db, const struct whereabouts *where, int64_t limit,
+                     GPtrArray *keys);
+
+/* Forgets all that came from the two topics, so that they are read again. */
+void decisions_forget_all(struct db *db);
+
+#endif
