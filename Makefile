@@ -16,7 +16,7 @@ all: $(BUILD)/retryd
 
 # ---- The binary. SANITIZE=1 adds ASan and UBSan; WERROR=1 makes warnings errors. ----
 
-PKGS := rdkafka sqlite3 inih libmicrohttpd jansson glib-2.0 zlib libcurl
+PKGS := rdkafka sqlite3 inih libmicrohttpd jansson glib-2.0 zlib libcurl libsystemd
 
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
@@ -47,7 +47,8 @@ packages:
 	@$(NEED) gcc=cc 'libc6-dev=<stdio.h>' pkg-config=pkg-config librdkafka-dev=pc:rdkafka \
 	    libsqlite3-dev=pc:sqlite3 libinih-dev=pc:inih libmicrohttpd-dev=pc:libmicrohttpd \
 	    libjansson-dev=pc:jansson libglib2.0-dev=pc:glib-2.0 zlib1g-dev=pc:zlib \
-	    libcurl4-openssl-dev=pc:libcurl 'libev-dev=<ev.h>' 'libnanopb-dev=<pb_decode.h>'
+	    libcurl4-openssl-dev=pc:libcurl 'libev-dev=<ev.h>' 'libnanopb-dev=<pb_decode.h>' \
+	    libsystemd-dev=pc:libsystemd
 
 demo: packages
 	@$(MAKE) --no-print-directory -s -j$$(nproc) all

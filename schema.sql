@@ -106,7 +106,7 @@ CREATE TABLE dead_body (
 
 -- Bulk actions on dead letters, as JSON.
 CREATE TABLE job (
-    id    INTEGER PRIMARY KEY AUTOINCREMENT,
+    id    INTEGER PRIMARY KEY,
     state TEXT NOT NULL
 );
 

@@ -4,6 +4,7 @@
 
 #include <jansson.h>
 
+#include "base/error.h"
 #include "base/slice.h"
 
 static inline json_t *json_text(struct slice slice)
@@ -26,5 +27,18 @@ static inline struct slice json_slice(const json_t *json)
 {
     return (struct slice){ json_string_value(json), json_string_length(json) };
 }
+
+/* Appends the compact text of any value. */
+void json_append(GString *out, const json_t *json);
+
+/* A list of these ends with one without a name. JSON_TRUE stands for both truth values. */
+struct json_member {
+    const char *name;
+    json_type type;
+};
+
+/* Fails, naming it, if the object has another member or one of another type. */
+MUST_CHECK int json_check_members(json_t *object, const struct json_member *members,
+                                  struct error *err);
 
 #endif

@@ -19,17 +19,6 @@ void log_setup(enum log_level level, enum log_format format)
     as_text = format == LOG_FORMAT_AUTO ? isatty(STDERR_FILENO) : format == LOG_FORMAT_TEXT;
 }
 
-static int append_chunk(const char *chunk, size_t size, void *line)
-{
-    g_string_append_len(line, chunk, (gssize)size);
-    return 0;
-}
-
-static void append_json(GString *line, const json_t *json)
-{
-    json_dump_callback(json, append_chunk, line, JSON_COMPACT | JSON_ENCODE_ANY);
-}
-
 static void format_text(GString *line, const char *time, enum log_level level, const char *message,
                         json_t *fields)
 {
@@ -38,7 +27,7 @@ static void format_text(GString *line, const char *time, enum log_level level, c
     json_t *value = NULL;
     json_object_foreach (fields, key, value) {
         g_string_append_printf(line, " %s=", key);
-        append_json(line, value);
+        json_append(line, value);
     }
 
     /* Outside text must not forge a line or steer the terminal. */
@@ -68,7 +57,7 @@ void log_write(enum log_level level, json_t *fields, const char *format, ...)
         json_auto_t *entry = json_pack("{s:s, s:s, s:s}", "time", time, "level",
                                        log_level_names[level], "message", message);
         json_object_update(entry, owned);
-        append_json(line, entry);
+        json_append(line, entry);
     }
     g_string_append_c(line, '\n');
     fwrite(line->str, 1, line->len, stderr);

@@ -169,8 +169,9 @@ static void encode(struct arrival *arrival, int64_t now_ms)
     wrapper_encode(&arrival->wrapper, arrival->encoded);
     arrival->bytes = slice_of_string(arrival->encoded);
     arrival->is_dead = arrival->wrapper.dead_reason != DEAD_UNSPECIFIED;
+    /* Not after its claim's start, since no mark records the delay that a dead one was given. */
     if (arrival->is_dead)
-        arrival->due_ms = MIN(arrival->due_ms, now_ms);
+        arrival->due_ms = MIN(MIN(arrival->due_ms, now_ms), arrival->claim.from_ms);
 }
 
 void arrival_refuse(struct arrival *arrival, const char *cause, int64_t now_ms)

@@ -50,6 +50,7 @@ static int parse_member(struct filter *filter, const char *name, const json_t *j
         { "group", &filter->group },
         { "error", &filter->error },
         { "text", &filter->text },
+        { "ref", &filter->ref },
     };
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
         if (g_str_equal(name, texts[i].name)) {
@@ -65,7 +66,7 @@ static int parse_member(struct filter *filter, const char *name, const json_t *j
         return parse_moment(text.data, now_ms, &filter->since_ms, err);
     if (g_str_equal(name, "until"))
         return parse_moment(text.data, now_ms, &filter->until_ms, err);
-    return FAIL(err, "is not a filter; there are id, topic, group, reason, cause, error, key, "
+    return FAIL(err, "is not a filter; there are id, ref, topic, group, reason, cause, error, key, "
                      "request_id, text, since and until");
 }
 
@@ -84,6 +85,16 @@ int filter_parse(struct filter *filter, json_t *object, int64_t now_ms, struct e
         }
     }
     return 0;
+}
+
+int filter_parse_selection(struct filter *filter, json_t *body, int64_t now_ms, struct error *err)
+{
+    json_t *object = json_object_get(body, "filter");
+    bool wants_all = json_is_true(json_object_get(body, "all"));
+    if (wants_all == (json_object_size(object) > 0))
+        return FAIL(err, "give either a filter with at least one condition, or \"all\": true");
+    json_auto_t *empty = json_object();
+    return filter_parse(filter, wants_all ? empty : object, now_ms, err);
 }
 
 bool filter_needs_wrapper(const struct filter *filter)

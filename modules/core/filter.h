@@ -10,6 +10,7 @@ enum { FILTER_TEXT_MAX = 4096 };
 /* Borrows from the JSON that it was read from. An absent slice sets no condition. */
 struct filter {
     struct slice id, key, request_id; /* Exact. */
+    struct slice ref;                 /* A decision_dead_letter_name. */
     struct slice topic, group;        /* Exact. */
     struct slice error;               /* Part of the last error, in any letter case. */
     struct slice text;                /* Part of the value. */
@@ -22,6 +23,11 @@ struct filter {
  * group and key: a misspelt filter must not select everything. */
 MUST_CHECK int filter_parse(struct filter *filter, json_t *object, int64_t now_ms,
                             struct error *err);
+
+/* Reads the members "filter" and "all" of a request that changes something. It must have a filter
+ * with a condition, or else say "all". */
+MUST_CHECK int filter_parse_selection(struct filter *filter, json_t *body, int64_t now_ms,
+                                      struct error *err);
 
 /* Whether only the wrapper itself can tell: the filter has a key, a request id or a text. */
 bool filter_needs_wrapper(const struct filter *filter);

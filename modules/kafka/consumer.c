@@ -397,9 +397,20 @@ void consumer_seek(struct consumer *consumer, const struct partition_offset *sta
     rd_kafka_topic_partition_list_destroy(list);
 }
 
-bool consumer_watermarks(struct consumer *consumer, const char *topic, int32_t partition,
+void consumer_watermarks(struct consumer *consumer, const char *topic, int32_t partition,
                          int64_t *low, int64_t *high)
 {
     *low = *high = -1;
-    return !rd_kafka_get_watermark_offsets(consumer->client.handle, topic, partition, low, high);
+    rd_kafka_get_watermark_offsets(consumer->client.handle, topic, partition, low, high);
+}
+
+bool consumer_knows_partition(struct consumer *consumer, const char *topic, int32_t partition)
+{
+    /* Asking for metadata blocks before 2.3. Storing an offset looks in the metadata at hand, and
+     * changes nothing for a partition that is not assigned. */
+    rd_kafka_topic_t *handle = rd_kafka_topic_new(consumer->client.handle, topic, NULL);
+    INVARIANT(handle);
+    rd_kafka_resp_err_t code = rd_kafka_offset_store(handle, partition, 0);
+    rd_kafka_topic_destroy(handle);
+    return code != RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION;
 }

@@ -67,10 +67,12 @@ void consumer_unfollow(struct consumer *consumer, const char *topic, int32_t par
 void consumer_pause(struct consumer *consumer, const char *topic, int32_t partition);
 void consumer_seek(struct consumer *consumer, const struct partition_offset *start);
 
-/* A partition's first offset and its end, as last fetched; negative before the first fetch.
- * Returns false if the partition is not known to exist. */
-bool consumer_watermarks(struct consumer *consumer, const char *topic, int32_t partition,
+/* A partition's first offset and its end, as last fetched; negative before the first fetch. */
+void consumer_watermarks(struct consumer *consumer, const char *topic, int32_t partition,
                          int64_t *low, int64_t *high);
+
+/* Whether a topic that it follows has this partition, which it does not follow yet. */
+bool consumer_knows_partition(struct consumer *consumer, const char *topic, int32_t partition);
 
 /* For the files in kafka/. */
 struct rd_kafka_topic_partition_list_s;

@@ -439,6 +439,19 @@ const GPtrArray *group_owned(const struct group *group)
     return group->owned;
 }
 
+int64_t group_unread(const struct group *group, const struct owned *only)
+{
+    int64_t count = 0;
+    for (guint i = 0; i < (only ? 1 : group->owned->len); i++) {
+        const struct source *source =
+            (only ? only : (struct owned *)group->owned->pdata[i])->source;
+        int64_t low = 0, high = 0;
+        consumer_watermarks(group->consumer, source->topic, source->partition, &low, &high);
+        count += MAX(high - MAX(low, source->saved.bookmark.position), 0);
+    }
+    return count;
+}
+
 struct consumer *group_consumer(const struct group *group)
 {
     return group->consumer;

@@ -35,6 +35,9 @@ void group_sweep(struct group *group);
 const GPtrArray *group_owned(const struct group *group);
 struct owned *group_find(const struct group *group, const char *topic, int64_t partition);
 
+/* How many records have yet to be read, of one owned partition or, with NULL, of all. */
+int64_t group_unread(const struct group *group, const struct owned *only);
+
 struct consumer *group_consumer(const struct group *group);
 
 /* Fetches the partition anew from its bookmark. Call between transactions. */

@@ -60,9 +60,7 @@ static void discover(struct journal *journal, bool is_state)
     GPtrArray *feeds = is_state ? journal->state_feeds : journal->dead_feeds;
     const char *topic =
         is_state ? service->config->state_topic : service->config->dead_letter_topic;
-    int64_t low = 0, high = 0;
-    while (feeds->len == 0 ||
-           consumer_watermarks(journal->consumer, topic, (int32_t)feeds->len, &low, &high)) {
+    while (feeds->len == 0 || consumer_knows_partition(journal->consumer, topic, (int32_t)feeds->len)) {
         struct bookmark saved = bookmarks_get(service->db, topic, (int32_t)feeds->len);
         if (service_check_store(service) != 0)
             return;

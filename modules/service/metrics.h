@@ -18,7 +18,6 @@ struct tally {
     int64_t dead;
     int64_t lateness[LATENESS_BUCKETS];
     int64_t lateness_sum_ms;
-    int64_t pending; /* As of the last survey. */
 };
 
 struct tier_tally {

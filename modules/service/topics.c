@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "kafka/admin.h"
 
 enum { RECHECK_MS = 5000, RETRY_MS = 500, REPLICATION_WANTED = 3, KAFKA_LOG_OVERHEAD = 12 };
 
@@ -31,13 +30,13 @@ struct topics {
     struct task retry;
 };
 
-static int64_t size_limit(const struct topic *topic)
+static int64_t size_limit(const struct config *config, enum topic_role role)
 {
     /* Kafka's default limit is 1 MiB plus its 12 bytes of overhead. An edit is stored as base64. */
-    int64_t source = topic->topics->service->config->max_record_bytes + KAFKA_LOG_OVERHEAD;
-    return topic->role == TOPIC_RETRY          ? source + WRAPPER_ROOM_BYTES
-           : topic->role == TOPIC_DEAD_LETTERS ? source + 2 * WRAPPER_ROOM_BYTES
-                                               : 2 * (source + WRAPPER_ROOM_BYTES);
+    int64_t source = config->max_record_bytes + KAFKA_LOG_OVERHEAD;
+    return role == TOPIC_RETRY          ? source + WRAPPER_ROOM_BYTES
+           : role == TOPIC_DEAD_LETTERS ? source + 2 * WRAPPER_ROOM_BYTES
+                                        : 2 * (source + WRAPPER_ROOM_BYTES);
 }
 
 static void finish(struct topic *topic, const struct admin_answer *answer)
@@ -87,7 +86,7 @@ static void create(struct topic *topic)
 {
     const struct config *config = topic->topics->service->config;
     bool is_state = topic->role == TOPIC_STATE;
-    g_autofree char *size = g_strdup_printf("%" PRId64, size_limit(topic));
+    g_autofree char *size = g_strdup_printf("%" PRId64, size_limit(config, topic->role));
     g_autofree char *retention = g_strdup_printf(
         "%" PRId64, topic->role == TOPIC_RETRY ? config->max_delay_ms + OUTAGE_ALLOWANCE_MS : -1);
     const char *const settings[][2] = {
@@ -103,23 +102,25 @@ static void create(struct topic *topic)
                  topic->replication, settings[0], on_created, topic);
 }
 
-/* What is wrong with a topic that someone else made, or NULL. */
-static const char *find_fault(const struct topic *topic, const struct admin_answer *found)
+const char *topics_find_fault(const struct config *config, const char *name,
+                              const struct admin_answer *found)
 {
-    int64_t max_delay_ms = topic->topics->service->config->max_delay_ms;
-    if (topic->role == TOPIC_STATE)
+    enum topic_role role = g_str_equal(name, config->state_topic)         ? TOPIC_STATE
+                           : g_str_equal(name, config->dead_letter_topic) ? TOPIC_DEAD_LETTERS
+                                                                          : TOPIC_RETRY;
+    if (role == TOPIC_STATE)
         return found->is_compacted ? NULL : "needs cleanup.policy=compact, or decisions expire";
     if (found->is_compacted)
         return "needs cleanup.policy=delete, or records with the same key are lost";
     if (found->retention_bytes >= 0)
         return "needs retention.bytes=-1, or a backlog can push records out";
-    if (topic->role == TOPIC_DEAD_LETTERS && found->retention_ms >= 0)
+    if (role == TOPIC_DEAD_LETTERS && found->retention_ms >= 0)
         return "needs retention.ms=-1, or unresolved dead letters expire";
-    if (found->retention_ms >= 0 && found->retention_ms <= max_delay_ms)
+    if (found->retention_ms >= 0 && found->retention_ms <= config->max_delay_ms)
         return "needs a retention.ms longer than [retry] max_delay, or waiting records expire";
-    if (found->max_record_bytes < size_limit(topic))
+    if (found->max_record_bytes < size_limit(config, role))
         return "has a max.message.bytes too small for wrappers of [retry] max_record_size";
-    if (topic->role == TOPIC_RETRY && !found->has_append_time)
+    if (role == TOPIC_RETRY && !found->has_append_time)
         return "lacks message.timestamp.type=LogAppendTime, so delays go by producers' clocks";
     return NULL;
 }
@@ -142,7 +143,8 @@ static void on_described(void *context, const struct admin_answer *answer)
         return;
     }
 
-    const char *fault = answer->result == ADMIN_DONE       ? find_fault(topic, answer)
+    const char *fault = answer->result == ADMIN_DONE
+                            ? topics_find_fault(topics->service->config, topic->name, answer)
                         : answer->result == ADMIN_NO_TOPIC ? "does not exist; create it, or set "
                                                              "[retry] create_topics = true"
                                                            : NULL;

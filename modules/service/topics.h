@@ -2,6 +2,7 @@
 #ifndef SERVICE_TOPICS_H
 #define SERVICE_TOPICS_H
 
+#include "kafka/admin.h"
 #include "service/service.h"
 
 /* Calls `on_checked`, with the service, when the broker has first answered for every topic. */
@@ -15,5 +16,9 @@ bool topics_are_checked(const struct topics *topics);
 
 /* Whether the broker failed to answer the last question. */
 bool topics_broker_is_away(const struct topics *topics);
+
+/* What is wrong with one of them, as words that follow its name; or NULL. */
+const char *topics_find_fault(const struct config *config, const char *name,
+                              const struct admin_answer *found);
 
 #endif

@@ -89,6 +89,25 @@ struct queue *backlog_add_queue(struct backlog *backlog, struct source *source, 
     return queue;
 }
 
+static int compare_ids(const void *first, const void *second)
+{
+    const struct queue *a = *(struct queue *const *)first, *b = *(struct queue *const *)second;
+    return (a->id > b->id) - (a->id < b->id);
+}
+
+GPtrArray *backlog_active_queues(const struct backlog *backlog, int64_t first_id)
+{
+    GPtrArray *active = g_ptr_array_new();
+    GHashTableIter queues;
+    g_hash_table_iter_init(&queues, backlog->queues);
+    for (struct queue *queue = NULL; g_hash_table_iter_next(&queues, (void **)&queue, NULL);) {
+        if (queue->id >= first_id && queue_waiting(queue) > 0 && source_is_active(queue->source))
+            g_ptr_array_add(active, queue);
+    }
+    g_ptr_array_sort(active, compare_ids);
+    return active;
+}
+
 void backlog_forget_queue(struct backlog *backlog, struct queue *queue)
 {
     INVARIANT(!queue->is_dirty && queue_waiting(queue) == 0);

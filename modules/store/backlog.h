@@ -129,6 +129,15 @@ bool backlog_read(struct backlog *backlog, const struct source *source, int64_t 
 struct place backlog_head(struct backlog *backlog, const struct queue *queue);
 int64_t backlog_lowest_offset(struct backlog *backlog, const struct source *source);
 
+/* Counts rows that are due from *from_ms up to, but not at, until_ms. It stops after some
+ * thousands, and moves *from_ms past what it has counted. */
+int64_t backlog_count(struct backlog *backlog, const struct queue *queue, int64_t *from_ms,
+                      int64_t until_ms);
+
+/* The queues of active sources that have something waiting, from an id on and in order of id. The
+ * caller frees the array. */
+GPtrArray *backlog_active_queues(const struct backlog *backlog, int64_t first_id);
+
 /* Names a row within the store. */
 static inline int64_t backlog_row_id(const struct source *source, int64_t offset)
 {

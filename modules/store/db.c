@@ -177,6 +177,11 @@ int db_commit(struct db *db, struct error *err)
     return db_check(db, err);
 }
 
+bool db_has_failed(const struct db *db)
+{
+    return db->has_failed;
+}
+
 bool db_is_corrupt(const struct db *db)
 {
     return db->is_corrupt;

@@ -21,6 +21,9 @@ void db_close(struct db *db);
 
 bool db_is_corrupt(const struct db *db);
 
+/* Whether db_check has a failure to report. For the middle of a scan, which must not forget it. */
+bool db_has_failed(const struct db *db);
+
 /* Starts a transaction, unless one is open. */
 void db_begin(struct db *db);
 

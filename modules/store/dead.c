@@ -193,6 +193,7 @@ void dead_scan_start(struct dead_scan *scan, struct db *db)
         int64_t value;
         const char *sql[2];
     } paths[] = {
+        { filter->ref.data, hash_of(id_in(slice_data(filter->ref))), SCANS("id_hash = ?1") },
         { filter->id.data, hash_of(filter->id), SCANS("id_hash = ?1") },
         { filter->request_id.data, hash_of(filter->request_id), SCANS("request_id_hash = ?1") },
         { filter->key.data, hash_of(filter->key), SCANS("key_hash = ?1") },
@@ -259,7 +260,8 @@ static bool accepts(struct dead_scan *scan)
     letter->partition = db_int(row, 3);
     letter->offset = db_int(row, 4);
     letter->name = db_text(row, 5);
-    return filter_accepts(filter->id, id_in(letter->name)) &&
+    return filter_accepts(filter->ref, slice_of(letter->name)) &&
+           filter_accepts(filter->id, id_in(letter->name)) &&
            (!filter_needs_wrapper(filter) || accepts_body(scan));
 }
 
@@ -289,7 +291,7 @@ void dead_scan_end(struct dead_scan *scan)
 bool dead_count_by_cause(struct db *db, const struct filter *filter, GArray *counts)
 {
     bool looks_inside = filter->topic.data || filter->group.data || filter->reason >= 0;
-    if (filter->id.data || filter->error.data || filter_needs_wrapper(filter) ||
+    if (filter->id.data || filter->ref.data || filter->error.data || filter_needs_wrapper(filter) ||
         filter->since_ms != 0 || filter->until_ms != NEVER ||
         (looks_inside &&
          db_scalar(

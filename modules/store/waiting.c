@@ -137,3 +137,23 @@ int64_t backlog_lowest_offset(struct backlog *backlog, const struct source *sour
     }
     return lowest;
 }
+
+int64_t backlog_count(struct backlog *backlog, const struct queue *queue, int64_t *from_ms,
+                      int64_t until_ms)
+{
+    struct db *db = backlog->db;
+    int64_t first_ms = *from_ms;
+    *from_ms =
+        db_scalar(db,
+                  db_query(db,
+                           "SELECT due_ms + 1 FROM waiting WHERE queue_id = ? AND due_ms >= ? "
+                           "AND due_ms < ? ORDER BY due_ms LIMIT 1 OFFSET 10000",
+                           "iii", queue->id, first_ms, until_ms),
+                  until_ms);
+    return db_scalar(db,
+                     db_query(db,
+                              "SELECT count(*) FROM waiting WHERE queue_id = ? AND due_ms >= ? "
+                              "AND due_ms < ?",
+                              "iii", queue->id, first_ms, *from_ms),
+                     0);
+}

@@ -1,0 +1,35 @@
+/* The commands, and what they share. Each takes its own name as argv[0], and returns the exit
+ * status. */
+#ifndef CLI_COMMAND_H
+#define CLI_COMMAND_H
+
+#include <stdlib.h>
+
+#include "base/config.h"
+
+enum { EXIT_USAGE = 2 };
+
+int run_main(int argc, char **argv);
+int check_main(int argc, char **argv);
+__attribute__((weak)) int doctor_main(int argc, char **argv);
+__attribute__((weak)) int demo_main(int argc, char **argv);
+__attribute__((weak)) int status_main(int argc, char **argv);
+__attribute__((weak)) int pending_main(int argc, char **argv);
+__attribute__((weak)) int dead_main(int argc, char **argv);
+__attribute__((weak)) int jobs_main(int argc, char **argv);
+__attribute__((weak)) int pause_main(int argc, char **argv);
+__attribute__((weak)) int resume_main(int argc, char **argv);
+
+/* Writes "retryd: MESSAGE" to standard error, and returns `status`. */
+int cli_fail(int status, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Takes the flags out of argv, and answers --help. `operands` describes what may remain after
+ * argv[0]; with NULL nothing may. Returns 0, or EXIT_USAGE having said why. */
+MUST_CHECK int cli_parse(const char *operands, const char *summary, const GOptionEntry *flags,
+                         int *argc, char ***argv);
+
+/* For a command whose only flag is -c FILE. Returns the checked configuration, or NULL having said
+ * why. `path` is NULL if the environment alone configures it. The caller frees both. */
+struct config *cli_load_config(const char *summary, int argc, char **argv, char **path);
+
+#endif

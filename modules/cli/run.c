@@ -1,0 +1,157 @@
+#include "cli/run.h"
+
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/notify.h"
+#include "cli/command.h"
+#include "http/server.h"
+
+enum { CLOSE_DEADLINE_S = 5, REBUILDS_MAX = 3 };
+
+struct process {
+    struct config *config;
+    const char *path;
+    struct access access;
+    bool is_stopping;
+    struct task report;
+};
+
+static struct service *current_service;
+
+struct service *run_current_service(void)
+{
+    return current_service;
+}
+
+/* Tells systemd that the loop still turns, and how the service is. */
+static void report(void *context)
+{
+    struct process *process = context;
+    const char *reason = service_unready_reason(current_service);
+    g_autofree char *state = g_strdup_printf("WATCHDOG=1\nSTATUS=%s%s", reason ? "not ready: " : "ready", reason ? reason : "");
+    notify_send(state);
+    int64_t watchdog_ms = notify_watchdog_ms();
+    if (watchdog_ms > 0)
+        task_after(&process->report, MIN(watchdog_ms / 3, SECOND_MS));
+}
+
+static void on_stop(struct ev_loop *loop, ev_signal *watcher, int events)
+{
+    struct process *process = watcher->data;
+    if (!process->is_stopping)
+        log_info("stopping");
+    process->is_stopping = true;
+    notify_send("STOPPING=1");
+    service_stop(current_service);
+}
+
+static void reload(struct process *process)
+{
+    struct error err;
+    if (access_load(&process->access, process->config, &err) != 0)
+        log_error("keeping the old tokens: %s", err.text);
+    if (!process->path)
+        return;
+
+    struct config *fresh = config_load(process->path, environ, &err);
+    if (!fresh) {
+        log_error("keeping the old configuration: %s", err.text);
+        return;
+    }
+    service_reload(current_service, fresh);
+    config_free(fresh);
+    log_info("reloaded the [target:NAME] sections; other changes need a restart");
+}
+
+static void on_reload(struct ev_loop *loop, ev_signal *watcher, int events)
+{
+    notify_reloading();
+    reload(watcher->data);
+    notify_send("READY=1");
+}
+
+/* librdkafka can wait for ever on a broker that is away. All that matters is done by then. */
+static void exit_cleanly(int signal)
+{
+    _exit(EXIT_SUCCESS);
+}
+
+static void exit_failed(int signal)
+{
+    _exit(EXIT_FAILURE);
+}
+
+static enum service_end serve(struct process *process, const struct route *extra_routes)
+{
+    struct error err;
+    struct service *service = current_service = service_open(process->config, &err);
+    struct http *http = service ? http_open(service, &process->access, extra_routes, &err) : NULL;
+    if (!http) {
+        log_error("%s", err.text);
+    } else if (service->end == SERVICE_RUNNING) {
+        log_info("retryd %s listens on http://%s", RETRYD_VERSION, process->config->listen.text);
+        /* Not /readyz: a machine must be able to boot while the broker is away. */
+        notify_send("READY=1");
+        task_soon(&process->report);
+        ev_run(EV_DEFAULT, 0);
+        task_stop(&process->report);
+    }
+    if (!service)
+        return SERVICE_FAILED;
+
+    enum service_end end = http ? service->end : SERVICE_FAILED;
+    signal(SIGALRM, end == SERVICE_STOPPED || end == SERVICE_GAVE_UP ? exit_cleanly : exit_failed);
+    alarm(end == SERVICE_GAVE_UP ? 1 : CLOSE_DEADLINE_S);
+    service_close(g_steal_pointer(&current_service));
+    alarm(0);
+    http_close(http);
+    return end;
+}
+
+int run_service(struct config *config, const char *path, const struct route *extra_routes)
+{
+    struct process process = { .config = config, .path = path };
+    struct error err;
+    if (access_load(&process.access, config, &err) != 0)
+        return cli_fail(EXIT_USAGE, "%s", err.text);
+
+    task_init(&process.report, report, &process);
+    signal(SIGPIPE, SIG_IGN);
+    static const int numbers[] = { SIGTERM, SIGINT, SIGHUP };
+    ev_signal signals[G_N_ELEMENTS(numbers)];
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
+        ev_signal_init(&signals[i], numbers[i] == SIGHUP ? on_reload : on_stop, numbers[i]);
+        signals[i].data = &process;
+        ev_signal_start(EV_DEFAULT, &signals[i]);
+    }
+
+    /* A disk that spoils one new store after another must not be filled with them. */
+    enum service_end end = SERVICE_CORRUPT;
+    for (int rebuilds = 0; end == SERVICE_CORRUPT && rebuilds < REBUILDS_MAX;) {
+        int64_t started_ms = clock_steady_ms();
+        end = process.is_stopping ? SERVICE_STOPPED : serve(&process, extra_routes);
+        rebuilds = clock_steady_ms() - started_ms < MINUTE_MS ? rebuilds + 1 : 0;
+    }
+
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+        ev_signal_stop(EV_DEFAULT, &signals[i]);
+    access_clear(&process.access);
+    return end == SERVICE_STOPPED || end == SERVICE_GAVE_UP ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int run_main(int argc, char **argv)
+{
+    g_autofree char *path = NULL;
+    struct config *config =
+        cli_load_config("Runs the service. SIGTERM stops it; SIGHUP reloads the [target:NAME] "
+                        "sections and the tokens.",
+                        argc, argv, &path);
+    if (!config)
+        return EXIT_USAGE;
+    log_setup((enum log_level)config->log_level, (enum log_format)config->log_format);
+    int status = run_service(config, path, NULL);
+    config_free(config);
+    return status;
+}

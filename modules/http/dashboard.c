@@ -1,0 +1,3 @@
+#include "http/server.h"
+
+const struct route dashboard_routes[] = { { NULL } };
