@@ -1,0 +1,984 @@
+openapi: 3.1.0
+info:
+  title: retryd
+  version: "1"
+  description: >-
+    See, hold, mend and replay what retryd keeps; api.md introduces it. Times are epoch milliseconds.
+    An unknown parameter or member of a request is refused. Later versions may add members to answers.
+servers:
+  - url: http://127.0.0.1:8480
+security:
+  - token: []
+  - {}
+
+paths:
+  /healthz:
+    get:
+      operationId: getHealth
+      summary: Whether the process answers
+      security: []
+      responses:
+        "200": { $ref: "#/components/responses/Text" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+  /readyz:
+    get:
+      operationId: getReadiness
+      summary: Whether it has joined its group, has read the state topic and can store
+      security: []
+      responses:
+        "200": { $ref: "#/components/responses/Text" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "503": { $ref: "#/components/responses/Text" }
+  /metrics:
+    get:
+      operationId: getMetrics
+      summary: Metrics in Prometheus's text format
+      security: []
+      responses:
+        "200": { $ref: "#/components/responses/Text" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+
+  /api/v1/session:
+    get:
+      operationId: getSession
+      summary: Who the caller is
+      responses:
+        "200":
+          description: The caller
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Session" }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/status:
+    get:
+      operationId: getStatus
+      summary: What waits, is overdue, is dead and is paused
+      responses:
+        "200":
+          description: This instance's view
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Status" }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/instances:
+    get:
+      operationId: listInstances
+      summary: The instances and their partitions, as the broker has them
+      responses:
+        "200":
+          description: The consumer group
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Instances" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/v1/pending:
+    get:
+      operationId: listPending
+      summary: Waiting records, the next due first
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/target"
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/request_id"
+        - $ref: "#/components/parameters/text"
+        - $ref: "#/components/parameters/error"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/PendingPage" }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/pending/record:
+    get:
+      operationId: getPending
+      summary: One waiting record with its payload
+      parameters:
+        - $ref: "#/components/parameters/id"
+      responses:
+        "200":
+          description: The record
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/PendingRecord" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/pending/upcoming:
+    get:
+      operationId: getUpcoming
+      summary: How many records fall due in each of the next 60 minutes
+      responses:
+        "200":
+          description: The counts
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Upcoming" }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/pending/release:
+    post:
+      operationId: releasePending
+      summary: Make waiting records due now
+      description: >-
+        A pause or a rate on the target still applies.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/PendingOrder" }
+      responses:
+        "200":
+          description: The counts
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/PendingOutcome" }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/pending/cancel:
+    post:
+      operationId: cancelPending
+      summary: Drop waiting records, so that no instance delivers them
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/PendingOrder" }
+      responses:
+        "200":
+          description: The counts
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/PendingOutcome" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/v1/pauses:
+    get:
+      operationId: listPauses
+      summary: The paused targets
+      responses:
+        "200":
+          description: The pauses
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Pauses" }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/pauses/{topic}:
+    put:
+      operationId: pause
+      summary: Hold a target on every instance
+      parameters:
+        - $ref: "#/components/parameters/paused_topic"
+      responses:
+        "200":
+          description: It is paused
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/PauseState" }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: resume
+      summary: Let go of a target
+      parameters:
+        - $ref: "#/components/parameters/paused_topic"
+      responses:
+        "200":
+          description: It is not paused
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/PauseState" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/v1/dead:
+    get:
+      operationId: listDead
+      summary: Unresolved dead letters
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/ref"
+        - $ref: "#/components/parameters/topic"
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/reason"
+        - $ref: "#/components/parameters/cause"
+        - $ref: "#/components/parameters/error"
+        - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/request_id"
+        - $ref: "#/components/parameters/text"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/order"
+      responses:
+        "200":
+          description: A page
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/DeadPage" }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/dead/groups:
+    get:
+      operationId: groupDead
+      summary: Dead letters counted by cause, largest group first
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/ref"
+        - $ref: "#/components/parameters/topic"
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/reason"
+        - $ref: "#/components/parameters/cause"
+        - $ref: "#/components/parameters/error"
+        - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/request_id"
+        - $ref: "#/components/parameters/text"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: The groups
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Groups" }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/dead/record:
+    get:
+      operationId: getDead
+      summary: One dead letter with its failures, payload and edit
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/ref"
+      responses:
+        "200":
+          description: The dead letter as it now stands
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/DeadRecord" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        default: { $ref: "#/components/responses/Error" }
+    patch:
+      operationId: editDead
+      summary: Change what a replay will send
+      description: >-
+        Builds on an earlier edit. The original is kept.
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/ref"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/EditOrder" }
+      responses:
+        "200":
+          description: The dead letter as it now stands
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/DeadRecord" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/dead/edit:
+    delete:
+      operationId: undoEdit
+      summary: Drop a dead letter's edit
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/ref"
+      responses:
+        "200":
+          description: The dead letter as it now stands
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/DeadRecord" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/dead/export:
+    get:
+      operationId: exportDead
+      summary: Dead letters as JSON Lines, oldest first
+      description: >-
+        If retryd cannot finish, it closes the connection without the last chunk.
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/ref"
+        - $ref: "#/components/parameters/topic"
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/reason"
+        - $ref: "#/components/parameters/cause"
+        - $ref: "#/components/parameters/error"
+        - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/request_id"
+        - $ref: "#/components/parameters/text"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
+      responses:
+        "200":
+          description: A stream, in which each line has this schema
+          content:
+            application/x-ndjson:
+              schema: { $ref: "#/components/schemas/ExportedRecord" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/v1/jobs:
+    get:
+      operationId: listJobs
+      summary: This instance's running and latest jobs, newest first
+      responses:
+        "200":
+          description: The jobs
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Jobs" }
+        default: { $ref: "#/components/responses/Error" }
+    post:
+      operationId: startJob
+      summary: Replay or discard dead letters, or count them
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/JobOrder" }
+      responses:
+        "200":
+          description: The count of a dry run
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/DryRun" }
+        "202":
+          description: The job has been saved, and runs
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Job" }
+        "429": { $ref: "#/components/responses/TooManyJobs" }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/jobs/{id}:
+    get:
+      operationId: getJob
+      summary: One job
+      parameters:
+        - $ref: "#/components/parameters/job_id"
+      responses:
+        "200":
+          description: The job
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Job" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/jobs/{id}/cancel:
+    post:
+      operationId: cancelJob
+      summary: Stop a job; what it has done stays done
+      parameters:
+        - $ref: "#/components/parameters/job_id"
+      responses:
+        "200":
+          description: The job
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Job" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/v1/demo:
+    get:
+      operationId: getDemo
+      summary: The demo's controls; only under `retryd demo`
+      responses:
+        "200":
+          description: The controls
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Demo" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        default: { $ref: "#/components/responses/Error" }
+    patch:
+      operationId: changeDemo
+      summary: Change the demo's controls
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/DemoControls" }
+      responses:
+        "200":
+          description: The controls
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Demo" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        default: { $ref: "#/components/responses/Error" }
+
+components:
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+      description: >-
+        From `[http] token_file`, and needed whenever that is set. GET needs a read token, and other
+        methods an admin token.
+
+  parameters:
+    id:
+      name: id
+      in: query
+      description: Exactly this id
+      schema: { type: string, maxLength: 4096 }
+    ref:
+      name: ref
+      in: query
+      description: Exactly one dead letter, where several share an id
+      schema: { type: string, maxLength: 4096 }
+    topic:
+      name: topic
+      in: query
+      description: The topic that the record came from
+      schema: { type: string, maxLength: 4096 }
+    target:
+      name: topic
+      in: query
+      description: The topic that the record will be delivered to
+      schema: { type: string, maxLength: 4096 }
+    group:
+      name: group
+      in: query
+      description: The consumer group that failed; empty for none
+      schema: { type: string, maxLength: 4096 }
+    reason:
+      name: reason
+      in: query
+      description: A Reason, in any letter case
+      schema: { type: string, maxLength: 4096 }
+    cause:
+      name: cause
+      in: query
+      description: The id of a group of dead letters
+      schema: { type: string, maxLength: 4096 }
+    error:
+      name: error
+      in: query
+      description: Part of the last error, in any letter case
+      schema: { type: string, maxLength: 4096 }
+    key:
+      name: key
+      in: query
+      description: Exactly this key
+      schema: { type: string, maxLength: 4096 }
+    request_id:
+      name: request_id
+      in: query
+      description: Exactly this request id
+      schema: { type: string, maxLength: 4096 }
+    text:
+      name: text
+      in: query
+      description: Part of the original value
+      schema: { type: string, maxLength: 4096 }
+    since:
+      name: since
+      in: query
+      description: Died at or after this. RFC 3339, epoch milliseconds, or how long ago, such as 2h
+      schema: { type: string, maxLength: 4096 }
+    until:
+      name: until
+      in: query
+      description: Died before this, written as `since` is
+      schema: { type: string, maxLength: 4096 }
+    cursor:
+      name: cursor
+      in: query
+      description: The last page's `next_cursor`, with the same filter and order
+      schema: { type: string }
+    limit:
+      name: limit
+      in: query
+      schema: { type: integer, minimum: 1, maximum: 1000, default: 50 }
+    order:
+      name: order
+      in: query
+      schema: { enum: [newest, oldest], default: newest }
+    paused_topic:
+      name: topic
+      in: path
+      required: true
+      schema: { type: string, pattern: "^[A-Za-z0-9._-]{1,249}$" }
+    job_id:
+      name: id
+      in: path
+      required: true
+      schema: { type: integer }
+
+  responses:
+    Text:
+      description: Plain text
+      content:
+        text/plain:
+          schema: { type: string }
+    Error:
+      description: >-
+        400 a mistake in the request; 401 no token, or an unknown one; 403 a read token on a change, or
+        a foreign origin or Host; 411 a body without Content-Length; 413 a body too large; 415 a body
+        that is not application/json; 503 not ready, or the broker or the store failed
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Error" }
+    Forbidden:
+      description: The request has a foreign origin or Host
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Error" }
+    NotFound:
+      description: There is no such thing on this instance
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Error" }
+    Conflict:
+      description: The id names several dead letters, or a job or an edit has this one just now
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Error" }
+    TooManyJobs:
+      description: Eight jobs are running
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Error" }
+
+  schemas:
+    Error:
+      type: object
+      required: [error]
+      properties:
+        error: { type: string, description: "What is wrong, and what to do next" }
+    Bytes:
+      description: Null, text if the bytes are UTF-8, or else base64
+      oneOf:
+        - type: "null"
+        - { type: object, required: [text], properties: { text: { type: string } } }
+        - { type: object, required: [base64], properties: { base64: { type: string, contentEncoding: base64 } } }
+    BytesInput:
+      description: Bytes, or a plain string as text
+      oneOf:
+        - type: string
+        - $ref: "#/components/schemas/Bytes"
+    Reason:
+      enum: [UNSPECIFIED, EXHAUSTED, NOT_RETRYABLE, MALFORMED, REFUSED, UNDELIVERABLE]
+    Partition:
+      type: object
+      required: [topic, partition]
+      properties:
+        topic: { type: string }
+        partition: { type: integer, minimum: 0 }
+    Scope:
+      description: The partitions that this instance owns, and that the answer covers
+      type: object
+      required: [partitions]
+      properties:
+        partitions: { type: array, items: { $ref: "#/components/schemas/Partition" } }
+    Session:
+      type: object
+      required: [role, name, has_tokens, version]
+      properties:
+        role: { enum: [read, admin] }
+        name: { type: string, description: "Whom decisions are put down to" }
+        has_tokens: { type: boolean }
+        version: { type: string }
+
+    Status:
+      type: object
+      required: [version, instance, group, started_at_ms, now_ms, ready, problems, totals, store, dead_letter_topic,
+        partitions, tiers, targets, pauses, lateness]
+      properties:
+        version: { type: string }
+        instance: { type: string }
+        group: { type: string }
+        started_at_ms: { type: integer }
+        now_ms: { type: integer }
+        ready: { type: boolean }
+        problems: { type: array, items: { $ref: "#/components/schemas/Problem" } }
+        totals: { $ref: "#/components/schemas/Totals" }
+        store: { $ref: "#/components/schemas/Store" }
+        dead_letter_topic: { type: string }
+        partitions: { type: array, items: { $ref: "#/components/schemas/PartitionStatus" } }
+        tiers: { type: array, items: { $ref: "#/components/schemas/Tier" } }
+        targets: { type: array, items: { $ref: "#/components/schemas/Target" } }
+        pauses: { type: array, items: { $ref: "#/components/schemas/Pause" } }
+        lateness: { $ref: "#/components/schemas/Lateness" }
+    Problem:
+      type: object
+      required: [code, message]
+      properties:
+        code:
+          enum: [not_ready, broker_away, store_full, store_nearly_full, overdue, paused, target_failing,
+            stuck_dead_letters, dead_letters_unindexed]
+        message: { type: string }
+    Totals:
+      type: object
+      required: [waiting, overdue, unread, dead_letters, received, released, dead]
+      properties:
+        waiting: { type: integer, minimum: 0 }
+        overdue: { type: integer, minimum: 0 }
+        unread: { type: integer, minimum: 0, description: "On the retry topics, and not read yet" }
+        dead_letters: { type: integer, minimum: 0, description: "Unresolved" }
+        received: { type: integer, minimum: 0, description: "Since the start" }
+        released: { type: integer, minimum: 0, description: "Since the start" }
+        dead: { type: integer, minimum: 0, description: "Since the start" }
+    Store:
+      type: object
+      required: [used_bytes, room_bytes]
+      properties:
+        used_bytes: { type: integer, minimum: 0 }
+        room_bytes: { type: integer }
+    PartitionStatus:
+      allOf:
+        - $ref: "#/components/schemas/Partition"
+      type: object
+      required: [waiting, unread]
+      properties:
+        waiting: { type: integer, minimum: 0 }
+        unread: { type: integer, minimum: 0 }
+    Tier:
+      type: object
+      required: [topic, waiting, received, released]
+      properties:
+        topic: { type: string }
+        waiting: { type: integer, minimum: 0 }
+        received: { type: integer, minimum: 0 }
+        released: { type: integer, minimum: 0 }
+    Target:
+      type: object
+      required: [topic, group, waiting, overdue, next_due_ms, received, released, dead, paused, rate_per_s, problem]
+      properties:
+        topic: { type: string }
+        group: { type: string }
+        waiting: { type: integer, minimum: 0 }
+        overdue: { type: integer, minimum: 0 }
+        next_due_ms: { type: [integer, "null"] }
+        received: { type: integer, minimum: 0 }
+        released: { type: integer, minimum: 0 }
+        dead: { type: integer, minimum: 0 }
+        paused: { type: boolean }
+        rate_per_s: { type: [number, "null"] }
+        problem: { type: [string, "null"], description: "Why the last send failed" }
+    Lateness:
+      description: From due time to acknowledgement, since the start
+      type: object
+      required: [bounds_ms, counts, sum_ms]
+      properties:
+        bounds_ms: { type: array, items: { type: integer } }
+        counts:
+          type: array
+          items: { type: integer, minimum: 0 }
+          description: One more than the bounds, and not cumulative
+        sum_ms: { type: integer, minimum: 0 }
+    Instances:
+      type: object
+      required: [group, items]
+      properties:
+        group: { type: string }
+        items: { type: array, items: { $ref: "#/components/schemas/Instance" } }
+    Instance:
+      type: object
+      required: [id, client_id, host, is_self, partitions]
+      properties:
+        id: { type: string }
+        client_id: { type: string }
+        host: { type: string }
+        is_self: { type: boolean }
+        partitions: { type: array, items: { $ref: "#/components/schemas/Partition" } }
+    Pause:
+      type: object
+      required: [topic, by, at_ms]
+      properties:
+        topic: { type: string }
+        by: { type: string }
+        at_ms: { type: integer }
+    Pauses:
+      type: object
+      required: [items]
+      properties:
+        items: { type: array, items: { $ref: "#/components/schemas/Pause" } }
+    PauseState:
+      type: object
+      required: [topic, paused]
+      properties:
+        topic: { type: string }
+        paused: { type: boolean }
+
+    Summary:
+      type: object
+      required: [id, topic, target, group, attempt, replays, key, request_id, error, size_bytes]
+      properties:
+        id: { type: string }
+        topic: { type: string, description: "Where it came from" }
+        target: { type: string, description: "Where it goes" }
+        group: { type: string }
+        attempt: { type: integer, minimum: 0 }
+        replays: { type: integer, minimum: 0 }
+        key: { $ref: "#/components/schemas/Bytes", description: "Cut to 256 bytes" }
+        request_id: { type: string }
+        error: { type: string, description: "The last failure" }
+        size_bytes: { type: integer, minimum: 0 }
+    Detail:
+      type: object
+      required: [original, failures, remaining_ms]
+      properties:
+        original: { $ref: "#/components/schemas/Original" }
+        failures: { type: array, items: { $ref: "#/components/schemas/Failure" } }
+        remaining_ms: { type: array, items: { type: integer, minimum: 0 } }
+    Original:
+      type: object
+      required: [topic, partition, offset, timestamp_ms, key, value, headers]
+      properties:
+        topic: { type: string }
+        partition: { type: [integer, "null"] }
+        offset: { type: [integer, "null"] }
+        timestamp_ms: { type: [integer, "null"] }
+        key: { $ref: "#/components/schemas/Bytes" }
+        value: { $ref: "#/components/schemas/Bytes" }
+        headers: { type: array, items: { $ref: "#/components/schemas/Header" } }
+    Header:
+      type: object
+      required: [name, value]
+      properties:
+        name: { $ref: "#/components/schemas/Bytes" }
+        value: { $ref: "#/components/schemas/Bytes" }
+    Failure:
+      type: object
+      required: [at_ms, type, message]
+      properties:
+        at_ms: { type: integer }
+        type: { type: string }
+        message: { type: string }
+
+    Pending:
+      allOf:
+        - $ref: "#/components/schemas/Summary"
+      type: object
+      required: [due_ms, source]
+      properties:
+        due_ms: { type: integer }
+        source: { $ref: "#/components/schemas/Source" }
+    Source:
+      description: Its place on a retry topic
+      allOf:
+        - $ref: "#/components/schemas/Partition"
+      type: object
+      required: [offset]
+      properties:
+        offset: { type: integer, minimum: 0 }
+    PendingPage:
+      allOf:
+        - $ref: "#/components/schemas/Scope"
+      type: object
+      required: [items, next_cursor, unlisted]
+      properties:
+        items: { type: array, items: { $ref: "#/components/schemas/Pending" } }
+        next_cursor: { type: [string, "null"] }
+        unlisted: { type: integer, minimum: 0, description: "Left in Kafka until the store has room" }
+    PendingRecord:
+      allOf:
+        - $ref: "#/components/schemas/Pending"
+        - $ref: "#/components/schemas/Detail"
+        - $ref: "#/components/schemas/Scope"
+      type: object
+    Upcoming:
+      allOf:
+        - $ref: "#/components/schemas/Scope"
+      type: object
+      required: [from_ms, step_ms, counts, overdue, later]
+      properties:
+        from_ms: { type: integer }
+        step_ms: { type: integer, minimum: 0 }
+        counts: { type: array, items: { type: integer, minimum: 0 } }
+        overdue: { type: integer, minimum: 0 }
+        later: { type: integer, minimum: 0 }
+    PendingFilter:
+      description: As the parameters of listPending
+      type: object
+      additionalProperties: false
+      properties:
+        id: { type: string }
+        topic: { type: string }
+        group: { type: string }
+        key: { type: string }
+        request_id: { type: string }
+        text: { type: string }
+        error: { type: string }
+    PendingOrder:
+      description: Needs a filter that is not empty, or else `all`
+      type: object
+      additionalProperties: false
+      properties:
+        filter: { $ref: "#/components/schemas/PendingFilter" }
+        all: { type: boolean }
+        dry_run: { type: boolean }
+    PendingOutcome:
+      allOf:
+        - $ref: "#/components/schemas/Scope"
+      type: object
+      required: [matched, changed]
+      properties:
+        matched: { type: integer, minimum: 0 }
+        changed: { type: integer, minimum: 0 }
+
+    Dead:
+      allOf:
+        - $ref: "#/components/schemas/Summary"
+      type: object
+      required: [ref, reason, cause, died_at_ms, edited]
+      properties:
+        ref: { type: string, description: "Names exactly this dead letter" }
+        reason: { $ref: "#/components/schemas/Reason" }
+        cause: { type: string, description: "The id of its group" }
+        died_at_ms: { type: integer }
+        edited: { type: boolean }
+    DeadPage:
+      type: object
+      required: [items, next_cursor]
+      properties:
+        items: { type: array, items: { $ref: "#/components/schemas/Dead" } }
+        next_cursor: { type: [string, "null"] }
+    DeadRecord:
+      allOf:
+        - $ref: "#/components/schemas/Dead"
+        - $ref: "#/components/schemas/Detail"
+      type: object
+      required: [edit]
+      properties:
+        edit: { oneOf: [{ type: "null" }, { $ref: "#/components/schemas/Edit" }] }
+    ExportedRecord:
+      allOf:
+        - $ref: "#/components/schemas/DeadRecord"
+      type: object
+      required: [wrapper]
+      properties:
+        wrapper: { type: string, contentEncoding: base64, description: "The RetryWrapper, byte for byte" }
+    Edit:
+      description: All that a replay will send
+      type: object
+      required: [by, at_ms, target, key, value, headers]
+      properties:
+        by: { type: string }
+        at_ms: { type: integer }
+        target: { type: string }
+        key: { $ref: "#/components/schemas/Bytes" }
+        value: { $ref: "#/components/schemas/Bytes" }
+        headers: { type: array, items: { $ref: "#/components/schemas/Header" } }
+    EditOrder:
+      type: object
+      additionalProperties: false
+      properties:
+        key: { $ref: "#/components/schemas/BytesInput" }
+        value: { $ref: "#/components/schemas/BytesInput" }
+        headers: { type: array, items: { $ref: "#/components/schemas/HeaderInput" }, description: "Replaces them all" }
+        target: { type: string }
+    HeaderInput:
+      type: object
+      additionalProperties: false
+      required: [name, value]
+      properties:
+        name: { $ref: "#/components/schemas/BytesInput" }
+        value: { $ref: "#/components/schemas/BytesInput" }
+    Groups:
+      type: object
+      required: [total, group_count, items]
+      properties:
+        total: { type: integer, minimum: 0, description: "Dead letters in all groups" }
+        group_count: { type: integer, minimum: 0 }
+        items: { type: array, items: { $ref: "#/components/schemas/Group" } }
+    Group:
+      type: object
+      required: [id, count, topic, group, reason, error_type, error_pattern, first_seen_ms, last_seen_ms]
+      properties:
+        id: { type: string, description: "Use it as the `cause` filter" }
+        count: { type: integer, minimum: 0 }
+        topic: { type: string }
+        group: { type: string }
+        reason: { $ref: "#/components/schemas/Reason" }
+        error_type: { type: string }
+        error_pattern: { type: string, description: "With `#` for ids and numbers" }
+        first_seen_ms: { type: integer }
+        last_seen_ms: { type: integer }
+    DeadFilter:
+      description: As the parameters of listDead
+      type: object
+      additionalProperties: false
+      properties:
+        id: { type: string }
+        ref: { type: string }
+        topic: { type: string }
+        group: { type: string }
+        reason: { type: string }
+        cause: { type: string }
+        error: { type: string }
+        key: { type: string }
+        request_id: { type: string }
+        text: { type: string }
+        since: { type: string }
+        until: { type: string }
+
+    JobOrder:
+      description: Needs a filter that is not empty, or else `all`
+      type: object
+      additionalProperties: false
+      required: [action]
+      properties:
+        action: { enum: [replay, discard] }
+        filter: { $ref: "#/components/schemas/DeadFilter" }
+        all: { type: boolean }
+        target: { type: string, description: "Replay to this topic instead" }
+        rate: { type: string, description: "Such as 500/s or 20/m" }
+        dry_run: { type: boolean }
+        snapshot: { type: integer, minimum: 0, description: "From a dry run, to leave out what has died since" }
+    DryRun:
+      type: object
+      required: [matched, snapshot]
+      properties:
+        matched: { type: integer, minimum: 0 }
+        snapshot: { type: integer, minimum: 0, description: "Valid on this instance" }
+    Job:
+      type: object
+      required: [id, action, filter, target, rate_per_s, by, state, total, done, failed, problem, created_at_ms,
+        finished_at_ms, eta_ms]
+      properties:
+        id: { type: integer }
+        action: { enum: [replay, discard] }
+        filter: { $ref: "#/components/schemas/DeadFilter" }
+        target: { type: [string, "null"] }
+        rate_per_s: { type: [number, "null"] }
+        by: { type: string }
+        state: { enum: [counting, running, done, cancelled] }
+        total: { type: integer, minimum: 0 }
+        done: { type: integer, minimum: 0 }
+        failed: { type: integer, minimum: 0 }
+        problem: { type: [string, "null"] }
+        created_at_ms: { type: integer }
+        finished_at_ms: { type: [integer, "null"] }
+        eta_ms: { type: [integer, "null"], description: "The time left" }
+    Jobs:
+      type: object
+      required: [items]
+      properties:
+        items: { type: array, items: { $ref: "#/components/schemas/Job" } }
+
+    DemoControls:
+      type: object
+      properties:
+        failure_percent: { type: integer, minimum: 0, maximum: 100 }
+        traffic_per_s: { type: integer, minimum: 0, maximum: 500 }
+        database_down: { type: boolean }
+        policy: { enum: [tiered, exponential] }
+    Demo:
+      allOf:
+        - $ref: "#/components/schemas/DemoControls"
+      type: object
+      required: [time_factor, produced, succeeded, failed]
+      properties:
+        time_factor: { type: number, description: "How many times faster than real" }
+        produced: { type: integer, minimum: 0 }
+        succeeded: { type: integer, minimum: 0 }
+        failed: { type: integer, minimum: 0 }
