@@ -35,18 +35,10 @@ int cli_parse(const char *operands, const char *summary, const GOptionEntry *fla
     return 0;
 }
 
-struct config *cli_load_config(const char *summary, int argc, char **argv, char **path)
+struct config *cli_read_config(const char *path)
 {
-    const GOptionEntry flags[] = {
-        { "config", 'c', 0, G_OPTION_ARG_FILENAME, path,
-          "The ini file. RETRYD_SECTION_KEY variables override it, or stand in for it", "FILE" },
-        { NULL },
-    };
-    if (cli_parse(NULL, summary, flags, &argc, &argv) != 0)
-        return NULL;
-
     struct error err;
-    struct config *config = config_load(*path, environ, &err);
+    struct config *config = config_load(path, environ, &err);
     struct access access = { 0 };
     bool is_sound =
         config && kafka_check_config(config, &err) == 0 && access_load(&access, config, &err) == 0;
@@ -56,4 +48,10 @@ struct config *cli_load_config(const char *summary, int argc, char **argv, char 
     cli_fail(EXIT_USAGE, "%s", err.text);
     config_free(config);
     return NULL;
+}
+
+struct config *cli_load_config(const char *summary, int argc, char **argv, char **path)
+{
+    const GOptionEntry flags[] = { CLI_CONFIG_FLAG(path), { NULL } };
+    return cli_parse(NULL, summary, flags, &argc, &argv) == 0 ? cli_read_config(*path) : NULL;
 }

@@ -28,8 +28,18 @@ int cli_fail(int status, const char *format, ...) G_GNUC_PRINTF(2, 3);
 MUST_CHECK int cli_parse(const char *operands, const char *summary, const GOptionEntry *flags,
                          int *argc, char ***argv);
 
-/* For a command whose only flag is -c FILE. Returns the checked configuration, or NULL having said
- * why. `path` is NULL if the environment alone configures it. The caller frees both. */
+/* The GOptionEntry of -c FILE. `path` points to NULL, and then to text for the caller to free. */
+#define CLI_CONFIG_FLAG(path)                                                                      \
+    {                                                                                              \
+        "config", 'c', 0, G_OPTION_ARG_FILENAME, path,                                             \
+            "The ini file. RETRYD_SECTION_KEY variables override it, or stand in for it", "FILE"   \
+    }
+
+/* Returns the checked configuration for the caller to free, or NULL having said why. `path` is NULL
+ * if the environment alone configures it. */
+struct config *cli_read_config(const char *path);
+
+/* Both of the above, for a command whose only flag is -c FILE. */
 struct config *cli_load_config(const char *summary, int argc, char **argv, char **path);
 
 #endif
