@@ -88,8 +88,10 @@ static int apply(struct config *config, const struct setting *setting, struct er
         return explain_unknown(setting, err);
 
     bool named = takes_name(setting->section);
-    if (named && (!setting->name || !*setting->name || strpbrk(setting->name, " \t,\"'")))
-        return FAIL(err, "the section needs one name, as in [%s:orders]", setting->section);
+    if (named && (!setting->name || !*setting->name || strpbrk(setting->name, " \t,\"'") ||
+                  !g_str_is_ascii(setting->name)))
+        return FAIL(err, "the section needs one name in ASCII, as in [%s:orders]",
+                    setting->section);
     if (!named && setting->name)
         return FAIL(err, "the section takes no name; write [%s]", setting->section);
     if (is_kafka)
@@ -139,8 +141,11 @@ static int claim_topics(const struct config *config, GHashTable *seen, const cha
                         const char *name, const char *key, struct error *err)
 {
     const struct setting *setting = settings_find(config->settings, section, name, key);
-    if (!setting)
-        return FAIL(err, "[%s:%s] needs topics = the dead-letter topics to read", section, name);
+    if (!setting) {
+        error_format(err, "the section needs topics = the dead-letter topics to read");
+        bool has_group = settings_find(config->settings, section, name, "group");
+        return blame(config, section, name, has_group ? "group" : "delays", err);
+    }
 
     g_auto(GStrv) topics = units_split_list(setting->value);
     for (char **topic = topics; *topic; topic++) {
@@ -161,7 +166,11 @@ static int check_whole(const struct config *config, struct error *err)
 {
     const struct setting *servers =
         settings_find(config->settings, "kafka", NULL, "bootstrap.servers");
-    if (!servers || !*servers->value)
+    if (servers && !*servers->value) {
+        error_format(err, "is required; give HOST:PORT");
+        return settings_blame(servers, err);
+    }
+    if (!servers)
         return FAIL(err,
                     "[kafka] bootstrap.servers is required: add bootstrap.servers = HOST:PORT, "
                     "or set RETRYD_KAFKA_BOOTSTRAP_SERVERS");
@@ -205,8 +214,13 @@ static int fill(struct config *config, struct error *err)
     config->group_id = settings_find(config->settings, "kafka", NULL, "group.id")->value;
 
     for (guint i = 0; i < config->settings->len; i++) {
-        if (apply(config, config->settings->pdata[i], err) != 0)
-            return settings_blame(config->settings->pdata[i], err);
+        const struct setting *setting = config->settings->pdata[i];
+        if (apply(config, setting, err) == 0)
+            continue;
+        /* Only a prefix that is too long can spoil a default. */
+        return g_str_equal(setting->origin, DEFAULT_ORIGIN)
+                   ? blame(config, "retry", NULL, "prefix", err)
+                   : settings_blame(setting, err);
     }
     return check_whole(config, err);
 }
@@ -245,9 +259,11 @@ void config_free(struct config *config)
 
 static void print_setting(const struct setting *setting, FILE *out)
 {
-    if (setting)
-        fprintf(out, "%s = %s\n", setting->key,
-                settings_is_secret(setting->key) ? "********" : setting->value);
+    if (!setting)
+        return;
+    const char *value = settings_is_secret(setting->key) ? "********" : setting->value;
+    const char *quote = !strpbrk(value, ";#") ? "" : strchr(value, '"') ? "'" : "\"";
+    fprintf(out, "%s = %s%s%s\n", setting->key, quote, value, quote);
 }
 
 static void print_section(const struct config *config, const char *section, const char *name,

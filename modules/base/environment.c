@@ -39,6 +39,22 @@ static bool is_section(const char *section)
     return option->section != NULL;
 }
 
+/* What Kubernetes sets for a service named retryd-kafka, retryd-http and the like. */
+static bool is_service_link(const char *key)
+{
+    return g_regex_match_simple("^(port|service_host|service_port)(_|$)", key, G_REGEX_RAW, 0);
+}
+
+/* A secret keeps its spaces, but not the line ending that a file or an editor left on it. */
+static char *trim_value(const char *key, char *value)
+{
+    if (!settings_is_secret(key))
+        return g_strstrip(value);
+    for (size_t size = strlen(value); size > 0 && strchr("\r\n", value[size - 1]); size--)
+        value[size - 1] = '\0';
+    return value;
+}
+
 void environment_apply(GPtrArray *settings, char **environment)
 {
     for (; environment && *environment; environment++) {
@@ -47,11 +63,11 @@ void environment_apply(GPtrArray *settings, char **environment)
             continue;
         g_autofree char *lower = g_ascii_strdown(pair[0] + strlen("RETRYD_"), -1);
         g_auto(GStrv) parts = g_strsplit(lower, "_", 2);
-        if (!parts[0] || !parts[1])
+        if (!parts[0] || !parts[1] || is_service_link(parts[1]))
             continue;
 
         const char *section = parts[0];
-        const char *value = settings_is_secret(parts[1]) ? pair[1] : g_strstrip(pair[1]);
+        const char *value = trim_value(parts[1], pair[1]);
         if (g_str_equal(section, "kafka"))
             settings_put(settings, section, NULL, g_strdelimit(parts[1], "_", '.'), value, pair[0]);
         else if (g_str_equal(section, "target") || g_str_equal(section, "adopt"))

@@ -6,6 +6,10 @@
 
 #include "base/slice.h"
 
+/* What comes along, unseen, with text that is pasted from a web page or a word processor. */
+#define ODD_SPACE "(?:\xC2\xA0|\xE2\x80[\x80-\x8F\xAF]|\xE3\x80\x80|\xEF\xBB\xBF)"
+#define CURLY_QUOTE "\xE2\x80[\x98-\x9E]"
+
 /* inih cuts long lines and section names, ends a password at " ;", and joins an indented line to
  * the key above. So it gets each line without its indentation and judges the syntax, while
  * headings and values are taken whole from the line itself. */
@@ -82,21 +86,27 @@ int settings_blame(const struct setting *setting, struct error *err)
     return -1;
 }
 
-static void read_heading(struct ini_reading *reading, const char *line)
+/* The first group of `pattern` in `text` for the caller to free, or NULL. */
+static char *capture(const char *pattern, const char *text)
 {
-    const char *end = strrchr(line, ']');
-    const char *comment = strpbrk(line, ";#");
-    if (comment)
-        end = g_strrstr_len(line, comment - line, "]");
-    if (!end)
-        return;
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    return g_regex_match(regex, text, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
+}
 
-    g_autofree char *heading = g_strndup(line + 1, (gsize)(end - line - 1));
+/* Returns false unless the line is a heading, with at most a comment after it. */
+static bool read_heading(struct ini_reading *reading, const char *line)
+{
+    g_autofree char *heading = capture("^\\[([^;#=]*)\\][ \t]*(?:[;#]|$)", line);
+    if (!heading)
+        return false;
+
     g_auto(GStrv) parts = g_strsplit(heading, ":", 2);
     g_free(reading->section);
     g_free(reading->name);
     reading->section = g_ascii_strdown(parts[0] ? g_strstrip(parts[0]) : "", -1);
     reading->name = parts[0] && parts[1] ? g_strdup(g_strstrip(parts[1])) : NULL;
+    return true;
 }
 
 static char *next_line(char *buffer, int size, void *stream)
@@ -108,34 +118,56 @@ static char *next_line(char *buffer, int size, void *stream)
     reading->number++;
 
     g_strlcpy(buffer, g_strstrip(line), (gsize)size - 2);
-    if (line[0] == '[') {
-        read_heading(reading, line);
-        if (strchr(line, ']'))
-            g_strlcpy(buffer, "[]", (gsize)size);
-    }
+    if (line[0] == '[')
+        g_strlcpy(buffer, read_heading(reading, line) ? "[]" : "[", (gsize)size);
+    else if (g_regex_match_simple("^(?:[ \t]|" ODD_SPACE ")*+(?:[;#]|$)", line, G_REGEX_RAW, 0))
+        buffer[0] = '\0';
     return buffer;
 }
 
 /* The value without a comment after it or quotes around it. */
 static char *plain_value(const char *text)
 {
-    g_auto(GStrv) parts = g_regex_split_simple("(?:^|\\s)[;#]", text, G_REGEX_RAW, 0);
-    char *value = g_strstrip(parts[0] ? parts[0] : (char[]){ "" });
-    size_t size = strlen(value);
-    bool quoted = size >= 2 && strchr("\"'", value[0]) && value[size - 1] == value[0];
-    return quoted ? g_strndup(value + 1, size - 2) : g_strdup(value);
+    char *quoted = capture("^[ \t]*(?|\"([^\"]*)\"|'([^']*)')[ \t]*(?:[;#]|$)", text);
+    if (quoted)
+        return quoted;
+    g_auto(GStrv) parts = g_regex_split_simple("(?:^|[ \t])[;#]", text, G_REGEX_RAW, 0);
+    return g_strdup(parts[0] ? g_strstrip(parts[0]) : "");
+}
+
+/* The line itself stays out of the message: it may be a piece of a secret. */
+static int bad_syntax(const char *path, int number, struct error *err)
+{
+    return FAIL(err, "%s:%d: write [section], key = value on one line, or ; before a comment", path,
+                number);
+}
+
+static bool is_pasted(const char *key, const char *value)
+{
+    const char *pattern =
+        settings_is_secret(key) ? "^" ODD_SPACE "|" ODD_SPACE "$" : ODD_SPACE "|^" CURLY_QUOTE;
+    return g_regex_match_simple(ODD_SPACE, key, G_REGEX_RAW, 0) ||
+           g_regex_match_simple(pattern, value, G_REGEX_RAW, 0);
 }
 
 static int add_line(struct ini_reading *reading, const char *raw_key)
 {
     g_autofree char *key = g_ascii_strdown(raw_key, -1);
     g_autofree char *origin = g_strdup_printf("%s:%d", reading->path, reading->number);
+    if (!*key || strpbrk(key, " \t"))
+        return bad_syntax(reading->path, reading->number, reading->err);
+    if (reading->settings->len == SETTINGS_KEYS_MAX)
+        return FAIL(reading->err, "%s: more keys than the limit of %d", origin, SETTINGS_KEYS_MAX);
     if (!reading->section)
         return FAIL(reading->err, "%s: %s needs a section above it, such as [kafka]", origin, key);
 
     const char *text = strpbrk(reading->lines[reading->number - 1], "=:") + 1;
     g_autofree char *value =
         settings_is_secret(key) ? g_strchug(g_strdup(text)) : plain_value(text);
+    if (is_pasted(key, value))
+        return FAIL(reading->err,
+                    "%s: has a no-break or invisible space, or a curly quote; type the line again",
+                    origin);
 
     const struct setting *earlier =
         settings_find(reading->settings, reading->section, reading->name, key);
@@ -172,10 +204,8 @@ int settings_parse_ini(GPtrArray *settings, const char *path, const char *conten
     g_free(reading.section);
     g_free(reading.name);
 
-    /* The line itself stays out of the message: it may be a piece of a secret. */
     if (bad_line != 0 && bad_line != reading.failed_at)
-        return FAIL(err, "%s:%d: write [section], key = value on one line, or ; before a comment",
-                    path, bad_line);
+        return bad_syntax(path, bad_line, err);
     return bad_line == 0 ? 0 : -1;
 }
 

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-enum { SETTINGS_FILE_MAX = 1 << 20 };
+enum { SETTINGS_FILE_MAX = 1 << 20, SETTINGS_KEYS_MAX = 6000 };
 
 struct setting {
     char *section; /* In lower case: "retry", "target". */

@@ -79,6 +79,7 @@ static int parse_amount(const char *text, const struct unit *units, const char *
 {
     const char *at = skip_spaces(text);
     double sum = 0;
+    int64_t previous_factor = INT64_MAX;
     do {
         double number = 0;
         bool has_number = take_number(&at, &number);
@@ -92,6 +93,11 @@ static int parse_amount(const char *text, const struct unit *units, const char *
         if (factor == 0)
             return FAIL(err, "\"%.40s\" is not a number with a unit, such as 30%s or 5%s", text,
                         examples[0], examples[1]);
+        /* "1h 30m" is one amount, but "1m 5m" is two. */
+        if (factor >= previous_factor)
+            return FAIL(err, "\"%.40s\" is more than one value; a list needs commas between them",
+                        text);
+        previous_factor = factor;
         sum += number * (double)factor;
     } while (*at);
 
@@ -111,20 +117,6 @@ int units_parse_size(const char *text, int64_t *size_bytes, struct error *err)
     return parse_amount(text, size_units, (const char *[]){ "MiB", "GiB" }, size_bytes, err);
 }
 
-/* "1h 30m" is one duration, but "1m 5m" is a list that lacks its comma. */
-static bool lacks_comma(const char *text)
-{
-    int64_t previous = NEVER;
-    double number = 0;
-    for (const char *at = text; take_number(&at, &number);) {
-        int64_t factor = take_unit(&at, duration_units);
-        if (factor >= previous)
-            return true;
-        previous = factor;
-    }
-    return false;
-}
-
 int units_parse_delays(const char *text, struct delays *delays, struct error *err)
 {
     g_auto(GStrv) items = units_split_list(text);
@@ -136,8 +128,6 @@ int units_parse_delays(const char *text, struct delays *delays, struct error *er
         int64_t delay_ms = 0;
         if (units_parse_duration(items[i], &delay_ms, err) != 0)
             return -1;
-        if (lacks_comma(items[i]))
-            return FAIL(err, "\"%.40s\" needs commas between the delays", items[i]);
         delays->ms[i] = (uint64_t)delay_ms;
     }
     delays->count = count;
@@ -164,8 +154,12 @@ int units_parse_rate(const char *text, double *per_second, struct error *err)
 
 int units_parse_time(const char *text, int64_t *at_ms, struct error *err)
 {
-    if (units_parse_integer(text, 0, TIME_MAX_MS, at_ms, err) == 0)
+    if (units_parse_integer(text, 0, TIME_MAX_MS, at_ms, err) == 0) {
+        /* As milliseconds these lie before 1974: a record would go at once, not when meant. */
+        if (*at_ms >= INT64_C(1000000000) && *at_ms < INT64_C(100000000000))
+            return FAIL(err, "\"%.40s\" looks like epoch seconds; give milliseconds", text);
         return 0;
+    }
 
     g_autofree char *upper = g_strstrip(g_ascii_strup(text, -1));
     g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(upper, NULL);

@@ -31,7 +31,7 @@ MUST_CHECK int units_parse_size(const char *text, int64_t *size_bytes, struct er
 /* "500/s", "20/m", "100/h": from one an hour to ten million a second. */
 MUST_CHECK int units_parse_rate(const char *text, double *per_second, struct error *err);
 
-/* RFC 3339, rounded up to a millisecond, or epoch milliseconds. */
+/* RFC 3339, rounded up to a millisecond, or epoch milliseconds. Refuses epoch seconds. */
 MUST_CHECK int units_parse_time(const char *text, int64_t *at_ms, struct error *err);
 
 MUST_CHECK int units_parse_integer(const char *text, int64_t min, int64_t max, int64_t *value,
