@@ -1,0 +1,116 @@
+"""The tables. Run as a program, it writes them and the chart into docs/performance.md."""
+
+import math
+import re
+import sys
+
+from bench.chart import draw
+from bench.digits import show
+from bench.figures import CONTESTS, SECTIONS
+from bench.results import Results
+from support.broker import ROOT
+
+PAGE = ROOT / "docs/performance.md"
+# Failures a second, and how long each waits in minutes.
+LOADS = [(10, 60), (100, 60), (1000, 5), (1000, 60), (10_000, 1)]
+SIZING_KEYS = ("disk_bytes", "steady_cpu_us", "idle_cpu_percent", "intake_per_s", "release_per_s")
+
+
+def table(rows):
+    """Markdown that also reads well in a terminal."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows = [rows[0], ["-" * width for width in widths], *rows[1:]]
+    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
+
+
+def row_of(figure, results):
+    cells, verdict = ["not measured", "", ""], ""
+    if figure.key in results:
+        samples, scale = results.samples(figure.key), results.figures[figure.key]["run"]["scale"]
+        cells = [
+            show(results[figure.key], figure.unit) + (f" at SCALE={scale:g}" * (scale != 1)),
+            f"{show(min(samples))} to {show(max(samples))}" if len(samples) > 1 else "",
+            str(len(samples)),
+        ]
+        if figure.target and scale == 1:
+            verdict = ": met" if figure.is_met_by(results[figure.key]) else ": **missed**"
+    target = [figure.target + verdict] if figure.target else []
+    return [figure.label, f"`{figure.key}`", *cells, *target]
+
+
+def tables(results, keys=None):
+    for title, figures in SECTIONS.items():
+        figures = [figure for figure in figures if keys is None or figure.key in keys]
+        if figures:
+            head = ["Figure", "Key", "Median", "Range", "Runs"] + ["Target"] * (title == "Targets")
+            yield f"### {title}\n\n" + table([head, *(row_of(f, results) for f in figures)])
+
+
+def peers_wins(results):
+    held = [contest for contest in CONTESTS if contest[0] in results and contest[1] in results]
+    wins = [
+        f"{peer} wins on {subject} (`{theirs}` against `{ours}`)."
+        for ours, theirs, peer, subject, is_more_better in held
+        if (results[theirs] > results[ours]) == is_more_better
+    ]
+    return " ".join(wins) or ("No peer wins on a figure that both have." if held else "")
+
+
+def provenance(results):
+    runs = {}
+    for figure in results.figures.values():
+        runs.setdefault((figure["run"]["machine"], figure["run"]["software"]), []).append(
+            figure["run"]
+        )
+    for (machine, software), alike in runs.items():
+        commands = ", ".join(f"`{c}`" for c in dict.fromkeys(run["command"] for run in alike))
+        yield f"Measured by {commands} on {machine}, with {software}."
+
+
+def figures_section(results):
+    parts = [*provenance(results), "![The figures as bars](performance.svg)", peers_wins(results)]
+    parts += [f"The part `{part}` failed in its last run." for part in results.failures]
+    return "\n\n".join(filter(None, [*parts, *tables(results)]))
+
+
+def sizing_section(results):
+    if not all(key in results for key in SIZING_KEYS):
+        return "Not measured yet."
+    rows = [["Failures a second", "Each waits", "Waiting", "Store", "CPU, of one core"]]
+    rows[0] += ["Rebuild", "Release of all"]
+    for per_s, minutes in LOADS:
+        count = per_s * minutes * 60
+        cpu = results["idle_cpu_percent"] + per_s * results["steady_cpu_us"] / 1e4
+        rows.append(
+            [
+                f"{per_s:,}",
+                f"{minutes} min",
+                f"{count:,}",
+                show(count * results["disk_bytes"] / 2**20, "MiB"),
+                f"{math.ceil(cpu)} %",
+                f"{math.ceil(count / results['intake_per_s'])} s",
+                f"{math.ceil(count / results['release_per_s'])} s",
+            ]
+        )
+    return table(rows)
+
+
+def replace_section(page, name, text):
+    marks = re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- end of {name} -->)", re.DOTALL)
+    page, count = marks.subn(lambda _: f"\n{text}\n\n", page)
+    if count != 1:
+        sys.exit(f"{PAGE} lacks the marks around its {name}")
+    return page
+
+
+def main():
+    results = Results()
+    if not results.figures:
+        sys.exit(f"{results.path} holds no figures; run `make bench` first")
+    page = replace_section(PAGE.read_text(), "figures", figures_section(results))
+    PAGE.write_text(replace_section(page, "sizing", sizing_section(results)))
+    PAGE.with_suffix(".svg").write_text(draw(results))
+
+
+if __name__ == "__main__":
+    main()
