@@ -1,5 +1,6 @@
 /* /healthz, /readyz and /metrics. */
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "http/server.h"
@@ -148,6 +149,20 @@ static void add_singles(GString *out, struct service *service)
     g_string_append(out, "retryd_build_info{version=\"" RETRYD_VERSION "\"} 1\n");
 }
 
+/* Under the name that Prometheus's own client libraries give it. */
+static void add_memory(GString *out)
+{
+    g_autofree char *statm = NULL;
+    if (!g_file_get_contents("/proc/self/statm", &statm, NULL, NULL))
+        return;
+    int64_t pages = g_ascii_strtoll(statm + strcspn(statm, " "), NULL, 10);
+    g_string_append_printf(out,
+                           "# HELP process_resident_memory_bytes Resident memory.\n"
+                           "# TYPE process_resident_memory_bytes gauge\n"
+                           "process_resident_memory_bytes %" PRId64 "\n",
+                           pages * sysconf(_SC_PAGESIZE));
+}
+
 static void step_metrics(struct request *request)
 {
     struct service *service = request->service;
@@ -159,6 +174,7 @@ static void step_metrics(struct request *request)
     add_tallies(out, request->state, service->metrics);
     add_pauses(out, service->targets);
     add_singles(out, service);
+    add_memory(out);
 
     /* A failing store is when the metrics are needed most, so they go out regardless. */
     service_check_store(service);
