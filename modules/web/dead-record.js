@@ -1,0 +1,146 @@
+// One dead letter: its timeline, its payload, and its edit.
+
+import { call, statusOf } from "./api.js";
+import { oneLine } from "./bytes.js";
+import { changes, draftOf } from "./changes.js";
+import { askToDiscard, startJob } from "./dead-actions.js";
+import { toast } from "./dialog.js";
+import { fill, h } from "./dom.js";
+import { editor } from "./editor.js";
+import { moment, words } from "./format.js";
+import { payloadCard } from "./payload.js";
+import { REASONS, reasonBadge } from "./reasons.js";
+import { breadcrumbs, event, factsCard, timelineCard } from "./record.js";
+import { go, href } from "./router.js";
+import { badge, button, card, emptyState, heading } from "./widgets.js";
+
+/** @typedef {import("./view.js").View} View */
+
+/** @param {DeadRecord} record @param {Child} actions */
+function title(record, actions) {
+  const summary = [
+    reasonBadge(record.reason),
+    record.edit && badge("Edited", "accent"),
+    record.topic,
+    record.key && ` · key ${oneLine(record.key)}`,
+  ];
+  return heading("Dead letter", summary, actions);
+}
+
+/** @param {View} view @param {DeadRecord} record */
+function editCard(view, record) {
+  if (!record.edit) return null;
+  const undo = () =>
+    view.act(async () => {
+      await call("DELETE", "dead/edit", { query: { ref: record.ref } });
+      return "The edit is undone.";
+    });
+  return card(
+    "Changes",
+    [
+      h("span", "minor", `by ${record.edit.by}, `, view.time(record.edit.at_ms)),
+      view.canChange && button("Undo the edit", undo, { kind: "small" }),
+    ],
+    h("div", "body", changes(draftOf({ ...record, edit: null }), draftOf(record))),
+  );
+}
+
+/** @param {View} view @param {DeadRecord} record */
+function details(view, record) {
+  const death = event(
+    "bad",
+    `Dead letter: ${words(record.reason).toLowerCase()}`,
+    view.time(record.died_at_ms),
+    h("p", "muted", REASONS.get(record.reason)),
+  );
+  const alike = href("dead/records", { cause: record.cause });
+  // The other reasons arise in retryd, before the retry is delivered.
+  const wasTried = record.reason === "EXHAUSTED" || record.reason === "NOT_RETRYABLE";
+  const payload = payloadCard(record.edit ? "Payload, as edited" : "Payload", draftOf(record));
+  return [
+    h(
+      "div",
+      "columns",
+      timelineCard(view, record, record.attempt - (wasTried ? 0 : 1), death),
+      h("div", "stack", editCard(view, record), payload),
+    ),
+    factsCard(record, "dead/records", [
+      ["Died", moment(record.died_at_ms)],
+      ["Cause", h("a", { href: alike }, "All that died of the same")],
+    ]),
+  ];
+}
+
+/** @param {View} view @param {unknown} error */
+function failure(view, error) {
+  const list = href("dead/records", statusOf(error) === 409 ? view.route.params : {});
+  const link = h("a", { class: "button", href: list }, "Go to the list");
+  if (statusOf(error) === 409) {
+    return emptyState("list", "Several dead letters have this id", "Choose one of them.", link);
+  }
+  return statusOf(error) === 404
+    ? emptyState("search", "No such dead letter", "It may have been replayed or discarded.", link)
+    : view.failure(error);
+}
+
+/** @param {View} view */
+export function deadRecordView(view) {
+  const editing = h("div", { class: "stack", hidden: true });
+
+  /** @param {DeadRecord} record */
+  const replay = (record) =>
+    view.act(async () => {
+      const message = await startJob({ action: "replay", filter: { ref: record.ref } });
+      go("dead");
+      return message;
+    });
+
+  function stopEditing() {
+    fill(editing);
+    editing.hidden = true;
+    reading.hidden = false;
+    reading.querySelector("h1")?.focus();
+  }
+
+  /** @param {DeadRecord} record */
+  function edit(record) {
+    if (reading.hidden) return;
+    const { element, focus } = editor(
+      record,
+      (wantsReplay) => {
+        stopEditing();
+        if (wantsReplay) return void replay(record);
+        toast("The edit is saved. A replay will deliver it.", "good");
+        view.refresh();
+      },
+      stopEditing,
+    );
+    fill(editing, title(record, null), element);
+    editing.hidden = false;
+    reading.hidden = true;
+    focus();
+  }
+
+  /** @param {DeadRecord} record */
+  function page(record) {
+    const discard = () => askToDiscard(view, { ref: record.ref }, () => go("dead"));
+    const actions = view.canChange && [
+      button("Discard", discard, { icon: "trash", kind: "danger" }),
+      button("Edit", () => edit(record), { icon: "edit", key: "e" }),
+      button("Replay", () => replay(record), { icon: "replay", kind: "primary" }),
+    ];
+    return h("div", "stack", title(record, actions), details(view, record));
+  }
+
+  const fail = (/** @type {unknown} */ error) => h("div", "card", failure(view, error));
+  const options = { query: view.route.params, everyMs: 10_000, fail };
+  const reading = view.region("dead/record", options, page);
+  return [
+    breadcrumbs([
+      ["Dead letters", href("dead")],
+      ["Records", href("dead/records")],
+    ]),
+    reading,
+    editing,
+  ];
+}

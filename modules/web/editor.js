@@ -1,0 +1,142 @@
+// Edits a dead letter, with the difference from the original beside it.
+
+import { call, messageOf } from "./api.js";
+import { indentJson, isJson, textOf } from "./bytes.js";
+import { bytesField } from "./bytes-field.js";
+import { changes, draftOf } from "./changes.js";
+import { fill, form, h, patch } from "./dom.js";
+import { count } from "./format.js";
+import { HEADERS_MAX } from "./payload.js";
+import { button, card, iconButton, notice, textInput } from "./widgets.js";
+
+/** @param {Content["headers"]} initial @param {() => void} onChange */
+function headersField(initial, onChange) {
+  /** @type {Set<Record<"name" | "value", ReturnType<typeof bytesField>>>} */
+  const rows = new Set();
+  const list = h("div", "part");
+  const kept = initial.slice(HEADERS_MAX);
+
+  /** @param {Content["headers"][number]} header */
+  function add(header) {
+    const name = bytesField("Header name", header.name, { isRequired: true });
+    const row = { name, value: bytesField("Header value", header.value) };
+    const remove = iconButton("close", "Remove the header", () => {
+      rows.delete(row);
+      element.remove();
+      onChange();
+    });
+    const element = h("div", "header-row", name.element, row.value.element, remove);
+    rows.add(row);
+    list.append(element);
+    return name.area;
+  }
+
+  initial.slice(0, HEADERS_MAX).forEach(add);
+  function addEmpty() {
+    add({ name: { text: "" }, value: { text: "" } }).focus();
+    onChange();
+  }
+  return {
+    elements: [
+      list,
+      kept.length > 0 && h("p", "minor", `${count(kept.length)} more stay as they are.`),
+      h("div", {}, button("Add a header", addEmpty, { icon: "plus", kind: "small" })),
+    ],
+    read: () => [
+      ...[...rows].map((row) => ({
+        name: row.name.read() ?? null,
+        value: row.value.read() ?? null,
+      })),
+      ...kept,
+    ],
+  };
+}
+
+/**
+ * @param {DeadRecord} record
+ * @param {(wantsReplay: boolean) => void} onSaved
+ * @param {() => void} onCancel
+ */
+export function editor(record, onSaved, onCancel) {
+  const original = draftOf({ ...record, edit: null });
+  const start = draftOf(record);
+  const target = textInput({ "aria-label": "Target topic", value: start.target });
+  const key = bytesField("Key", start.key);
+  const value = bytesField("Value", start.value, { rows: 12 });
+  const headers = headersField(start.headers, update);
+  const difference = h("div", "body");
+  const problem = h("div", { role: "alert" });
+  const wasJson = isJson(textOf(original.value) ?? "");
+
+  /** @returns {Draft} */
+  const read = () => ({
+    target: target.value.trim(),
+    key: key.read() ?? null,
+    value: value.read() ?? null,
+    headers: headers.read(),
+  });
+
+  function update() {
+    if (!element.checkValidity()) {
+      patch(difference, notice("warn", "A field that is set to base64 holds something else."));
+      return;
+    }
+    const draft = read();
+    const text = textOf(draft.value);
+    const isBroken = wasJson && text !== null && !isJson(text);
+    patch(
+      difference,
+      isBroken && notice("warn", "The value was JSON, and now is not."),
+      changes(original, draft),
+    );
+  }
+
+  function indent() {
+    value.area.value = indentJson(value.area.value) ?? value.area.value;
+    value.area.dispatchEvent(new Event("input", { bubbles: true }));
+  }
+
+  /** @param {boolean} wantsReplay */
+  async function save(wantsReplay) {
+    if (!element.reportValidity()) return;
+    const changed = Object.entries(read()).filter(
+      ([name, now]) =>
+        JSON.stringify(now) !== JSON.stringify(start[/** @type {keyof Draft} */ (name)]),
+    );
+    footer.disabled = true;
+    try {
+      const options = { query: { ref: record.ref }, body: Object.fromEntries(changed) };
+      if (changed.length) await call("PATCH", "dead/record", options);
+      onSaved(wantsReplay);
+    } catch (error) {
+      fill(problem, notice("bad", messageOf(error)));
+      footer.disabled = false;
+    }
+  }
+
+  const footer = h(
+    "fieldset",
+    "actions",
+    button("Cancel", onCancel),
+    h("button", "button", "Save"),
+    button("Save and replay", () => save(true), { icon: "replay", kind: "primary" }),
+  );
+  const indenter = wasJson && button("Indent the JSON", indent, { kind: "small quiet" });
+  const fields = h(
+    "div",
+    "body",
+    h("div", "part", h("h3", {}, "Target topic"), target),
+    h("div", "part", h("h3", {}, "Key"), key.element),
+    h("div", "part", h("div", "split", h("h3", {}, "Value"), indenter), value.element),
+    h("div", "part", h("h3", {}, "Headers"), headers.elements),
+    problem,
+  );
+  const element = form(
+    { class: "columns", oninput: update },
+    () => save(false),
+    card("Edit", null, fields, h("footer", {}, h("span"), footer)),
+    card("Changes", null, difference),
+  );
+  update();
+  return { element, focus: () => value.area.focus() };
+}

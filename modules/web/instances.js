@@ -1,0 +1,118 @@
+// The members of retryd's consumer group, and the partitions that each holds.
+
+import { h, patch } from "./dom.js";
+import { compact, count, duration, plural, size } from "./format.js";
+import { icon } from "./icons.js";
+import { badge, card, clipped, emptyState, heading, meter } from "./widgets.js";
+
+const PARTITIONS_MAX = 128;
+
+/** @param {string} label @param {string} value @param {Child} note */
+function figure(label, value, note) {
+  return h("div", "figure", h("h3", {}, label), h("p", "headline", value), note);
+}
+
+/** @param {Status} status */
+function ownFigures({ totals, store, problems, now_ms, started_at_ms, version }) {
+  const isTight = problems.some(({ code }) => code.startsWith("store_"));
+  const fill = store.used_bytes / (store.used_bytes + store.room_bytes);
+  /** @param {string} text */
+  const note = (text) => h("span", "minor", text);
+  return [
+    figure("Waiting", count(totals.waiting), note(`${count(totals.overdue)} overdue`)),
+    figure("Unread", count(totals.unread), note("still to fetch from Kafka")),
+    figure("Store", size(store.used_bytes), [
+      note(`room for ${size(store.room_bytes)} more`),
+      meter(fill, isTight ? "bad" : "accent"),
+    ]),
+    figure("Up for", duration(now_ms - started_at_ms), note(`version ${version}`)),
+  ];
+}
+
+/** @param {Partition} partition @param {Status | undefined} status only for this instance's own */
+function partitionChip({ topic, partition }, status) {
+  const own = status?.partitions.find((p) => p.topic === topic && p.partition === partition);
+  const title = own && `${count(own.waiting)} waiting, ${count(own.unread)} unread`;
+  return h(
+    "li",
+    { class: `partition ${own?.waiting ? "accent" : "neutral"}`, title },
+    `#${partition}`,
+    own && h("strong", {}, compact(own.waiting)),
+  );
+}
+
+/** @param {Instance} instance @param {Status | undefined} status */
+function instanceCard({ id, client_id, host, is_self, partitions }, status) {
+  const byTopic = [...Map.groupBy(partitions, ({ topic }) => topic)].sort(([a], [b]) =>
+    a.localeCompare(b),
+  );
+  const rows = byTopic.map(([topic, held]) => {
+    const shown = held.toSorted((a, b) => a.partition - b.partition).slice(0, PARTITIONS_MAX);
+    return h(
+      "div",
+      "holding",
+      clipped(topic, "mono"),
+      h(
+        "ul",
+        "chips",
+        shown.map((partition) => partitionChip(partition, is_self ? status : undefined)),
+        held.length > shown.length &&
+          h("li", "minor", `and ${count(held.length - shown.length)} more`),
+      ),
+    );
+  });
+  const note = is_self
+    ? "with the records that wait in each"
+    : "its own dashboard lists their records";
+  return h(
+    "section",
+    { class: "card instance", "data-id": id, "aria-label": client_id },
+    h(
+      "header",
+      {},
+      h(
+        "h2",
+        { class: "inline", title: id },
+        icon("server"),
+        clipped(client_id),
+        is_self && badge("This one", "accent"),
+      ),
+      clipped(host.replace(/^\//, ""), "minor mono"),
+    ),
+    h("div", "body", rows.length ? rows : h("p", "muted", "It holds no partition, and stands by.")),
+    rows.length > 0 && h("footer", "minor", `${plural(partitions.length, "partition")}; ${note}`),
+  );
+}
+
+/** @param {import("./view.js").View} view */
+export function instancesView(view) {
+  const figures = h("div", "figures");
+  const summary = h("span");
+  view.live.watch(view.signal, (status) => {
+    patch(figures, ownFigures(status));
+    patch(summary, `The members of the consumer group ${status.group} share the waiting records`);
+  });
+  const fail = (/** @type {unknown} */ error) => h("div", "card", view.failure(error));
+  const list = view.region(
+    "instances",
+    { everyMs: 3000, fail },
+    (/** @type {Page<Instance>} */ { items }) => {
+      if (!items.length) {
+        return h(
+          "div",
+          "card",
+          emptyState("server", "The group has no members", "It may be forming now."),
+        );
+      }
+      const sorted = items.toSorted(
+        (a, b) => Number(b.is_self) - Number(a.is_self) || a.id.localeCompare(b.id),
+      );
+      return h(
+        "div",
+        "instances",
+        sorted.map((instance) => instanceCard(instance, view.live.status)),
+      );
+    },
+  );
+  return [heading("Instances", summary), card("This instance", null, figures), list];
+}

@@ -1,0 +1,118 @@
+// What waits for each target and group, and whether anything holds it.
+
+import { h, patch } from "./dom.js";
+import { count, moment, perSecond } from "./format.js";
+import { href } from "./router.js";
+import { rowLink, table } from "./table.js";
+import { askToPause, pauseButton } from "./waiting-actions.js";
+import { badge, button, card, clipped, skeleton, topicAndGroup } from "./widgets.js";
+
+/** @typedef {import("./view.js").View} View */
+
+const ROWS_AT_FIRST = 8;
+const ROWS_MAX = 500;
+
+/** Held and troubled ones first, then those with records, each by name so that rows stay put. @param {Status} status */
+function targetsOf({ targets, pauses }) {
+  const idle = { group: "", waiting: 0, overdue: 0, received: 0, released: 0, dead: 0 };
+  const unseen = pauses
+    .filter(({ topic }) => !targets.some((target) => target.topic === topic))
+    .map(({ topic }) => ({
+      ...idle,
+      topic,
+      paused: true,
+      next_due_ms: null,
+      rate_per_s: null,
+      problem: null,
+    }));
+  const all = [...targets, ...unseen];
+  /** @param {Target} target */
+  const rank = (target) =>
+    all.length <= ROWS_AT_FIRST || target.paused || target.problem ? 0 : target.waiting ? 1 : 2;
+  return all.sort(
+    (a, b) => rank(a) - rank(b) || a.topic.localeCompare(b.topic) || a.group.localeCompare(b.group),
+  );
+}
+
+/** @param {Target} target @param {Status} status */
+function state({ topic, paused, problem, overdue, waiting, rate_per_s }, status) {
+  const pause = status.pauses.find((pause) => pause.topic === topic);
+  const badges = [
+    paused && badge("Paused", "warn", pause && moment(pause.at_ms)),
+    problem && badge("Failing", "bad"),
+    overdue > 0 && badge(`${count(overdue)} overdue`, paused ? "neutral" : "bad"),
+  ].filter(Boolean);
+  const note =
+    problem ?? (pause ? `by ${pause.by}` : rate_per_s && `at most ${perSecond(rate_per_s)}`);
+  return [
+    h(
+      "span",
+      "inline",
+      badges.length ? badges : waiting ? badge("On time", "good") : badge("Idle"),
+    ),
+    note ? clipped(note, "minor") : null,
+  ];
+}
+
+/** @param {View} view @param {Target[]} targets @param {Status} status */
+function targetTable(view, targets, status) {
+  /** A pause covers a topic, whatever the group. @param {Target} target @returns {Filter} */
+  const filter = ({ topic, group }) => (group ? { topic, group } : { topic });
+  return table(targets, ({ topic, group }) => `${topic} ${group}`, [
+    {
+      title: "Target and group",
+      kind: "main",
+      cell: (target) =>
+        rowLink(href("waiting", filter(target)), topicAndGroup(target.topic, target.group)),
+    },
+    { title: "State", kind: "name", cell: (target) => state(target, status) },
+    {
+      title: "Waiting",
+      kind: "number",
+      cell: ({ waiting }) => h("span", "strong", count(waiting)),
+    },
+    { title: "Released", kind: "number", cell: ({ released }) => count(released) },
+    {
+      title: "Next due",
+      kind: "time",
+      cell: ({ next_due_ms: at }) => (at === null ? "–" : view.time(at)),
+    },
+    view.canChange && {
+      title: "Actions",
+      kind: "buttons",
+      cell: ({ topic, paused }) => topic && pauseButton(view, topic, paused),
+    },
+  ]);
+}
+
+/** @param {View} view */
+export function targetsCard(view) {
+  const { topic } = view.route.params;
+  const body = h("div", "region", skeleton());
+  let limit = ROWS_AT_FIRST;
+
+  /** @param {Status} status */
+  function show(status) {
+    const all = targetsOf(status).filter((target) => !topic || target.topic === topic);
+    const showMore = () => {
+      limit = ROWS_MAX;
+      show(status);
+    };
+    const more = all.length > limit && [
+      h("span", "muted", `${count(limit)} of ${count(all.length)} targets`),
+      limit < ROWS_MAX && button("Show more", showMore, { kind: "small" }),
+    ];
+    patch(
+      body,
+      all.length
+        ? targetTable(view, all.slice(0, limit), status)
+        : h("p", "body muted", "A target shows here after its first failure."),
+      more && h("footer", {}, more),
+    );
+  }
+  view.live.watch(view.signal, show);
+
+  const pause =
+    view.canChange && button("Pause a topic", () => askToPause(view), { kind: "small" });
+  return card("Targets", pause, body);
+}

@@ -1,0 +1,98 @@
+// Releasing and cancelling waiting records, and holding their targets.
+
+import { call, selection } from "./api.js";
+import { confirm } from "./dialog.js";
+import { h } from "./dom.js";
+import { describeFilter } from "./filters.js";
+import { plural } from "./format.js";
+import { button, field, textInput } from "./widgets.js";
+
+/** @typedef {import("./view.js").View} View */
+/** @typedef {{matched: number, changed: number}} Outcome */
+
+const CHANGES = {
+  release: {
+    verb: "Release",
+    past: "Released",
+    effect: "They fall due now. A pause or a rate on their target still holds.",
+  },
+  cancel: {
+    verb: "Cancel",
+    past: "Cancelled",
+    effect: "They are never delivered, and do not become dead letters. This cannot be undone.",
+  },
+};
+
+/** @param {View} view @param {keyof typeof CHANGES} action @param {Filter} filter */
+function ask(view, action, filter) {
+  const { verb, past, effect } = CHANGES[action];
+  /** @param {object} extra @param {AbortSignal} [signal] @returns {Promise<Outcome>} */
+  const post = (extra, signal) =>
+    call("POST", `pending/${action}`, { body: { ...selection(filter), ...extra }, signal });
+  return confirm(view, {
+    title: `${verb} waiting records`,
+    body: [
+      describeFilter(filter, "Every record on this instance"),
+      h("p", "muted", effect, !filter.id && " Those that arrive before you confirm are included."),
+    ],
+    isDestructive: action === "cancel",
+    preview: (signal) => post({ dry_run: true }, signal),
+    label: ({ matched }) => (matched ? `${verb} ${plural(matched, "record")}` : null),
+    change: async () => `${past} ${plural((await post({})).changed, "record")}.`,
+  });
+}
+
+/** For a page's heading. @param {View} view @param {Filter} filter @param {string} which follows the verb */
+export function pendingButtons(view, filter, which) {
+  return (
+    view.canChange && [
+      button(`Cancel${which}`, () => ask(view, "cancel", filter), {
+        icon: "trash",
+        kind: "danger",
+      }),
+      button(`Release${which} now`, () => ask(view, "release", filter), {
+        icon: "play",
+        kind: "primary",
+        key: "r",
+      }),
+    ]
+  );
+}
+
+/** For a table's row. @param {View} view @param {Pending} record */
+export function rowButtons(view, { id }) {
+  return [
+    button("Release", () => ask(view, "release", { id }), { kind: "small" }),
+    button("Cancel", () => ask(view, "cancel", { id }), { kind: "small danger" }),
+  ];
+}
+
+/** @param {string} topic @param {boolean} isPaused */
+async function setPaused(topic, isPaused) {
+  await call(isPaused ? "PUT" : "DELETE", `pauses/${encodeURIComponent(topic)}`);
+  return isPaused ? `Paused ${topic}. Its records keep waiting.` : `Resumed ${topic}.`;
+}
+
+/** @param {View} view @param {string} topic @param {boolean} isPaused */
+export function pauseButton(view, topic, isPaused) {
+  return button(isPaused ? "Resume" : "Pause", () => view.act(() => setPaused(topic, !isPaused)), {
+    icon: isPaused ? "play" : "pause",
+    kind: "small",
+  });
+}
+
+/** For a topic that has had no failure yet. @param {View} view */
+export function askToPause(view) {
+  const topic = textInput({
+    required: true,
+    pattern: "\\s*[\\w.\\-]+\\s*",
+    title: "Letters, digits, and . _ -",
+  });
+  return confirm(view, {
+    title: "Pause a topic",
+    body: field("Topic", topic, "No instance releases anything to it until it is resumed."),
+    preview: () => Promise.resolve(null),
+    label: () => "Pause",
+    change: () => setPaused(topic.value.trim(), true),
+  });
+}

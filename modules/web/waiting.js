@@ -1,0 +1,88 @@
+// The records that wait on this instance.
+
+import { oneLine } from "./bytes.js";
+import { h, patch } from "./dom.js";
+import { filterBar, isFiltered, noMatch, WAITING_FILTERS } from "./filters.js";
+import { count, plural } from "./format.js";
+import { filterOf, href } from "./router.js";
+import { PAGE_SIZE, pager, rowLink, table } from "./table.js";
+import { targetsCard } from "./targets.js";
+import { pendingButtons, rowButtons } from "./waiting-actions.js";
+import { clipped, emptyState, heading, notice, topicAndGroup } from "./widgets.js";
+
+/** @typedef {import("./view.js").View} View */
+
+/** @param {View} view @param {Page<Pending>} page */
+function recordTable(view, { items, next_cursor }) {
+  if (!items.length) {
+    if (isFiltered(view.route)) return noMatch(view.route);
+    return emptyState(
+      "check",
+      "Nothing waits",
+      "A failed record waits here until its retry is due.",
+    );
+  }
+  const rows = table(items, ({ source }) => Object.values(source).join(" "), [
+    {
+      title: "Key and last error",
+      kind: "main",
+      cell: ({ id, key, error }) => [
+        rowLink(href("waiting/record", { id }), clipped(oneLine(key), "strong")),
+        clipped(error ?? "", "minor"),
+      ],
+    },
+    {
+      title: "Target and group",
+      kind: "name",
+      cell: ({ target, group }) => topicAndGroup(target, group),
+    },
+    { title: "Retry", kind: "number", cell: ({ attempt }) => (attempt ? count(attempt) : "–") },
+    { title: "Due", kind: "time", cell: ({ due_ms }) => view.time(due_ms) },
+    view.canChange && {
+      title: "Actions",
+      kind: "buttons",
+      cell: (record) => rowButtons(view, record),
+    },
+  ]);
+  return [rows, pager(view.route, next_cursor, `${plural(items.length, "record")}, soonest first`)];
+}
+
+/** @param {View} view */
+export function waitingView(view) {
+  const { route, live } = view;
+  const summary = h("span");
+  live.watch(view.signal, ({ totals, partitions }) =>
+    patch(
+      summary,
+      `${plural(totals.waiting, "record")} in the `,
+      h("a", { href: href("instances") }, plural(partitions.length, "partition")),
+      " that this instance owns",
+    ),
+  );
+  const list = view.region(
+    "pending",
+    { query: { ...route.params, limit: PAGE_SIZE }, holds: true },
+    (/** @type {Page<Pending> & {unlisted: number}} */ page) => [
+      page.unlisted > 0 &&
+        notice(
+          "warn",
+          `${count(page.unlisted)} more wait in Kafka for lack of room, and are not listed.`,
+        ),
+      recordTable(view, page),
+    ],
+  );
+  return [
+    heading(
+      "Waiting",
+      summary,
+      pendingButtons(view, filterOf(route), isFiltered(route) ? " these" : " all"),
+    ),
+    targetsCard(view),
+    h(
+      "section",
+      { class: "card", "aria-label": "Records" },
+      h("header", "toolbar", filterBar(view, WAITING_FILTERS)),
+      list,
+    ),
+  ];
+}
