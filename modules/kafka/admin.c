@@ -32,6 +32,7 @@ static void set_result(struct admin_answer *answer, rd_kafka_resp_err_t code, co
         answer->result = ADMIN_FEW_BROKERS;
         break;
     case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
     case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
     case RD_KAFKA_RESP_ERR_POLICY_VIOLATION:
     case RD_KAFKA_RESP_ERR_INVALID_CONFIG:
@@ -93,15 +94,47 @@ static void read_trimming(struct admin_answer *answer, rd_kafka_event_t *event)
         set_result(answer, list->elems[i].err, NULL);
 }
 
+static struct admin_member read_member(const rd_kafka_MemberDescription_t *description)
+{
+    const rd_kafka_topic_partition_list_t *list =
+        rd_kafka_MemberAssignment_partitions(rd_kafka_MemberDescription_assignment(description));
+    struct admin_member member = { rd_kafka_MemberDescription_consumer_id(description),
+                                   rd_kafka_MemberDescription_client_id(description),
+                                   rd_kafka_MemberDescription_host(description),
+                                   .partition_count = list ? (size_t)list->cnt : 0 };
+    member.partitions = g_new(struct partition_offset, member.partition_count);
+    for (size_t i = 0; i < member.partition_count; i++)
+        member.partitions[i] =
+            (struct partition_offset){ list->elems[i].topic, list->elems[i].partition };
+    return member;
+}
+
+static void read_members(struct admin_answer *answer, rd_kafka_event_t *event)
+{
+    size_t count = 0;
+    const rd_kafka_ConsumerGroupDescription_t **groups =
+        rd_kafka_DescribeConsumerGroups_result_groups(
+            rd_kafka_event_DescribeConsumerGroups_result(event), &count);
+    if (count == 0)
+        return;
+    set_result(answer, rd_kafka_error_code(rd_kafka_ConsumerGroupDescription_error(groups[0])),
+               NULL);
+    answer->member_count = rd_kafka_ConsumerGroupDescription_member_count(groups[0]);
+    answer->members = g_new(struct admin_member, answer->member_count);
+    for (size_t i = 0; i < answer->member_count; i++)
+        answer->members[i] = read_member(rd_kafka_ConsumerGroupDescription_member(groups[0], i));
+}
+
 static bool on_event(void *context, rd_kafka_event_t *event)
 {
     struct admin *admin = context;
     rd_kafka_event_type_t type = rd_kafka_event_type(event);
     void (*read)(struct admin_answer *, rd_kafka_event_t *) =
-        type == RD_KAFKA_EVENT_DESCRIBECONFIGS_RESULT ? read_description
-        : type == RD_KAFKA_EVENT_CREATETOPICS_RESULT  ? read_creation
-        : type == RD_KAFKA_EVENT_DELETERECORDS_RESULT ? read_trimming
-                                                      : NULL;
+        type == RD_KAFKA_EVENT_DESCRIBECONFIGS_RESULT          ? read_description
+        : type == RD_KAFKA_EVENT_CREATETOPICS_RESULT           ? read_creation
+        : type == RD_KAFKA_EVENT_DELETERECORDS_RESULT          ? read_trimming
+        : type == RD_KAFKA_EVENT_DESCRIBECONSUMERGROUPS_RESULT ? read_members
+                                                               : NULL;
     if (!read)
         return false;
 
@@ -115,6 +148,9 @@ static bool on_event(void *context, rd_kafka_event_t *event)
     struct request *request = rd_kafka_event_opaque(event);
     request->callback(request->context, &answer);
     g_hash_table_remove(admin->requests, request);
+    for (size_t i = 0; i < answer.member_count; i++)
+        g_free(answer.members[i].partitions);
+    g_free(answer.members);
     return true;
 }
 
@@ -168,6 +204,14 @@ void admin_describe(struct admin *admin, const char *topic, admin_callback *call
     rd_kafka_DescribeConfigs(admin->client.handle, &resource, 1, options, admin->client.queue);
     rd_kafka_AdminOptions_destroy(options);
     rd_kafka_ConfigResource_destroy(resource);
+}
+
+void admin_list_members(struct admin *admin, const char *group, admin_callback *callback,
+                        void *context)
+{
+    rd_kafka_AdminOptions_t *options = start_request(admin, callback, context);
+    rd_kafka_DescribeConsumerGroups(admin->client.handle, &group, 1, options, admin->client.queue);
+    rd_kafka_AdminOptions_destroy(options);
 }
 
 void admin_create(struct admin *admin, const char *topic, int partitions, int replication,

@@ -15,6 +15,12 @@ enum admin_result {
     ADMIN_FEW_BROKERS, /* Fewer than the replication asked for. */
 };
 
+struct admin_member {
+    const char *id, *client_id, *host;
+    struct partition_offset *partitions;
+    size_t partition_count;
+};
+
 /* Valid during the callback. */
 struct admin_answer {
     enum admin_result result;
@@ -25,6 +31,9 @@ struct admin_answer {
     int64_t max_record_bytes;
     int64_t retention_ms;    /* -1: for ever. */
     int64_t retention_bytes; /* -1: no limit. */
+    /* From admin_list_members. */
+    struct admin_member *members;
+    size_t member_count;
 };
 
 typedef void admin_callback(void *context, const struct admin_answer *answer);
@@ -36,6 +45,9 @@ void admin_close(struct admin *admin);
 
 void admin_describe(struct admin *admin, const char *topic, admin_callback *callback,
                     void *context);
+
+void admin_list_members(struct admin *admin, const char *group, admin_callback *callback,
+                        void *context);
 
 /* `settings` is name, value, ..., NULL. A replication of -1 is the broker's default. A topic that
  * exists already counts as done. */

@@ -348,6 +348,14 @@ bool consumer_has_left(const struct consumer *consumer)
     return rd_kafka_consumer_closed(consumer->client.handle);
 }
 
+char *consumer_member_id(const struct consumer *consumer)
+{
+    char *id = rd_kafka_memberid(consumer->client.handle);
+    char *copy = g_strdup(id ? id : "");
+    rd_kafka_mem_free(consumer->client.handle, id);
+    return copy;
+}
+
 const char *consumer_fatal_error(const struct consumer *consumer)
 {
     rd_kafka_resp_err_t code = rd_kafka_fatal_error(consumer->client.handle, NULL, 0);

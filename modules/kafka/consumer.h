@@ -56,6 +56,9 @@ void consumer_ask_committed(struct consumer *consumer, const struct partition_of
 void consumer_leave(struct consumer *consumer);
 bool consumer_has_left(const struct consumer *consumer);
 
+/* Its name in the group, for the caller to free; empty before it has joined. */
+char *consumer_member_id(const struct consumer *consumer);
+
 /* Why the consumer can never work again, or NULL. */
 const char *consumer_fatal_error(const struct consumer *consumer);
 

@@ -5,7 +5,14 @@
 #include "base/clock.h"
 #include "base/log.h"
 
-enum { RECHECK_MS = 5000, RETRY_MS = 500, REPLICATION_WANTED = 3, KAFKA_LOG_OVERHEAD = 12 };
+enum {
+    RECHECK_MS = 5000,
+    RETRY_MS = 500,
+    APPEAR_MS = 4000,
+    APPEAR_POLL_MS = 50,
+    REPLICATION_WANTED = 3,
+    KAFKA_LOG_OVERHEAD = 12,
+};
 
 #define WRAPPER_ROOM_BYTES (64 * KIB)
 #define OUTAGE_ALLOWANCE_MS (7 * DAY_MS)
@@ -15,8 +22,8 @@ enum topic_role { TOPIC_RETRY, TOPIC_DEAD_LETTERS, TOPIC_STATE };
 struct topic {
     struct topics *topics;
     const char *name;
-    enum topic_role role;
     int replication;
+    int64_t appear_by_ms; /* It has been created, and the brokers may not know of it until then. */
     bool is_asking, is_checked, has_warned;
 };
 
@@ -29,6 +36,13 @@ struct topics {
     bool is_away, told_no_describe, told_no_create;
     struct task retry;
 };
+
+static enum topic_role role_of(const struct config *config, const char *name)
+{
+    return g_str_equal(name, config->state_topic)         ? TOPIC_STATE
+           : g_str_equal(name, config->dead_letter_topic) ? TOPIC_DEAD_LETTERS
+                                                          : TOPIC_RETRY;
+}
 
 static int64_t size_limit(const struct config *config, enum topic_role role)
 {
@@ -56,6 +70,7 @@ static void finish(struct topic *topic, const struct admin_answer *answer)
 }
 
 static void create(struct topic *topic);
+static admin_callback on_described;
 
 static void on_created(void *context, const struct admin_answer *answer)
 {
@@ -71,8 +86,12 @@ static void on_created(void *context, const struct admin_answer *answer)
     }
 
     if (answer->result == ADMIN_DONE) {
-        log_debug("topic %s is in place", topic->name);
-    } else if (answer->result != ADMIN_FAILED && !topics->told_no_create) {
+        /* A consumer that joined before the brokers know of it would not get its partitions. */
+        topic->appear_by_ms = clock_steady_ms() + APPEAR_MS;
+        admin_describe(topics->service->admin, topic->name, on_described, topic);
+        return;
+    }
+    if (answer->result != ADMIN_FAILED && !topics->told_no_create) {
         topics->told_no_create = true;
         log_warn(
             "cannot create topics such as %s (%s); working with those that exist. Create them, "
@@ -82,32 +101,38 @@ static void on_created(void *context, const struct admin_answer *answer)
     finish(topic, answer);
 }
 
+char **topics_settings(const struct config *config, const char *name)
+{
+    enum topic_role role = role_of(config, name);
+    g_autofree char *size = g_strdup_printf("%" PRId64, size_limit(config, role));
+    g_autofree char *retention = g_strdup_printf(
+        "%" PRId64, role == TOPIC_RETRY ? config->max_delay_ms + OUTAGE_ALLOWANCE_MS : -1);
+    g_autoptr(GStrvBuilder) settings = g_strv_builder_new();
+    g_strv_builder_add_many(settings, "cleanup.policy", role == TOPIC_STATE ? "compact" : "delete",
+                            "retention.ms", retention, "retention.bytes", "-1", "max.message.bytes",
+                            size, "message.timestamp.type", "LogAppendTime", NULL);
+    return g_strv_builder_end(settings);
+}
+
 static void create(struct topic *topic)
 {
     const struct config *config = topic->topics->service->config;
-    bool is_state = topic->role == TOPIC_STATE;
-    g_autofree char *size = g_strdup_printf("%" PRId64, size_limit(config, topic->role));
-    g_autofree char *retention = g_strdup_printf(
-        "%" PRId64, topic->role == TOPIC_RETRY ? config->max_delay_ms + OUTAGE_ALLOWANCE_MS : -1);
-    const char *const settings[][2] = {
-        { "cleanup.policy", is_state ? "compact" : "delete" },
-        { "retention.ms", retention },
-        { "retention.bytes", "-1" },
-        { "max.message.bytes", size },
-        { "message.timestamp.type", "LogAppendTime" },
-        { "min.insync.replicas", topic->replication == REPLICATION_WANTED ? "2" : "1" },
-        { NULL },
-    };
-    admin_create(topic->topics->service->admin, topic->name, is_state ? 1 : (int)config->partitions,
-                 topic->replication, settings[0], on_created, topic);
+    g_auto(GStrv) wanted = topics_settings(config, topic->name);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_addv(builder, (const char **)wanted);
+    if (topic->replication > 0)
+        g_strv_builder_add_many(builder, "min.insync.replicas",
+                                topic->replication == REPLICATION_WANTED ? "2" : "1", NULL);
+    g_auto(GStrv) settings = g_strv_builder_end(builder);
+    admin_create(topic->topics->service->admin, topic->name,
+                 role_of(config, topic->name) == TOPIC_STATE ? 1 : (int)config->partitions,
+                 topic->replication, (const char **)settings, on_created, topic);
 }
 
 const char *topics_find_fault(const struct config *config, const char *name,
                               const struct admin_answer *found)
 {
-    enum topic_role role = g_str_equal(name, config->state_topic)         ? TOPIC_STATE
-                           : g_str_equal(name, config->dead_letter_topic) ? TOPIC_DEAD_LETTERS
-                                                                          : TOPIC_RETRY;
+    enum topic_role role = role_of(config, name);
     if (role == TOPIC_STATE)
         return found->is_compacted ? NULL : "needs cleanup.policy=compact, or decisions expire";
     if (found->is_compacted)
@@ -135,9 +160,16 @@ static void on_described(void *context, const struct admin_answer *answer)
                  answer->problem);
     }
 
+    bool is_new = clock_steady_ms() < topic->appear_by_ms;
+    if (is_new && answer->result == ADMIN_NO_TOPIC) {
+        topic->is_asking = false;
+        task_after(&topics->retry, APPEAR_POLL_MS);
+        return;
+    }
+
     bool may_be_missing =
         answer->result == ADMIN_NO_TOPIC || (answer->result == ADMIN_DENIED && !topic->is_checked);
-    if (may_be_missing && topics->service->config->create_topics) {
+    if (may_be_missing && !is_new && topics->service->config->create_topics) {
         topic->replication = REPLICATION_WANTED;
         create(topic);
         return;
@@ -181,10 +213,9 @@ struct topics *topics_new(struct service *service, void (*on_checked)(void *serv
     topics->on_checked = on_checked;
     topics->all = g_new0(struct topic, g_strv_length(config->topics) + 2);
     for (char **name = config->topics; *name; name++)
-        topics->all[topics->count++] = (struct topic){ topics, *name, TOPIC_RETRY };
-    topics->all[topics->count++] =
-        (struct topic){ topics, config->dead_letter_topic, TOPIC_DEAD_LETTERS };
-    topics->all[topics->count++] = (struct topic){ topics, config->state_topic, TOPIC_STATE };
+        topics->all[topics->count++] = (struct topic){ topics, *name };
+    topics->all[topics->count++] = (struct topic){ topics, config->dead_letter_topic };
+    topics->all[topics->count++] = (struct topic){ topics, config->state_topic };
     task_init(&topics->retry, ask_all, topics);
     return topics;
 }

@@ -17,6 +17,9 @@ bool topics_are_checked(const struct topics *topics);
 /* Whether the broker failed to answer the last question. */
 bool topics_broker_is_away(const struct topics *topics);
 
+/* What one of them is created with, as name, value, ..., NULL. Free it with g_strfreev. */
+char **topics_settings(const struct config *config, const char *name);
+
 /* What is wrong with one of them, as words that follow its name; or NULL. */
 const char *topics_find_fault(const struct config *config, const char *name,
                               const struct admin_answer *found);
