@@ -32,6 +32,7 @@ struct address {
 struct config {
     GPtrArray *settings; /* Every key's text, defaults included. [kafka] is read from here. */
     const char *group_id;
+    int admin_broker_id; /* Not a key. The demo's broker names no controller; 0 for any other. */
 
     char *prefix;
     char **topics;
