@@ -1,6 +1,112 @@
-#include "http/server.h"
-const struct route status_routes[] = { { NULL } };
-const struct route pause_routes[] = { { NULL } };
-const struct route pending_routes[] = { { NULL } };
-const struct route dead_routes[] = { { NULL } };
-const struct route job_routes[] = { { NULL } };
+#include "http/api.h"
+
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "service/journal.h"
+#include "service/topics.h"
+#include "store/db.h"
+
+int api_allow_parameters(struct request *request, const char *const *names)
+{
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach (request->query, name, value) {
+        if (names && g_strv_contains(names, name))
+            continue;
+        g_autofree char *list = names ? g_strjoinv(", ", (char **)names) : g_strdup("none");
+        return request_fail(request, MHD_HTTP_BAD_REQUEST,
+                            "%.60s is not a parameter of this route; it takes %s", name, list);
+    }
+    return 0;
+}
+
+int api_allow_nothing(struct request *request)
+{
+    if (json_object_size(request->body) > 0)
+        return request_fail(request, MHD_HTTP_BAD_REQUEST, "this route takes no body");
+    return api_allow_parameters(request, NULL);
+}
+
+int api_take_limit(struct request *request, int64_t *limit)
+{
+    const char *text = json_string_value(json_object_get(request->query, "limit"));
+    *limit = PAGE_DEFAULT;
+    if (text && !g_ascii_string_to_signed(text, 10, 1, PAGE_MAX, limit, NULL))
+        return request_fail(request, MHD_HTTP_BAD_REQUEST, "limit must be a number from 1 to %d",
+                            PAGE_MAX);
+    json_object_del(request->query, "limit");
+    return 0;
+}
+
+int api_take_cursor(struct request *request, int64_t *numbers, guint count)
+{
+    const char *text = json_string_value(json_object_get(request->query, "cursor"));
+    if (!text)
+        return 0;
+    g_auto(GStrv) parts = g_strsplit(text, ".", (int)count);
+    bool is_valid = g_strv_length(parts) == count;
+    for (guint i = 0; is_valid && i < count; i++)
+        is_valid =
+            g_ascii_string_to_signed(parts[i], 10, -INT64_MAX / 2, INT64_MAX, &numbers[i], NULL);
+    if (!is_valid)
+        return request_fail(request, MHD_HTTP_BAD_REQUEST,
+                            "cursor must be the next_cursor of the page before");
+    json_object_del(request->query, "cursor");
+    return 0;
+}
+
+json_t *api_cursor(const int64_t *numbers, guint count)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (guint i = 0; i < count; i++)
+        g_string_append_printf(text, "%s%" PRId64, i > 0 ? "." : "", numbers[i]);
+    return json_string(text->str);
+}
+
+int api_read_filter(struct request *request, struct filter *filter)
+{
+    struct error err;
+    if (filter_parse(filter, request->query, clock_wall_ms(), &err) != 0)
+        return request_fail(request, MHD_HTTP_BAD_REQUEST, "%s", err.text);
+    return 0;
+}
+
+int api_need_decisions(struct request *request)
+{
+    if (journal_is_current(request->service->journal) && !request->service->is_stopping)
+        return 0;
+    return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "retryd is not ready: %s; try again",
+                        service_unready_reason(request->service));
+}
+
+int api_need_broker(struct request *request)
+{
+    if (topics_broker_is_away(request->service->topics))
+        return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                            "the broker does not answer, so nothing was changed; try again");
+    return api_need_decisions(request);
+}
+
+int api_check_store(struct request *request)
+{
+    struct error err;
+    if (db_check(request->service->db, &err) == 0)
+        return 0;
+    service_store_failed(request->service, &err);
+    return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", err.text);
+}
+
+void api_fail_decision(struct request *request, const char *problem)
+{
+    request_fail(
+        request, MHD_HTTP_SERVICE_UNAVAILABLE,
+        "the change was not confirmed on %s: %s; look whether it took effect, and try again",
+        request->service->config->state_topic, problem);
+}
+
+void api_log_action(const struct request *request, const char *action, json_t *fields)
+{
+    json_object_update_new(fields, json_pack("{s:s, s:s}", "action", action, "by", request->who));
+    log_write(LOG_LEVEL_INFO, fields, "operator action");
+}

@@ -28,10 +28,19 @@ static bool matches(const char *pattern, const char *path, struct slice *argumen
 static GString *find_route(struct request *request, const char *method, const char *path,
                            bool *is_page)
 {
-    const struct route *const tables[] = { health_routes,    status_routes,
-                                           pause_routes,     pending_routes,
-                                           dead_routes,      job_routes,
-                                           dashboard_routes, request->http->extra_routes };
+    const struct route *const tables[] = {
+        health_routes,
+        status_routes,
+        instance_routes,
+        pause_routes,
+        pending_routes,
+        pending_change_routes,
+        dead_routes,
+        letter_routes,
+        job_routes,
+        dashboard_routes,
+        request->http->extra_routes,
+    };
     GString *methods = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
         for (const struct route *route = tables[i]; route && route->method; route++) {

@@ -26,8 +26,9 @@ struct http {
     bool is_closing;
 };
 
-extern const struct route health_routes[], status_routes[], pause_routes[], pending_routes[],
-    dead_routes[], job_routes[], dashboard_routes[];
+extern const struct route health_routes[], status_routes[], instance_routes[], pause_routes[],
+    pending_routes[], pending_change_routes[], dead_routes[], letter_routes[], job_routes[],
+    dashboard_routes[];
 
 void request_suspend(struct request *request);
 void request_resume(struct request *request);

@@ -8,6 +8,7 @@ enum { REQUEST_TIMEOUT_MS = 5000 };
 
 struct admin {
     struct client client;
+    int broker_id;
     GHashTable *requests; /* A set of struct request. */
 };
 
@@ -163,6 +164,7 @@ struct admin *admin_open(const struct config *config, struct error *err)
     struct admin *admin = g_new(struct admin, 1);
     *admin = (struct admin){
         .client = { .on_event = on_event, .on_batch_end = on_batch_end, .context = admin },
+        .broker_id = config->admin_broker_id,
         .requests = g_hash_table_new_full(NULL, NULL, g_free, NULL),
     };
     static const char *const overrides[] = { "enable.idempotence", "false", NULL };
@@ -193,6 +195,8 @@ static rd_kafka_AdminOptions_t *start_request(struct admin *admin, admin_callbac
     rd_kafka_AdminOptions_set_request_timeout(options, REQUEST_TIMEOUT_MS, NULL, 0);
     rd_kafka_AdminOptions_set_operation_timeout(options, REQUEST_TIMEOUT_MS - 1000, NULL, 0);
     rd_kafka_AdminOptions_set_opaque(options, request);
+    if (admin->broker_id > 0)
+        rd_kafka_AdminOptions_set_broker(options, admin->broker_id, NULL, 0);
     return options;
 }
 

@@ -1,0 +1,40 @@
+/* What the handlers in api_*.c share. Those that return -1 have answered the request. */
+#ifndef HTTP_API_H
+#define HTTP_API_H
+
+#include "base/clock.h"
+#include "core/filter.h"
+#include "http/server.h"
+
+#define API "/api/v1"
+
+/* Refuses a query parameter that is not among `names`, which ends in NULL or is NULL. */
+MUST_CHECK int api_allow_parameters(struct request *request, const char *const *names);
+
+/* For a route that takes neither parameters nor a body. */
+MUST_CHECK int api_allow_nothing(struct request *request);
+
+/* These take their parameter out of the query, so that what is left is a filter. */
+MUST_CHECK int api_take_limit(struct request *request, int64_t *limit);
+MUST_CHECK int api_take_cursor(struct request *request, int64_t *numbers, guint count);
+
+/* The text that api_take_cursor reads. */
+json_t *api_cursor(const int64_t *numbers, guint count);
+
+MUST_CHECK int api_read_filter(struct request *request, struct filter *filter);
+
+/* Refuses unless the decisions on the state topic have been read. */
+MUST_CHECK int api_need_decisions(struct request *request);
+
+/* Refuses unless a new decision stands a chance of reaching the broker. */
+MUST_CHECK int api_need_broker(struct request *request);
+
+MUST_CHECK int api_check_store(struct request *request);
+
+/* Answers that a decision may not have taken effect. */
+void api_fail_decision(struct request *request, const char *problem);
+
+/* Logs a change, with who made it. Takes over `fields`, an object. */
+void api_log_action(const struct request *request, const char *action, json_t *fields);
+
+#endif

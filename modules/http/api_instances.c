@@ -1,0 +1,54 @@
+/* The members of the consumer group. */
+#include "http/api.h"
+#include "http/view.h"
+#include "kafka/admin.h"
+#include "service/group.h"
+
+static json_t *view_member(const struct admin_member *member, bool is_self, json_t *partitions)
+{
+    /* The broker writes an address as "/10.0.0.1". */
+    const char *host = member->host + (*member->host == '/');
+    return json_pack("{s:o, s:o, s:o, s:b, s:o}", "id", json_text(slice_of(member->id)),
+                     "client_id", json_text(slice_of(member->client_id)), "host",
+                     json_text(slice_of(host)), "is_self", is_self, "partitions", partitions);
+}
+
+static void on_members(void *context, const struct admin_answer *answer)
+{
+    struct request *request = context;
+    struct service *service = request->service;
+    g_autofree char *own_id =
+        service->is_stopping ? g_strdup("") : consumer_member_id(group_consumer(service->group));
+    json_t *items = json_array();
+    for (size_t i = 0; i < answer->member_count; i++) {
+        const struct admin_member *member = &answer->members[i];
+        json_t *partitions = json_array();
+        for (size_t p = 0; p < member->partition_count; p++)
+            json_array_append_new(partitions, view_partition(member->partitions[p].topic,
+                                                             member->partitions[p].partition));
+        json_array_append_new(items,
+                              view_member(member, g_str_equal(member->id, own_id), partitions));
+    }
+
+    bool has_failed = answer->result != ADMIN_DONE;
+    if (has_failed)
+        json_array_append_new(items,
+                              view_member(&(struct admin_member){ own_id, "", g_get_host_name() },
+                                          true, view_scope(service)));
+    request_reply(request, MHD_HTTP_OK,
+                  json_pack("{s:o, s:o, s:o?}", "group",
+                            json_text(slice_of(service->config->group_id)), "items", items,
+                            "problem", has_failed ? json_text(slice_of(answer->problem)) : NULL));
+}
+
+static void list_instances(struct request *request)
+{
+    struct service *service = request->service;
+    if (api_allow_nothing(request) == 0)
+        admin_list_members(service->admin, service->config->group_id, on_members, request);
+}
+
+const struct route instance_routes[] = {
+    { "GET", API "/instances", ROLE_READ, list_instances },
+    { NULL },
+};

@@ -1,0 +1,25 @@
+/* Records and partitions as the API shows them; docs/openapi.yaml has the schemas. */
+#ifndef HTTP_VIEW_H
+#define HTTP_VIEW_H
+
+#include "base/json.h"
+#include "service/service.h"
+#include "store/dead.h"
+
+json_t *view_summary(const struct wrapper *wrapper);
+
+/* Adds the members of Detail to a summary. */
+void view_add_detail(json_t *summary, const struct wrapper *wrapper);
+
+/* The current letter of a scan, as Dead or else as DeadRecord. */
+json_t *view_dead_letter(struct dead_scan *scan, bool has_detail);
+
+json_t *view_partition(const char *topic, int32_t partition);
+
+/* The partitions that this instance owns. */
+json_t *view_scope(const struct service *service);
+
+/* An array of Pause. */
+json_t *view_pauses(struct db *db);
+
+#endif
