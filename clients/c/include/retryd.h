@@ -143,7 +143,8 @@ int retryd_consumer_step(retryd_consumer *consumer, int timeout_ms, retryd_error
 bool retryd_consumer_is_ready(const retryd_consumer *consumer);
 
 /* Takes the delays and the destination of config, for records that start a policy from now on.
- * The own topic can be chosen only if the consumer has read it from the start. */
+ * The own topic can be chosen only if the consumer has read it from the start. If tiers were added
+ * to config, they replace the consumer's. */
 int retryd_consumer_set_policy(retryd_consumer *consumer, const retryd_config *config,
                                retryd_error *error);
 

@@ -226,6 +226,10 @@ int retryd_consumer_set_policy(retryd_consumer *consumer, const retryd_config *c
     if (config->policy.destination == RETRYD_ORIGINAL_TOPIC && consumer->compacted_topic[0])
         return retryd_topics_refuse_compacted(consumer->compacted_topic, error);
     consumer->config->policy = config->policy;
+    if (config->has_explicit_tiers) {
+        memmove(consumer->config->tiers, config->tiers, sizeof config->tiers);
+        consumer->config->tier_count = config->tier_count;
+    }
     return 0;
 }
 

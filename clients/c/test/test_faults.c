@@ -242,6 +242,24 @@ static void test_the_policy_can_change_while_the_own_topic_is_read(void **state)
     assert_int_equal(f.events[RETRYD_EVENT_RETRIED], 1);
 }
 
+static void test_a_new_policy_brings_its_tiers_only_if_it_has_added_any(void **state)
+{
+    (void)state;
+    retryd_config_add_tier(f.config, 0, "retry-dlq");
+    start_consumer();
+    retryd_config *next = retryd_config_new("g");
+    const char *const expected[] = { "publish to retry-dlq:", "publish to " TIER ":" };
+    for (int i = 0; i < 2; i++) {
+        assert_int_equal(retryd_consumer_set_policy(f.consumer, next, NULL), 0);
+        send_records("orders", "fail", 1);
+        fail_requests(API_PRODUCE, REFUSAL, 1); /* Its reason names the tier. */
+        STEP_UNTIL(f.events[RETRYD_EVENT_RETRIED] == i + 1);
+        assert_contains(f.reason, expected[i]);
+        retryd_config_add_tier(next, i, TIER);
+    }
+    retryd_config_free(next);
+}
+
 static void test_a_producer_that_turns_fatal_is_replaced(void **state)
 {
     (void)state;
@@ -299,6 +317,7 @@ int main(void)
         TEST(test_reading_pauses_at_the_limit_and_misses_nothing),
         TEST(test_closing_waits_for_acknowledgements_and_reports_a_failed_commit),
         TEST(test_the_policy_can_change_while_the_own_topic_is_read),
+        TEST(test_a_new_policy_brings_its_tiers_only_if_it_has_added_any),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;
 }
