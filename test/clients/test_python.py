@@ -91,6 +91,16 @@ def handle(message, _):
     assert [wrapper_of(record).original.value for record in read(brokers, tier)] == [b"fail"]
 
 
+def test_a_deserializer_is_told_the_original_topic_on_a_retry(
+    brokers, topic, service, program, tmp_path
+):
+    produce(brokers, topic, [{"value": b"payment"}])
+    source = LOOP.replace("json.loads(value)", '{"id": context.topic}')
+    program(source.replace('"billing"', f'"{topic}"'), service.prefix)
+    line = f"saved order {topic} on attempt 2"
+    wait_for(lambda: line in (tmp_path / "out").read_text(), line)
+
+
 def test_an_async_handler_is_refused_and_loses_nothing(brokers, topic, program, tmp_path):
     produce(brokers, topic, [{"value": b"payment"}])
     assert program(f"{PREAMBLE}async def handle(*_): pass\nrun(handle)").wait(60) == 1

@@ -110,7 +110,7 @@ class Consumer:
             return
         try:
             with log_context(delivery):
-                self._deserialize(message, record)
+                self._deserialize(message, record, delivery.topic)
                 result = self._handler(message, delivery)
         except Exception as error:
             log_about(delivery, logging.DEBUG, "failed with %s", type(error).__qualname__)
@@ -124,13 +124,14 @@ class Consumer:
             )
         report(self._on_event, Event("handled", delivery))
 
-    def _deserialize(self, message: Message, record: RawRecord) -> None:
+    def _deserialize(self, message: Message, record: RawRecord, original_topic: str) -> None:
+        """Schemas are registered under the original topic, not under the group's own."""
         for deserializer, field, raw, replace in (
             (self._key_deserializer, MessageField.KEY, record.key, message.set_key),
             (self._value_deserializer, MessageField.VALUE, record.value, message.set_value),
         ):
             if deserializer is not None:
-                context = SerializationContext(record.topic, field, message.headers())
+                context = SerializationContext(original_topic, field, message.headers())
                 try:
                     replace(deserializer(raw, context))
                 except Exception as error:
