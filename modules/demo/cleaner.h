@@ -1,0 +1,12 @@
+/* Keeps the demo from growing: nobody may be there to resolve its dead letters. */
+#ifndef DEMO_CLEANER_H
+#define DEMO_CLEANER_H
+
+#include "service/service.h"
+
+enum { CLEANER_DEAD_LETTERS_MAX = 5000 };
+
+/* Past the limit, discards the older half with an ordinary job. `job` is the id of the last one. */
+void cleaner_run(struct service *service, int64_t *job);
+
+#endif

@@ -1,0 +1,36 @@
+/* `retryd demo`: the real service, with a small shop around it.
+ *
+ *   traffic   produces orders
+ *   billing   consumes them through the C client library, and fails on some
+ *   story     follows a few of those in the terminal
+ *   controls  serves /api/v1/demo
+ *   cleaner   discards the oldest dead letters */
+#ifndef DEMO_DEMO_H
+#define DEMO_DEMO_H
+
+#include "base/config.h"
+#include "base/task.h"
+#include "demo/policy.h"
+#include "demo/shop.h"
+
+struct demo {
+    struct config *config;
+    struct mock *mock; /* NULL with a real broker. */
+    const char *brokers;
+    char *folder; /* The store's. */
+    char *topic, *group;
+
+    struct trouble trouble;
+    int traffic_per_s;
+    const struct policy *policy;
+    int64_t produced, succeeded, failed; /* `failed` counts attempts. */
+
+    struct traffic *traffic;
+    struct billing *billing;
+    struct story *story;
+    struct task tick, report;
+    int64_t cleaning_job;
+    bool is_announced, has_begun, has_failed;
+};
+
+#endif

@@ -1,0 +1,17 @@
+# The demo's consumer is built on the C client library, so the binary links that in. Every global
+# name of the library starts with retryd_, and none of the daemon's does.
+
+DEMO_CLIENT := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard clients/c/src/*.c) nanopb_gen/retry.pb.c)
+
+OBJECTS  += $(DEMO_CLIENT)
+INCLUDES += -Iclients/c/include
+PKGS     += libcrypto
+
+$(BUILD)/retryd $(UNIT_TESTS:%=$(BUILD)/%): $(DEMO_CLIENT)
+
+-include $(wildcard $(BUILD)/obj/clients/c/src/*.d $(BUILD)/obj/nanopb_gen/*.d)
+
+.PHONY: packages-demo
+packages: packages-demo
+packages-demo:
+	@$(NEED) pkg-config=pkg-config libssl-dev=pc:libcrypto

@@ -1,0 +1,87 @@
+#include "demo/traffic.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "kafka/producer.h"
+
+/* Orders are left out, rather than piled up, behind a slow broker or a stalled loop. */
+enum { IN_FLIGHT_MAX = 1000, CATCH_UP_MS = 250 };
+
+struct traffic {
+    struct demo *demo;
+    struct producer *producer;
+    int64_t next_number;
+    int64_t stepped_ms;
+    double due;
+    int in_flight;
+};
+
+struct sending {
+    struct receipt receipt;
+    struct traffic *traffic;
+};
+
+static void on_receipt(struct receipt *receipt)
+{
+    struct sending *sending = (struct sending *)receipt;
+    sending->traffic->in_flight--;
+    sending->traffic->demo->produced += receipt->result == SEND_DONE;
+    g_free(sending);
+}
+
+static void send_order(struct traffic *traffic)
+{
+    int64_t number = traffic->next_number++;
+    g_autofree char *key = g_strdup_printf("order-%" PRId64, number);
+    g_autofree char *value = shop_make_order(number, &traffic->demo->trouble, clock_wall_ms());
+    g_autofree char *request_id = g_strdup_printf("req-%08x", g_random_int());
+    const struct header headers[] = {
+        { slice_of("content-type"), slice_of("application/json") },
+        { slice_of("x-request-id"), slice_of(request_id) },
+    };
+
+    struct record record = RECORD_INIT;
+    record.topic = slice_of(traffic->demo->topic);
+    record.key = slice_of(key);
+    record.value = slice_of(value);
+    record.headers = headers;
+    record.header_count = G_N_ELEMENTS(headers);
+
+    struct sending *sending = g_new(struct sending, 1);
+    *sending = (struct sending){ { .done = on_receipt }, traffic };
+    traffic->in_flight++;
+    producer_send(traffic->producer, &record, false, &sending->receipt);
+}
+
+void traffic_step(struct traffic *traffic)
+{
+    int64_t now_ms = clock_steady_ms();
+    int64_t passed_ms = MIN(now_ms - traffic->stepped_ms, CATCH_UP_MS);
+    traffic->stepped_ms = now_ms;
+    traffic->due += (double)(passed_ms * traffic->demo->traffic_per_s) / SECOND_MS;
+
+    int count = (int)traffic->due;
+    traffic->due -= count;
+    for (; count > 0 && traffic->in_flight < IN_FLIGHT_MAX; count--)
+        send_order(traffic);
+}
+
+struct traffic *traffic_open(struct demo *demo, struct error *err)
+{
+    struct producer *producer = producer_open(demo->config, err);
+    if (!producer)
+        return NULL;
+    producer_prepare(producer, demo->topic);
+    struct traffic *traffic = g_new(struct traffic, 1);
+    *traffic = (struct traffic){ demo, producer, SHOP_FIRST_ORDER };
+    return traffic;
+}
+
+void traffic_close(struct traffic *traffic)
+{
+    if (!traffic)
+        return;
+    producer_close(traffic->producer);
+    g_free(traffic);
+}
