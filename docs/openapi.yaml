@@ -176,6 +176,7 @@ paths:
           content:
             application/json:
               schema: { $ref: "#/components/schemas/PauseState" }
+        "409": { $ref: "#/components/responses/TooManyPauses" }
         default: { $ref: "#/components/responses/Error" }
     delete:
       operationId: resume
@@ -541,6 +542,11 @@ components:
       content:
         application/json:
           schema: { $ref: "#/components/schemas/Error" }
+    TooManyPauses:
+      description: As many targets are paused as can be
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Error" }
     TooManyJobs:
       description: Eight jobs are running
       content:
@@ -580,11 +586,12 @@ components:
         partitions: { type: array, items: { $ref: "#/components/schemas/Partition" } }
     Session:
       type: object
-      required: [role, name, has_tokens, version]
+      required: [role, name, has_tokens, is_demo, version]
       properties:
         role: { enum: [read, admin] }
         name: { type: string, description: "Whom decisions are put down to" }
         has_tokens: { type: boolean }
+        is_demo: { type: boolean }
         version: { type: string }
 
     Status:
@@ -676,9 +683,12 @@ components:
         sum_ms: { type: integer, minimum: 0 }
     Instances:
       type: object
-      required: [group, items]
+      required: [group, items, problem]
       properties:
         group: { type: string }
+        problem:
+          type: [string, "null"]
+          description: Why the broker did not list them; `items` then has this instance alone
         items: { type: array, items: { $ref: "#/components/schemas/Instance" } }
     Instance:
       type: object
@@ -820,10 +830,11 @@ components:
       allOf:
         - $ref: "#/components/schemas/Scope"
       type: object
-      required: [matched, changed]
+      required: [matched, changed, unlisted]
       properties:
         matched: { type: integer, minimum: 0 }
         changed: { type: integer, minimum: 0 }
+        unlisted: { type: integer, minimum: 0, description: "Left in Kafka until the store has room, and so not changed" }
 
     Dead:
       allOf:
