@@ -1,0 +1,70 @@
+#include "cli/listing.h"
+
+#include <inttypes.h>
+
+#include "base/units.h"
+#include "cli/reply.h"
+#include "cli/screen.h"
+#include "cli/selection.h"
+
+enum { TABLE_ROWS_DEFAULT = 50, PAGE_MAX = 1000 };
+
+static int read_limit(struct invocation *call, int64_t *limit)
+{
+    const char *text = action_value(call, "limit");
+    *limit = text || call->as_json ? INT64_MAX : TABLE_ROWS_DEFAULT;
+    if (text && g_ascii_strcasecmp(text, "all") != 0 &&
+        units_parse_integer(text, 1, INT64_MAX, limit, &call->err) != 0)
+        return MISUSE(call, "--limit takes a number from 1 up, or all, not \"%.40s\"", text);
+    return 0;
+}
+
+static void print_items(const struct invocation *call, const struct listing *listing,
+                        struct table *table, const json_t *items)
+{
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        if (call->as_json)
+            screen_json(json_array_get(items, i));
+        else if (listing->decorate)
+            listing->decorate(json_array_get(items, i));
+    }
+    if (!call->as_json)
+        table_print(table, items);
+}
+
+json_t *listing_print(struct invocation *call, const struct listing *listing)
+{
+    int64_t limit = 0, shown = 0;
+    if (read_limit(call, &limit) != 0)
+        return NULL;
+
+    struct table table = { listing->columns };
+    json_auto_t *queries = selection_filters(call);
+    json_auto_t *page = NULL;
+    while (json_array_size(queries) > 0 && shown < limit && !ferror(stdout)) {
+        json_t *query = json_array_get(queries, 0);
+        if (call->action->flag_sets & FLAGS_LIMIT)
+            json_object_set_new(query, "limit",
+                                json_sprintf("%" PRId64, MIN(limit - shown, PAGE_MAX)));
+        if (action_has(call, "oldest-first"))
+            json_object_set_new(query, "order", json_string("oldest"));
+        json_decref(page);
+        if (!(page = action_get(call, listing->path, query)))
+            return NULL;
+
+        const json_t *items = json_object_get(page, "items");
+        print_items(call, listing, &table, items);
+        shown += (int64_t)json_array_size(items);
+        if (*reply_text(page, "next_cursor"))
+            json_object_set(query, "cursor", json_object_get(page, "next_cursor"));
+        else
+            json_array_remove(queries, 0);
+    }
+
+    if (shown == 0 && !call->as_json)
+        screen_say("%s", listing->if_empty);
+    if (json_array_size(queries) > 0 && shown == limit && !call->as_json)
+        screen_note("These are the first %s. For more, raise --limit, or give --limit all.",
+                    screen_count(shown).text);
+    return json_incref(page);
+}
