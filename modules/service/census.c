@@ -1,5 +1,7 @@
 #include "service/census.h"
 
+#include "base/clock.h"
+
 void census_init(struct census *census, const struct filter *filter, int64_t last_serial)
 {
     *census = (struct census){
@@ -38,19 +40,49 @@ static int compare_counts(const void *first, const void *second)
     return (a->cause > b->cause) - (a->cause < b->cause);
 }
 
+/* Narrows the causes' counts to the filter's times. Returns true when it is through. */
+static bool count_spans(struct census *census, struct db *db)
+{
+    const struct filter *filter = census->scan.filter;
+    if (filter->since_ms == 0 && filter->until_ms == NEVER)
+        return true;
+    int64_t deadline_us = clock_steady_us() + SLICE_US;
+    while (census->next_cause < census->counts->len) {
+        struct cause_count *cause =
+            &g_array_index(census->counts, struct cause_count, census->next_cause);
+        bool is_counted = dead_count_in_span(db, filter, cause, &census->span_cursor);
+        if (is_counted && cause->count == 0)
+            g_array_remove_index_fast(census->counts, census->next_cause);
+        else if (is_counted)
+            census->next_cause++;
+        if (clock_steady_us() > deadline_us)
+            break;
+    }
+    return census->next_cause == census->counts->len;
+}
+
+static bool count_letters(struct census *census, struct db *db)
+{
+    dead_scan_start(&census->scan, db);
+    while (dead_scan_next(&census->scan))
+        count(census, &census->scan.letter);
+    dead_scan_end(&census->scan);
+    return census->scan.is_finished;
+}
+
 bool census_step(struct census *census, struct db *db)
 {
-    struct dead_scan *scan = &census->scan;
-    bool is_kept_count = scan->cursor == 0 && dead_totals(db).last_serial <= scan->last_serial &&
-                         dead_count_by_cause(db, scan->filter, census->counts);
-    if (!is_kept_count) {
-        dead_scan_start(scan, db);
-        while (dead_scan_next(scan))
-            count(census, &scan->letter);
-        dead_scan_end(scan);
-        if (!scan->is_finished)
-            return false;
+    /* The causes' counts and their index cannot leave out later arrivals. */
+    if (census->way != CENSUS_BY_LETTER && dead_totals(db).last_serial > census->scan.last_serial) {
+        g_array_set_size(census->counts, 0);
+        census->way = CENSUS_BY_LETTER;
     }
+    if (census->way == CENSUS_UNDECIDED)
+        census->way = dead_count_by_cause(db, census->scan.filter, census->counts)
+                          ? CENSUS_BY_CAUSE
+                          : CENSUS_BY_LETTER;
+    if (!(census->way == CENSUS_BY_CAUSE ? count_spans : count_letters)(census, db))
+        return false;
 
     g_array_sort(census->counts, compare_counts);
     for (guint i = 0; i < census->counts->len; i++)

@@ -9,6 +9,10 @@ struct census {
     int64_t total;
     GArray *counts;     /* struct cause_count; largest first once it is complete. */
     GHashTable *places; /* From a cause to its index in counts, plus one. */
+
+    enum { CENSUS_UNDECIDED, CENSUS_BY_CAUSE, CENSUS_BY_LETTER } way;
+    guint next_cause; /* Where counting by cause stands. */
+    int64_t span_cursor;
 };
 
 /* Borrows the filter. Dead letters indexed after `last_serial` are left out. */

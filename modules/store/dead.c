@@ -8,6 +8,8 @@
 
 enum {
     SEQ_COUNTER_BITS = 20,
+    MISSES_MIN = 64,
+    COUNT_STRIDE = 16384,
     ROW_OVERHEAD_BYTES = 500, /* About what a row and its index entries add to the wrapper. */
 };
 
@@ -127,8 +129,14 @@ void dead_remove(struct db *db, const char *name)
     db_run(db, db_query(db, "DELETE FROM cause WHERE id = ? AND count = 0", "i", cause));
 }
 
+int64_t dead_generation(struct db *db)
+{
+    return db_counter(db, "dead_generation");
+}
+
 void dead_forget_all(struct db *db)
 {
+    db_set_counter(db, "dead_generation", dead_generation(db) + 1);
     db_run(db, db_query(db, "DELETE FROM dead", ""));
     db_run(db, db_query(db, "DELETE FROM dead_body", ""));
     db_run(db, db_query(db, "DELETE FROM cause", ""));
@@ -169,25 +177,25 @@ struct dead_totals dead_totals(struct db *db)
         SCAN(condition, "ASC"), SCAN(condition, "DESC")                                            \
     }
 
-/* The one cause that a filter can match, or 0. A filter on what causes tell apart, such as a rare
- * topic, then needs no walk through all the others. -1: none. */
-static int64_t only_cause(struct db *db, const struct filter *filter)
+/* A filter's times, as the seqs just outside them. */
+static int64_t seq_above(const struct filter *filter)
 {
-    if (filter->cause != 0 || (!filter->topic.data && !filter->group.data && filter->reason < 0))
-        return filter->cause;
-    const struct filter part = {
-        .topic = filter->topic, .group = filter->group, .reason = filter->reason, .until_ms = NEVER
-    };
-    g_autoptr(GArray) counts = g_array_new(FALSE, FALSE, sizeof(struct cause_count));
-    if (!dead_count_by_cause(db, &part, counts) || counts->len > 1)
-        return 0;
-    return counts->len == 1 ? g_array_index(counts, struct cause_count, 0).cause : -1;
+    return first_seq(filter->since_ms) - 1;
 }
 
-void dead_scan_start(struct dead_scan *scan, struct db *db)
+static int64_t seq_below(const struct filter *filter)
+{
+    return filter->until_ms == NEVER ? INT64_MAX : first_seq(filter->until_ms);
+}
+
+static bool tells_causes_apart(const struct filter *filter)
+{
+    return filter->topic.data || filter->group.data || filter->reason >= 0;
+}
+
+static void open_rows(struct dead_scan *scan)
 {
     const struct filter *filter = scan->filter;
-    int64_t cause = only_cause(db, filter);
     const struct {
         bool applies;
         int64_t value;
@@ -197,26 +205,61 @@ void dead_scan_start(struct dead_scan *scan, struct db *db)
         { filter->id.data, hash_of(filter->id), SCANS("id_hash = ?1") },
         { filter->request_id.data, hash_of(filter->request_id), SCANS("request_id_hash = ?1") },
         { filter->key.data, hash_of(filter->key), SCANS("key_hash = ?1") },
-        { cause != 0, cause, SCANS("cause_id = ?1") },
+        { filter->cause != 0, filter->cause, SCANS("cause_id = ?1") },
         { true, 1, SCANS("?1") },
     };
     size_t path = 0;
     while (!paths[path].applies)
         path++;
 
-    int64_t above = first_seq(filter->since_ms) - 1;
-    int64_t below = filter->until_ms == NEVER ? INT64_MAX : first_seq(filter->until_ms);
+    int64_t above = seq_above(filter);
+    int64_t below = seq_below(filter);
     if (scan->cursor != 0 && scan->is_newest_first)
         below = MIN(below, scan->cursor);
     else if (scan->cursor != 0)
         above = MAX(above, scan->cursor);
+    scan->rows = db_query(scan->db, paths[path].sql[scan->is_newest_first], "iii",
+                          paths[path].value, above, below);
+}
 
+void dead_scan_start(struct dead_scan *scan, struct db *db)
+{
     scan->db = db;
     scan->body = NULL;
     scan->is_finished = false;
     scan->deadline_us = clock_steady_us() + SLICE_US;
-    scan->rows = db_query(db, paths[path].sql[scan->is_newest_first], "iii", paths[path].value,
-                          above, below);
+    /* A leap looks at every cause, so it comes only after a walk that has cost as much. */
+    scan->misses_max =
+        tells_causes_apart(scan->filter)
+            ? MISSES_MIN + db_scalar(db, db_query(db, "SELECT count(*) FROM cause", ""), 0)
+            : INT64_MAX;
+    open_rows(scan);
+}
+
+#define LEAP(nearest, beyond)                                                                      \
+    "SELECT " nearest "((SELECT " nearest                                                          \
+    "(seq) FROM dead WHERE cause_id = cause.id AND seq " beyond                                    \
+    " ?1)) FROM cause WHERE id = ?2 OR (?3 IN ('', topic) AND (?4 = 0 OR ?5 = group_id) "          \
+    "AND ?6 IN (-1, reason))"
+
+/* Moves on to the next dead letter whose cause has the filter's topic, group and reason, so that a
+ * rare one needs no walk through all the others. Returns false if there is none. */
+static bool leap(struct dead_scan *scan)
+{
+    const struct filter *filter = scan->filter;
+    g_clear_pointer(&scan->rows, db_end);
+    scan->misses = 0;
+    int64_t next =
+        db_scalar(scan->db,
+                  db_query(scan->db, scan->is_newest_first ? LEAP("max", "<") : LEAP("min", ">"),
+                           "iititi", scan->cursor, (int64_t)DEAD_OTHER_CAUSES, filter->topic,
+                           (int64_t)(filter->group.data != NULL), filter->group, filter->reason),
+                  0);
+    if (next == 0)
+        return false;
+    scan->cursor = scan->is_newest_first ? next + 1 : next - 1;
+    open_rows(scan);
+    return true;
 }
 
 struct slice dead_scan_bytes(struct dead_scan *scan)
@@ -270,13 +313,16 @@ bool dead_scan_next(struct dead_scan *scan)
     for (bool is_first = scan->letter.seq == 0; is_first || clock_steady_us() < scan->deadline_us;
          is_first = false) {
         g_clear_pointer(&scan->body, db_end);
-        if (!db_row(scan->db, scan->rows)) {
+        if ((scan->misses > scan->misses_max && !leap(scan)) || !db_row(scan->db, scan->rows)) {
             scan->is_finished = true;
             return false;
         }
         scan->cursor = scan->letter.seq = db_int(scan->rows, 0);
-        if (accepts(scan))
+        if (accepts(scan)) {
+            scan->misses = 0;
             return true;
+        }
+        scan->misses++;
     }
     return false;
 }
@@ -290,10 +336,8 @@ void dead_scan_end(struct dead_scan *scan)
 
 bool dead_count_by_cause(struct db *db, const struct filter *filter, GArray *counts)
 {
-    bool looks_inside = filter->topic.data || filter->group.data || filter->reason >= 0;
     if (filter->id.data || filter->ref.data || filter->error.data || filter_needs_wrapper(filter) ||
-        filter->since_ms != 0 || filter->until_ms != NEVER ||
-        (looks_inside &&
+        (tells_causes_apart(filter) &&
          db_scalar(
              db, db_query(db, "SELECT 1 FROM cause WHERE id = ?", "i", (int64_t)DEAD_OTHER_CAUSES),
              0)))
@@ -310,6 +354,31 @@ bool dead_count_by_cause(struct db *db, const struct filter *filter, GArray *cou
             g_array_append_val(counts, count);
     }
     return true;
+}
+
+#define IN_SPAN " FROM dead WHERE cause_id = ?1 AND seq > ?2 AND seq < ?3"
+
+bool dead_count_in_span(struct db *db, const struct filter *filter, struct cause_count *count,
+                        int64_t *cursor)
+{
+    int64_t cause = count->cause, above = *cursor ? *cursor : seq_above(filter);
+    int64_t below = seq_below(filter);
+    if (*cursor == 0) {
+        int64_t first =
+            db_scalar(db, db_query(db, "SELECT min(seq)" IN_SPAN, "iii", cause, above, below), 0);
+        int64_t last =
+            db_scalar(db, db_query(db, "SELECT max(seq)" IN_SPAN, "iii", cause, above, below), 0);
+        *count = (struct cause_count){ cause, 0, dead_time_ms(first), dead_time_ms(last) };
+    }
+    *cursor = db_scalar(db,
+                        db_query(db, "SELECT seq" IN_SPAN " ORDER BY seq LIMIT 1 OFFSET ?4", "iiii",
+                                 cause, above, below, (int64_t)COUNT_STRIDE - 1),
+                        0);
+    count->count +=
+        *cursor
+            ? COUNT_STRIDE
+            : db_scalar(db, db_query(db, "SELECT count(*)" IN_SPAN, "iii", cause, above, below), 0);
+    return *cursor == 0;
 }
 
 json_t *dead_describe_cause(struct db *db, struct cause_count *count)

@@ -17,6 +17,9 @@ void dead_remove(struct db *db, const char *name);
 bool dead_has(struct db *db, const char *name);
 void dead_forget_all(struct db *db);
 
+/* Counts the calls of dead_forget_all. A serial means nothing in another generation. */
+int64_t dead_generation(struct db *db);
+
 /* The partition's log was replaced, so its dead letters are no longer at their offsets. */
 void dead_detach(struct db *db, int32_t partition);
 
@@ -55,6 +58,7 @@ struct dead_scan {
     struct db *db;
     struct sqlite3_stmt *rows, *body;
     int64_t deadline_us;
+    int64_t misses, misses_max; /* Rows in a row that the filter did not accept. */
 };
 
 void dead_scan_start(struct dead_scan *scan, struct db *db);
@@ -72,9 +76,14 @@ struct cause_count {
     int64_t first_ms, last_ms; /* 0 if not looked up yet. */
 };
 
-/* Appends a struct cause_count for each cause that the filter accepts. Returns false, having added
- * none, if the filter asks for more than the causes tell. */
+/* Appends a struct cause_count for each cause that the filter accepts, whatever its times. Returns
+ * false, having added none, if the filter asks for anything else that the causes do not tell. */
 bool dead_count_by_cause(struct db *db, const struct filter *filter, GArray *counts);
+
+/* Counts a cause again within the filter's times, a stride a call. Start with *cursor at 0.
+ * Returns true when the count is complete, and *cursor is 0 again. */
+bool dead_count_in_span(struct db *db, const struct filter *filter, struct cause_count *count,
+                        int64_t *cursor);
 
 /* Fills in the times, and returns the cause as the API shows it; NULL if it is gone. */
 json_t *dead_describe_cause(struct db *db, struct cause_count *count);
