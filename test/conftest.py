@@ -11,6 +11,7 @@ import pytest
 
 from support.broker import Broker
 from support.daemon import Daemon
+from support.driver import Driver
 
 
 def pytest_sessionstart(session):
@@ -57,3 +58,24 @@ def make_daemon(brokers, name, tmp_path):
 @pytest.fixture
 def daemon(make_daemon):
     return make_daemon().start()
+
+
+@pytest.fixture
+def make_driver(brokers, name, tmp_path):
+    """Starts drivers, by default on the topic `name`. Each still running must stop cleanly."""
+    drivers = []
+
+    def make(language, **options):
+        options = {"brokers": brokers, "topic": name, "group": f"{name}-group"} | options
+        drivers.append(Driver(tmp_path / f"driver{len(drivers)}", language, **options))
+        return drivers[-1]
+
+    yield make
+    running = [driver for driver in drivers if driver.process.returncode is None]
+    try:
+        for driver in running:
+            driver.stop()
+    finally:
+        for driver in drivers:
+            driver.kill()
+            print(f"---- {driver.language}, {driver.folder}\n{driver.log_text()[-4000:]}")

@@ -6,8 +6,11 @@
 
 #include "base/slice.h"
 
-/* What comes along, unseen, with text that is pasted from a web page or a word processor. */
-#define ODD_SPACE "(?:\xC2\xA0|\xE2\x80[\x80-\x8F\xAF]|\xE3\x80\x80|\xEF\xBB\xBF)"
+/* What comes along, unseen, with text that is pasted from a web page or a word processor. The two
+ * joiners belong to the word after a letter that is not ASCII, as in Persian or an emoji. */
+#define ODD_SPACE                                                                                  \
+    "(?:\xC2\xA0|\xE2\x80[\x80-\x8B\x8E\x8F\xAF]|(?<![\x80-\xFF])\xE2\x80[\x8C\x8D]|\xE3\x80\x80|" \
+    "\xEF\xBB\xBF)"
 #define CURLY_QUOTE "\xE2\x80[\x98-\x9E]"
 
 /* inih cuts long lines and section names, ends a password at " ;", and joins an indented line to

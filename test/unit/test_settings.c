@@ -58,6 +58,7 @@ static void odd_characters_survive_in_secrets_and_in_quotes(void **state)
 {
     const char *const cases[][3] = {
         { "sasl.password", "a ;b #c=d:e $f %g \\h", "a ;b #c=d:e $f %g \\h" },
+        { "sasl.username", "\u0645\u06cc\u200c\u0631", "\u0645\u06cc\u200c\u0631" },
         { "sasl.password", ";#", ";#" },
         { "sasl.password", "\u201ca\u00a0b", "\u201ca\u00a0b" },
         { "ssl.key.password", "\"quoted\"", "\"quoted\"" },
@@ -95,7 +96,7 @@ static void characters_that_pasting_leaves_behind_are_named(void **state)
     const char *const lines[] = {
         "client.id = \u00a0a",     "client.id\u00a0= a",        "\ufeffclient.id = a",
         "client.id = a,\u200bb",   "client.id = \u201ca\u201d", "sasl.password =\u00a0a",
-        "sasl.password = a\u202f",
+        "sasl.password = a\u202f", "client.id = a\u200db",
     };
     EACH (line, lines) {
         g_autofree char *ini = g_strdup_printf(MINIMAL_INI "%s\n", *line);
