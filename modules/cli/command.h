@@ -11,7 +11,7 @@ enum { EXIT_USAGE = 2 };
 
 int run_main(int argc, char **argv);
 int check_main(int argc, char **argv);
-__attribute__((weak)) int doctor_main(int argc, char **argv);
+int doctor_main(int argc, char **argv);
 __attribute__((weak)) int demo_main(int argc, char **argv);
 __attribute__((weak)) int status_main(int argc, char **argv);
 __attribute__((weak)) int pending_main(int argc, char **argv);

@@ -1,0 +1,371 @@
+#include "kafka/inspect.h"
+
+#include <librdkafka/rdkafka.h>
+
+#include "base/clock.h"
+#include "kafka/client.h"
+
+enum { FIRST_TRY_MS = 1000, RECHECK_MS = 100, OFFER_MAX_BYTES = 16 << 20 };
+
+struct inspector {
+    struct client client;
+    const struct config *config;
+    int timeout_ms;
+    struct cluster cluster;
+
+    /* The failed connection that got furthest. */
+    enum contact contact;
+    struct error trouble;
+
+    rd_kafka_resp_err_t *report; /* Where the next delivery report goes. */
+};
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rd_kafka_event_t, rd_kafka_event_destroy)
+
+static enum contact contact_of(rd_kafka_resp_err_t code, const char *text)
+{
+    if (code == RD_KAFKA_RESP_ERR__AUTHENTICATION)
+        return CONTACT_BAD_LOGIN;
+    if (code == RD_KAFKA_RESP_ERR__SSL || strstr(text, "SSL handshake"))
+        return CONTACT_BAD_TLS;
+    if (code == RD_KAFKA_RESP_ERR__RESOLVE)
+        return CONTACT_NO_NAME;
+    return strstr(text, "Disconnected") || code == RD_KAFKA_RESP_ERR__BAD_MSG ? CONTACT_HUNG_UP
+                                                                              : CONTACT_NO_ANSWER;
+}
+
+static bool on_event(void *context, rd_kafka_event_t *event)
+{
+    struct inspector *inspector = context;
+    rd_kafka_resp_err_t code = rd_kafka_event_error(event);
+    if (rd_kafka_event_type(event) == RD_KAFKA_EVENT_DR) {
+        *inspector->report = rd_kafka_event_message_next(event)->err;
+    } else if (code && code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
+        const char *text = rd_kafka_event_error_string(event);
+        if (contact_of(code, text) >= inspector->contact) {
+            inspector->contact = contact_of(code, text);
+            error_format(&inspector->trouble, "%s", text);
+        }
+    }
+    return true;
+}
+
+static void on_batch_end(void *context, bool is_drained)
+{
+}
+
+static void clear_broker(void *broker)
+{
+    g_free(((struct cluster_broker *)broker)->address);
+}
+
+static void clear_topic(void *topic)
+{
+    g_free(((struct cluster_topic *)topic)->name);
+}
+
+struct inspector *inspector_open(const struct config *config, int timeout_ms, struct error *err)
+{
+    struct inspector *inspector = g_new(struct inspector, 1);
+    *inspector = (struct inspector){
+        .client = { .on_event = on_event, .on_batch_end = on_batch_end, .context = inspector },
+        .config = config,
+        .timeout_ms = timeout_ms,
+        .cluster = { g_array_new(FALSE, FALSE, sizeof(struct cluster_broker)),
+                     g_array_new(FALSE, FALSE, sizeof(struct cluster_topic)) },
+    };
+    g_array_set_clear_func(inspector->cluster.brokers, clear_broker);
+    g_array_set_clear_func(inspector->cluster.topics, clear_topic);
+
+    g_autofree char *timeout = g_strdup_printf("%d", timeout_ms);
+    const char *const overrides[][2] = {
+        { "log.connection.close", "true" }, /* The only sign of a wrong security.protocol. */
+        { "enable.idempotence", "false" },
+        { "compression.type", "none" },
+        { "message.max.bytes", "200000000" },
+        { "message.timeout.ms", timeout },
+        { "linger.ms", "0" },
+        { NULL },
+    };
+    if (client_open(&inspector->client, false, config, NULL, overrides[0], err) == 0)
+        return inspector;
+    inspector_close(inspector);
+    return NULL;
+}
+
+void inspector_close(struct inspector *inspector)
+{
+    if (!inspector)
+        return;
+    client_close(&inspector->client);
+    g_array_unref(inspector->cluster.brokers);
+    g_array_unref(inspector->cluster.topics);
+    g_free(inspector);
+}
+
+static int compare_topics(const void *a, const void *b)
+{
+    return strcmp(((const struct cluster_topic *)a)->name, ((const struct cluster_topic *)b)->name);
+}
+
+static void keep_metadata(struct cluster *cluster, const rd_kafka_metadata_t *metadata)
+{
+    for (int i = 0; i < metadata->broker_cnt; i++) {
+        const rd_kafka_metadata_broker_t *from = &metadata->brokers[i];
+        struct cluster_broker broker = { from->id,
+                                         g_strdup_printf("%s:%d", from->host, from->port) };
+        g_array_append_val(cluster->brokers, broker);
+    }
+    for (int i = 0; i < metadata->topic_cnt; i++) {
+        const rd_kafka_metadata_topic_t *from = &metadata->topics[i];
+        struct cluster_topic topic = { g_strdup(from->topic), from->partition_cnt, 0, INT_MAX };
+        for (int p = 0; p < from->partition_cnt; p++) {
+            topic.leaderless += from->partitions[p].leader < 0;
+            topic.fewest_replicas = MIN(topic.fewest_replicas, from->partitions[p].replica_cnt);
+        }
+        g_array_append_val(cluster->topics, topic);
+    }
+    g_array_sort(cluster->topics, compare_topics);
+}
+
+/* Why a request got no answer: the connection's trouble if it had any, or else the code. */
+static int explain(struct inspector *inspector, rd_kafka_resp_err_t code, struct error *err)
+{
+    ev_run(EV_DEFAULT, EVRUN_NOWAIT);
+    return FAIL(err, "%s",
+                *inspector->trouble.text ? inspector->trouble.text : rd_kafka_err2str(code));
+}
+
+enum contact inspect_cluster(struct inspector *inspector, const struct cluster **cluster,
+                             struct error *err)
+{
+    /* In ever longer tries, so that a refused login ends the wait early. */
+    int64_t deadline_ms = clock_steady_ms() + inspector->timeout_ms;
+    for (int64_t try_ms = FIRST_TRY_MS;; try_ms *= 2) {
+        const rd_kafka_metadata_t *metadata = NULL;
+        int64_t left_ms = MAX(deadline_ms - clock_steady_ms(), 1);
+        rd_kafka_resp_err_t code = rd_kafka_metadata(inspector->client.handle, 1, NULL, &metadata,
+                                                     (int)MIN(try_ms, left_ms));
+        if (!code) {
+            keep_metadata(&inspector->cluster, metadata);
+            rd_kafka_metadata_destroy(metadata);
+            *cluster = &inspector->cluster;
+            return CONTACT_MADE;
+        }
+        explain(inspector, code, err);
+        if (inspector->contact >= CONTACT_BAD_TLS || clock_steady_ms() >= deadline_ms)
+            return inspector->contact;
+        g_usleep(RECHECK_MS * G_TIME_SPAN_MILLISECOND); /* A hang-up ends a try at once. */
+        try_ms = MIN(try_ms, inspector->timeout_ms);
+    }
+}
+
+struct question {
+    rd_kafka_AdminOptions_t *options;
+    rd_kafka_queue_t *queue;
+};
+
+static struct question question_new(struct inspector *inspector)
+{
+    rd_kafka_t *handle = inspector->client.handle;
+    struct question question = { rd_kafka_AdminOptions_new(handle, RD_KAFKA_ADMIN_OP_ANY),
+                                 rd_kafka_queue_new(handle) };
+    rd_kafka_AdminOptions_set_request_timeout(question.options, inspector->timeout_ms, NULL, 0);
+    return question;
+}
+
+/* Ends the question. An answer always comes, if only that the time is up. */
+static rd_kafka_event_t *await_answer(struct question question)
+{
+    rd_kafka_event_t *event = NULL;
+    while (!event)
+        event = rd_kafka_queue_poll(question.queue, -1);
+    rd_kafka_AdminOptions_destroy(question.options);
+    rd_kafka_queue_destroy(question.queue);
+    return event;
+}
+
+int inspect_broker(struct inspector *inspector, int32_t id, struct error *err)
+{
+    ev_run(EV_DEFAULT, EVRUN_NOWAIT);
+    inspector->contact = CONTACT_NO_ANSWER;
+    inspector->trouble.text[0] = '\0';
+
+    /* Only that broker can answer this, and its refusal would do as well. */
+    g_autofree char *name = g_strdup_printf("%d", id);
+    rd_kafka_ConfigResource_t *broker = rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_BROKER, name);
+    struct question question = question_new(inspector);
+    rd_kafka_DescribeConfigs(inspector->client.handle, &broker, 1, question.options,
+                             question.queue);
+    rd_kafka_ConfigResource_destroy(broker);
+
+    g_autoptr(rd_kafka_event_t) event = await_answer(question);
+    rd_kafka_resp_err_t code = rd_kafka_event_error(event);
+    bool is_local = code < 0 && code != RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE;
+    return is_local ? explain(inspector, code, err) : 0;
+}
+
+int inspect_count_members(struct inspector *inspector, struct error *err)
+{
+    const char *group = inspector->config->group_id;
+    struct question question = question_new(inspector);
+    rd_kafka_DescribeConsumerGroups(inspector->client.handle, &group, 1, question.options,
+                                    question.queue);
+    g_autoptr(rd_kafka_event_t) event = await_answer(question);
+    size_t count = 0;
+    const rd_kafka_ConsumerGroupDescription_t **groups =
+        rd_kafka_DescribeConsumerGroups_result_groups(
+            rd_kafka_event_DescribeConsumerGroups_result(event), &count);
+    rd_kafka_resp_err_t code =
+        count > 0 ? rd_kafka_error_code(rd_kafka_ConsumerGroupDescription_error(groups[0]))
+                  : rd_kafka_event_error(event);
+    if (code == RD_KAFKA_RESP_ERR_GROUP_ID_NOT_FOUND)
+        return 0;
+    if (code || count == 0)
+        return FAIL(err, "%s", rd_kafka_err2str(code));
+    return (int)rd_kafka_ConsumerGroupDescription_member_count(groups[0]);
+}
+
+static enum permit judge(rd_kafka_resp_err_t code, bool is_granted, bool is_denied,
+                         struct error *err)
+{
+    error_format(err, "%s", rd_kafka_err2str(code));
+    return is_granted ? PERMIT_GRANTED : is_denied ? PERMIT_DENIED : PERMIT_UNKNOWN;
+}
+
+/* Commits to a partition that no topic has. A broker checks the right to the group, then to the
+ * topic, then that the partition exists, so the group never hears of it. */
+static rd_kafka_resp_err_t commit_nowhere(struct inspector *inspector, const char *topic,
+                                          int timeout_ms)
+{
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_list_add(list, topic, INT32_MAX)->offset = 0;
+    rd_kafka_AlterConsumerGroupOffsets_t *request =
+        rd_kafka_AlterConsumerGroupOffsets_new(inspector->config->group_id, list);
+    struct question question = question_new(inspector);
+    rd_kafka_AdminOptions_set_request_timeout(question.options, timeout_ms, NULL, 0);
+    rd_kafka_AlterConsumerGroupOffsets(inspector->client.handle, &request, 1, question.options,
+                                       question.queue);
+    rd_kafka_AlterConsumerGroupOffsets_destroy(request);
+    rd_kafka_topic_partition_list_destroy(list);
+
+    g_autoptr(rd_kafka_event_t) event = await_answer(question);
+    if (rd_kafka_event_error(event))
+        return rd_kafka_event_error(event);
+    size_t count = 0;
+    const rd_kafka_group_result_t **groups = rd_kafka_AlterConsumerGroupOffsets_result_groups(
+        rd_kafka_event_AlterConsumerGroupOffsets_result(event), &count);
+    if (count == 0)
+        return RD_KAFKA_RESP_ERR__BAD_MSG;
+    const rd_kafka_topic_partition_list_t *answer = rd_kafka_group_result_partitions(groups[0]);
+    return answer && answer->cnt > 0 ? answer->elems[0].err
+                                     : rd_kafka_error_code(rd_kafka_group_result_error(groups[0]));
+}
+
+static bool is_too_soon(rd_kafka_resp_err_t code)
+{
+    return code == RD_KAFKA_RESP_ERR__TIMED_OUT || code == RD_KAFKA_RESP_ERR__TIMED_OUT_QUEUE ||
+           code == RD_KAFKA_RESP_ERR_NOT_COORDINATOR ||
+           code == RD_KAFKA_RESP_ERR_COORDINATOR_NOT_AVAILABLE ||
+           code == RD_KAFKA_RESP_ERR_COORDINATOR_LOAD_IN_PROGRESS;
+}
+
+enum permit inspect_may_join(struct inspector *inspector, struct error *err)
+{
+    /* On a new cluster the first question makes a coordinator, but librdkafka does not ask again.
+     */
+    int64_t deadline_ms = clock_steady_ms() + inspector->timeout_ms;
+    rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR__TIMED_OUT;
+    for (int try_ms = FIRST_TRY_MS; is_too_soon(code) && clock_steady_ms() < deadline_ms;
+         try_ms += FIRST_TRY_MS) {
+        code = commit_nowhere(inspector, inspector->config->topics[0], try_ms);
+        if (is_too_soon(code))
+            g_usleep(RECHECK_MS * G_TIME_SPAN_MILLISECOND);
+    }
+    return judge(code,
+                 code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ||
+                     code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED,
+                 code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED, err);
+}
+
+enum permit inspect_may_read(struct inspector *inspector, const char *topic, struct error *err)
+{
+    rd_kafka_resp_err_t code = commit_nowhere(inspector, topic, inspector->timeout_ms);
+    return judge(code, code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART,
+                 code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED, err);
+}
+
+enum permit inspect_may_write(struct inspector *inspector, const char *topic, int64_t limit_bytes,
+                              struct error *err)
+{
+    if (limit_bytes > OFFER_MAX_BYTES) {
+        error_format(err, "its max.message.bytes is unknown or above %d", OFFER_MAX_BYTES);
+        return PERMIT_UNKNOWN;
+    }
+
+    size_t size = (size_t)limit_bytes + 1;
+    g_autofree char *value = g_malloc0(size);
+    rd_kafka_resp_err_t code = rd_kafka_producev(inspector->client.handle, RD_KAFKA_V_TOPIC(topic),
+                                                 RD_KAFKA_V_VALUE(value, size), RD_KAFKA_V_END);
+    if (code)
+        return judge(code, false, code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED, err);
+
+    code = RD_KAFKA_RESP_ERR__IN_PROGRESS;
+    inspector->report = &code;
+    while (code == RD_KAFKA_RESP_ERR__IN_PROGRESS)
+        ev_run(EV_DEFAULT, EVRUN_ONCE);
+    inspector->report = NULL;
+    return judge(code, code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE,
+                 code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED, err);
+}
+
+enum permit inspect_has_write_right(struct inspector *inspector, const char *topic,
+                                    struct error *err)
+{
+#if RD_KAFKA_VERSION >= 0x02030000
+    rd_kafka_TopicCollection_t *names = rd_kafka_TopicCollection_of_topic_names(&topic, 1);
+    struct question question = question_new(inspector);
+    rd_kafka_AdminOptions_set_include_authorized_operations(question.options, 1);
+    rd_kafka_DescribeTopics(inspector->client.handle, names, question.options, question.queue);
+    rd_kafka_TopicCollection_destroy(names);
+
+    g_autoptr(rd_kafka_event_t) event = await_answer(question);
+    if (rd_kafka_event_error(event))
+        return judge(rd_kafka_event_error(event), false, false, err);
+    size_t count = 0;
+    const rd_kafka_TopicDescription_t **topics =
+        rd_kafka_DescribeTopics_result_topics(rd_kafka_event_DescribeTopics_result(event), &count);
+    const rd_kafka_AclOperation_t *rights =
+        count > 0 ? rd_kafka_TopicDescription_authorized_operations(topics[0], &count) : NULL;
+    for (size_t i = 0; rights && i < count; i++) {
+        if (rights[i] == RD_KAFKA_ACL_OPERATION_WRITE)
+            return PERMIT_GRANTED;
+    }
+    return judge(RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE, false, rights != NULL, err);
+#else
+    error_format(err, "librdkafka lists rights from 2.3 on, and this is %s", kafka_version());
+    return PERMIT_UNKNOWN;
+#endif
+}
+
+enum permit inspect_may_create(struct inspector *inspector, const char *topic, int partitions,
+                               char **settings, struct error *err)
+{
+    rd_kafka_NewTopic_t *wanted = rd_kafka_NewTopic_new(topic, partitions, -1, NULL, 0);
+    INVARIANT(wanted);
+    for (; *settings; settings += 2)
+        rd_kafka_NewTopic_set_config(wanted, settings[0], settings[1]);
+    struct question question = question_new(inspector);
+    rd_kafka_AdminOptions_set_validate_only(question.options, 1, NULL, 0);
+    rd_kafka_CreateTopics(inspector->client.handle, &wanted, 1, question.options, question.queue);
+    rd_kafka_NewTopic_destroy(wanted);
+
+    g_autoptr(rd_kafka_event_t) event = await_answer(question);
+    size_t count = 0;
+    const rd_kafka_topic_result_t **topics =
+        rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(event), &count);
+    if (count == 0)
+        return judge(rd_kafka_event_error(event), false, false, err);
+    rd_kafka_resp_err_t code = rd_kafka_topic_result_error(topics[0]);
+    return judge(code, !code || code == RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS, true, err);
+}
