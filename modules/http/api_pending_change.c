@@ -157,12 +157,14 @@ static void start(struct request *request)
         .batch = g_array_new(FALSE, FALSE, sizeof(struct found)),
     };
     struct error err;
+    if (api_allow_parameters(request, NULL) != 0)
+        return;
     if (read_order(change, request->body, &err) != 0) {
         request_fail(request, MHD_HTTP_BAD_REQUEST, "%s", err.text);
         return;
     }
     bool decides = change->is_cancel && !change->is_dry_run;
-    if (api_allow_parameters(request, NULL) != 0 || (decides && api_need_broker(request) != 0))
+    if (decides && api_need_broker(request) != 0)
         return;
     search_start(&change->search, request->service);
     request_step(request, step);

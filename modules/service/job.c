@@ -9,6 +9,7 @@
 #include "core/pace.h"
 #include "kafka/producer.h"
 #include "service/census.h"
+#include "service/group.h"
 #include "service/journal.h"
 #include "store/decisions.h"
 #include "store/job_rows.h"
@@ -215,7 +216,10 @@ static void run(void *context)
     if (job->state >= JOB_DONE || job->service->is_stopping)
         return;
 
-    if (wait_ms > 0 || !journal_is_current(job->service->journal)) {
+    /* Replays that were sent before this instance can release them would all go at once. */
+    bool is_early = !journal_is_current(job->service->journal) ||
+                    (job->order.is_replay && !group_is_member(job->service->group));
+    if (wait_ms > 0 || is_early) {
         task_after(&job->run, MAX(wait_ms, WAIT_MS));
     } else if (job->state == JOB_COUNTING) {
         count(job);
@@ -255,10 +259,15 @@ struct job *job_open(struct service *service, json_t *saved)
 
     error_format(&job->problem, "%s", problem);
     pace_set(&job->pace, job->order.rate_per_s);
-    if (state == JOB_DONE || state == JOB_CANCELLED)
+    if (state == JOB_DONE || state == JOB_CANCELLED) {
         job->state = (enum job_state)state;
-    else
+    } else if (json_integer_value(json_object_get(saved, "generation")) <
+               dead_generation(service->db)) {
+        error_format(&job->problem, "the dead letters were indexed anew; start the job again");
+        finish(job, JOB_CANCELLED);
+    } else {
         start_pass(job);
+    }
     return job;
 }
 

@@ -70,8 +70,9 @@ struct job *jobs_start(struct jobs *jobs, json_t *order, const char *by)
     json_object_set_new(
         order, "snapshot",
         json_integer(snapshot ? MIN(json_integer_value(snapshot), last_serial) : last_serial));
-    json_auto_t *saved = json_pack("{s:I, s:O, s:s, s:I}", "id", (json_int_t)id, "order", order,
-                                   "by", by, "created_at_ms", (json_int_t)clock_wall_ms());
+    json_auto_t *saved = json_pack("{s:I, s:O, s:s, s:I, s:I}", "id", (json_int_t)id, "order",
+                                   order, "by", by, "created_at_ms", (json_int_t)clock_wall_ms(),
+                                   "generation", (json_int_t)dead_generation(db));
     job_rows_put(db, id, saved);
     struct job *job =
         service_check_store(jobs->service) == 0 ? job_open(jobs->service, saved) : NULL;
