@@ -1,0 +1,235 @@
+"""Bulk replays and discards."""
+
+import collections
+import contextlib
+import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from operations.letters import bury, ids_of, letter, now_ms, outage, own_headers, send
+from support.api import Api, Cli
+from support.records import Reader, header, read
+from support.waiting import wait_for
+
+
+def wait_until_done(api, job, count):
+    wait_for(lambda: api.job(job)["done"] >= count, f"the job to pass {count}")
+    return api.job(job)
+
+
+def test_a_replay_delivers_the_original_once_and_resolves_it(api, brokers, topic):
+    ids = bury(api, [letter(topic, n, headers=[(b"h", b"\xff")]) for n in range(2)])
+    job = api.run_job("replay", filter={"id": ids[0]})
+    assert (job["state"], job["total"], job["done"], job["failed"]) == ("done", 1, 1, 0)
+    [record] = read(brokers, topic, 1)
+    assert (record.key(), record.value()) == (b"key-0", b'{"order":0}')
+    assert own_headers(record) == [("h", b"\xff")]
+    assert (header(record, "retryd-replays"), header(record, "retryd-attempt")) == ("1", "0")
+    assert api.ids("/dead", topic=topic) == ids[1:]
+    assert api.run_job("replay", filter={"id": ids[0]})["total"] == 0
+
+
+def test_one_group_goes_to_another_topic_and_the_others_stay(api, brokers, topic, other_topic):
+    bury(api, list(outage(topic, 100)))
+    group = api.get("/dead/groups", topic=topic)["items"][1]
+    members = api.ids("/dead", cause=group["id"], order="oldest")
+    api.run_job("replay", filter={"cause": group["id"]}, target=other_topic)
+    assert sorted(ids_of(read(brokers, other_topic, 30))) == sorted(members)
+    assert read(brokers, topic) == []
+    assert [g["count"] for g in api.get("/dead/groups", topic=topic)["items"]] == [60, 10]
+
+
+def test_a_discard_resolves_without_delivering(api, brokers, topic):
+    bury(api, list(outage(topic, 20)))
+    assert api.run_job("discard", filter={"topic": topic, "error": "payments"})["done"] == 12
+    rest = api.ids("/dead", topic=topic)
+    api.run_job("replay", filter={"topic": topic})
+    assert sorted(ids_of(read(brokers, topic, 8))) == sorted(rest)
+
+
+def test_a_dry_run_changes_nothing_and_its_snapshot_leaves_out_later_deaths(api, name):
+    bury(api, [letter(name, n) for n in range(5)])
+    jobs = api.get("/jobs")
+    counted = api.post("/jobs", {"action": "discard", "filter": {"topic": name}, "dry_run": True})
+    assert counted["matched"] == api.count_dead(topic=name) == 5
+    assert api.get("/jobs") == jobs
+
+    late = bury(api, [letter(name, 5)])
+    job = api.run_job("discard", filter={"topic": name}, snapshot=counted["snapshot"])
+    assert job["total"] == 5
+    assert api.ids("/dead", topic=name) == late
+
+
+def test_a_job_never_chases_its_own_failures(api, brokers, topic):
+    """Each replayed record dies again, under the same filter, while the job is still running."""
+    bury(api, [letter(topic, n) for n in range(30)])
+    job = api.start_job("replay", filter={"topic": topic}, rate="10/s")
+    with Reader(brokers, topic) as reader:
+        while len(reader.records) < 30:
+            known = len(reader.records)
+            numbers = [int(id.split(":")[1]) for id in ids_of(reader.wait(known + 1)[known:])]
+            send(api.daemon, api.daemon.dlq, [letter(topic, n, replays=1) for n in numbers])
+        assert api.finish(job)["total"] == 30
+        api.wait_for_dead(30, topic=topic)
+        assert {item["replays"] for item in api.items("/dead", topic=topic)} == {1}
+        assert len(reader.everything()) == 30
+
+
+def test_a_job_keeps_to_its_rate_and_estimates_its_end(api, brokers, topic):
+    bury(api, [letter(topic, n) for n in range(150)])
+    job = api.start_job("replay", filter={"topic": topic}, rate="50/s")
+    assert job["rate_per_s"] == 50
+    running = wait_until_done(api, job, 1)
+    if running["state"] == "running":
+        assert running["eta_ms"] >= (150 - running["done"]) * 20 - 1
+    else:
+        assert running["eta_ms"] is None
+    for n, record in enumerate(read(brokers, topic, 150)):
+        assert record.timestamp()[1] - job["created_at_ms"] >= n * 20 - 100
+
+
+def test_a_cancelled_job_leaves_each_dead_letter_either_delivered_or_listed(api, brokers, topic):
+    ids = bury(api, [letter(topic, n) for n in range(300)])
+    job = api.start_job("replay", filter={"topic": topic}, rate="5/s")
+    assert wait_until_done(api, job, 2)["eta_ms"] > 0
+    assert api.post(f"/jobs/{job['id']}/cancel")["state"] == "cancelled"
+    time.sleep(1)  # Five more would go in this time if it still ran.
+
+    def is_settled():
+        return sorted(ids_of(read(brokers, topic)) + api.ids("/dead", topic=topic)) == sorted(ids)
+
+    wait_for(is_settled, "those on their way to arrive")
+    done = api.job(job)["done"]
+    time.sleep(0.5)
+    assert api.count_dead(topic=topic) == 300 - done > 0
+    assert api.post(f"/jobs/{job['id']}/cancel")["done"] == done
+
+
+@pytest.mark.parametrize("end", ["stop", "kill"])
+def test_a_job_resumes_after_a_restart_on_the_set_it_began_with(own, brokers, topic, end):
+    api = own()
+    ids = bury(api, [letter(topic, n) for n in range(300)])
+    job = api.start_job("replay", all=True, rate="60/s")
+    wait_until_done(api, job, 10)
+    getattr(api.daemon, end)()
+    send(api.daemon, api.daemon.dlq, [letter(topic, 300)])
+    began_ms = unready_ms = now_ms()
+    api.daemon.start(ready=False)
+
+    def is_ready():
+        nonlocal unready_ms
+        asked_ms = now_ms()
+        if api.daemon.is_ready():
+            return True
+        unready_ms = asked_ms
+        return False
+
+    wait_for(is_ready, "retryd to be ready")
+
+    ended = api.finish(job)
+    assert (ended["state"], ended["total"], ended["done"]) == ("done", 300, 300)
+    wait_for(lambda: set(ids_of(read(brokers, topic))) == set(ids), "every replay")
+    assert api.ids("/dead") == [f"{topic}:300"]
+    records = read(brokers, topic)
+    if end == "stop":
+        assert len(records) == 300
+
+    # Nothing is sent while the instance waits to rejoin, where it would pile up.
+    with Reader(brokers, api.daemon.tiers[0]) as tier:
+        sent_ms = [record.timestamp()[1] for record in tier.everything()]
+    assert not [at for at in sent_ms if began_ms < at < unready_ms]
+
+
+def test_a_job_is_cancelled_when_its_dead_letters_are_indexed_anew(own, name):
+    api = own()
+    bury(api, [letter(name, n) for n in range(5)])
+    job = api.start_job("discard", all=True, rate="1/h")
+    wait_until_done(api, job, 1)
+    api.daemon.stop()
+    with contextlib.closing(sqlite3.connect(api.daemon.store)) as store, store:
+        store.execute("REPLACE INTO counter VALUES ('state_read_at_ms', 1)")
+    api.daemon.start()
+    api.wait_for_dead(4)
+    assert api.job(job)["state"] == "cancelled"
+    assert "again" in Cli(api.daemon)("jobs", "watch", str(job["id"]), expect=1).err
+
+
+def test_an_edit_racing_a_replay_sends_one_version(api, brokers, topic):
+    """An edit that is accepted is what is sent; one that is refused leaves the original."""
+    ids = bury(api, [letter(topic, n, key=b"old", value=b"old") for n in range(60)])
+
+    def edit(id):
+        editor = Api(api.daemon)
+        editor.edit(id, expect=None, key="new", value="new")
+        return editor.response.status
+
+    statuses = {}
+    with ThreadPoolExecutor(1) as pool:
+        for n, id in enumerate(ids):
+            editing = pool.submit(edit, id)
+            time.sleep(n % 3 * 0.001)
+            job = api.start_job("replay", filter={"id": id})
+            statuses[id] = editing.result()
+            api.finish(job)
+
+    assert set(statuses.values()) <= {200, 404, 409}
+    records = read(brokers, topic, len(ids))
+    assert sorted(ids_of(records)) == sorted(ids)
+    for record in records:
+        version = b"new" if statuses[header(record, "retryd-id")] == 200 else b"old"
+        assert (record.key(), record.value()) == (version, version)
+
+
+def test_overlapping_jobs_send_each_dead_letter_once(api, brokers, topic):
+    ids = bury(api, [letter(topic, n) for n in range(2000)])
+    for job in [api.start_job("replay", filter={"topic": topic}) for _ in range(3)]:
+        assert api.finish(job)["state"] == "done"
+    wait_for(lambda: set(ids_of(read(brokers, topic))) == set(ids), "every replay")
+    assert set(collections.Counter(ids_of(read(brokers, topic))).values()) == {1}
+
+
+def test_a_replay_to_a_missing_topic_comes_back_as_a_dead_letter(own, name):
+    api = own({"retry": {"missing_target_grace": "0"}})
+    [id] = bury(api, [letter(f"{name}-missing", 0)])
+    api.run_job("replay", all=True)
+    api.wait_for_dead(1, reason="UNDELIVERABLE")
+    record = api.get("/dead/record", id=id)
+    assert (record["replays"], record["original"]["value"]) == (1, {"text": '{"order":0}'})
+
+
+def test_a_ninth_running_job_is_refused(api, name):
+    bury(api, [letter(name, n) for n in range(40)])
+    order = {"action": "discard", "filter": {"topic": name}, "rate": "1/h"}
+    jobs = [api.post("/jobs", order, expect=202) for _ in range(8)]
+    try:
+        assert "cancel" in api.post("/jobs", order, expect=429)["error"]
+        assert [job["id"] for job in api.get("/jobs")["items"][:8]] == [j["id"] for j in jobs][::-1]
+    finally:
+        for job in jobs:
+            api.post(f"/jobs/{job['id']}/cancel")
+
+
+def test_a_mistaken_order_starts_nothing(api, name):
+    jobs = api.get("/jobs")
+    sound = {"action": "replay", "filter": {"topic": name}}
+    for order in [
+        {"action": "discard"},
+        {"action": "discard", "filter": {}},
+        {"action": "discard", "all": False},
+        {"action": "discard", "filter": {"tpoic": name}},
+        {"action": "discard", "filter": {"topic": ""}},
+        sound | {"all": True},
+        sound | {"action": "delete"},
+        sound | {"dryrun": True},
+        sound | {"dry_run": "yes"},
+        sound | {"rate": "500"},
+        sound | {"rate": "0/s"},
+        sound | {"target": api.daemon.tiers[0]},
+        sound | {"action": "discard", "target": name},
+    ]:
+        api.post("/jobs", order, expect=400)
+    assert [job["id"] for job in api.get("/jobs")["items"]] == [job["id"] for job in jobs["items"]]
+    api.get("/jobs/999999", expect=404)
+    api.post("/jobs/999999/cancel", expect=404)

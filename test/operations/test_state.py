@@ -1,0 +1,145 @@
+"""Decisions live in Kafka: every instance shows the same picture, whatever its disk holds."""
+
+import json
+
+from confluent_kafka import TopicPartition
+
+from operations.letters import HOUR_MS, bury, delay, ids_of, letter, now_ms, outage, send, wrapper
+from support.api import Cli
+from support.records import Reader, read
+from support.waiting import wait_for
+
+
+def picture(api):
+    return api.get("/dead/export"), api.get("/dead/groups"), api.get("/pauses")
+
+
+def test_an_empty_disk_and_a_second_instance_show_the_same_picture(own, brokers, topic):
+    api = own()
+    ids = bury(api, list(outage(topic, 40)))
+    api.run_job("replay", filter={"topic": topic, "error": "customer"})
+    api.run_job("discard", filter={"id": ids[0]})
+    api.edit(ids[1], value="mended")
+    api.edit(ids[2], value="mistaken")
+    api.call("DELETE", "/dead/edit", id=ids[2])
+    api.call("PUT", "/pauses/held")
+    api.call("PUT", "/pauses/freed")
+    api.call("DELETE", "/pauses/freed")
+    waiting = delay(api, [wrapper(topic, n, delay_ms=HOUR_MS) for n in (100, 101)])
+    api.post("/pending/cancel", {"filter": {"id": waiting[0]}})
+    read(brokers, topic, 12)
+    before = picture(api)
+    assert len(before[0]) == 27
+
+    api.daemon.stop()
+    api.daemon.delete_store()
+    api.daemon.start()
+    wait_for(lambda: picture(api) == before, "the same picture")
+    api.wait_for_pending(1, id=waiting[1])
+    assert api.ids("/pending") == waiting[1:]
+
+    second = own()
+    wait_for(lambda: picture(second) == before, "the same picture on a second instance")
+    second.run_job("discard", filter={"id": ids[1]})
+    api.wait_for_dead(26)
+    assert len(read(brokers, topic)) == 12
+
+
+def test_status_names_the_instances_and_what_each_holds(own):
+    apis = [own(), own()]
+
+    def holdings():
+        return [
+            sorted((p["topic"], p["partition"]) for p in api.get("/status")["partitions"])
+            for api in apis
+        ]
+
+    wait_for(lambda: [len(held) for held in holdings()] == [4, 4], "the partitions to be shared")
+    for api, held in zip(apis, holdings(), strict=True):
+        instances = api.get("/instances")["items"]
+        [itself] = [instance for instance in instances if instance["is_self"]]
+        assert len(instances) == 2
+        assert sorted((p["topic"], p["partition"]) for p in itself["partitions"]) == held
+    printed = Cli(apis[0].daemon)("status").out
+    assert printed.count("This instance") == printed.count("Another instance") == 1
+
+
+def test_decisions_are_on_the_state_topic_with_who_and_when(own, brokers, topic):
+    api = own()
+    ids = bury(api, [letter(topic, n) for n in range(3)])
+    [waiting] = delay(api, [wrapper(topic, 9, delay_ms=HOUR_MS)])
+    began_ms = now_ms()
+    for who, method, path, body, query in [
+        ("editor", "PATCH", "/dead/record", {"value": "x"}, {"id": ids[0]}),
+        ("replayer", "POST", "/jobs", {"action": "replay", "filter": {"id": ids[1]}}, {}),
+        ("discarder", "POST", "/jobs", {"action": "discard", "filter": {"id": ids[2]}}, {}),
+        ("canceller", "POST", "/pending/cancel", {"filter": {"id": waiting}}, {}),
+        ("pauser", "PUT", f"/pauses/{topic}", None, {}),
+    ]:
+        api.call(method, path, body, None, {"X-Retryd-User": who}, **query)
+    decisions = [json.loads(r.value()) for r in read(brokers, f"{api.daemon.prefix}-state", 5)]
+    everyone = ["canceller", "discarder", "editor", "pauser", "replayer"]
+    assert sorted(decision["by"] for decision in decisions) == everyone
+    assert all(began_ms <= decision["at_ms"] <= now_ms() for decision in decisions)
+
+
+def test_only_the_resolved_head_is_trimmed_and_its_decisions_go_with_it(own, brokers, topic):
+    api = own({"retry": {"trim_after": "0", "sweep_interval": "200ms"}})
+    ids = bury(api, [letter(topic, n) for n in range(10)])
+    for n in (0, 1, 2, 3, 7):
+        api.run_job("discard", filter={"id": ids[n]})
+    before = picture(api)
+
+    with Reader(brokers, api.daemon.dlq) as dlq:
+        first = TopicPartition(api.daemon.dlq, 0)
+        wait_for(lambda: dlq.consumer.get_watermark_offsets(first, 60) == (4, 10), "the trim")
+
+    def live_decisions():
+        latest = {r.key(): r.value() for r in read(brokers, f"{api.daemon.prefix}-state")}
+        return [key.decode() for key, value in latest.items() if value is not None]
+
+    wait_for(lambda: len(live_decisions()) == 1, "the tombstones")
+    assert live_decisions()[0].endswith(ids[7])
+
+    api.daemon.stop()
+    api.daemon.delete_store()
+    api.daemon.start()
+    wait_for(lambda: picture(api) == before, "the same picture")
+
+
+def problems(api):
+    return [problem["code"] for problem in api.get("/status")["problems"]]
+
+
+def test_dead_letters_cannot_take_the_whole_store(own, brokers, topic, other_topic):
+    api = own({"store": {"max_size": "8MiB"}})
+    send(api.daemon, api.daemon.dlq, outage(topic, 1200, padding=10_000))
+    wait_for(lambda: "dead_letters_unindexed" in problems(api), "the index to fill")
+    assert 0 < api.count_dead() < 1200
+    for command in ("list", "groups", "export", "discard --all --dry-run"):
+        assert "Not listed" in Cli(api.daemon)("dead", *command.split()).err
+
+    send(api.daemon, api.daemon.tiers[0], [wrapper(other_topic, n, delay_ms=50) for n in range(50)])
+    assert len(read(brokers, other_topic, 50)) == 50
+
+    # Those left in Kafka are listed as the others are resolved.
+    discarded = 0
+    while discarded < 1200:
+        wait_for(api.count_dead, "more dead letters")
+        discarded += api.run_job("discard", all=True)["done"]
+    assert discarded == 1200
+
+
+def test_a_paused_backlog_cannot_take_the_whole_store(own, brokers, topic, other_topic):
+    api = own({"store": {"max_size": "8MiB"}})
+    api.call("PUT", f"/pauses/{topic}")
+    backlog = [wrapper(topic, n, delay_ms=1, value=b"x" * 10_000) for n in range(1200)]
+    send(api.daemon, api.daemon.tiers[0], backlog)
+    send(api.daemon, api.daemon.tiers[0], [wrapper(other_topic, n, delay_ms=50) for n in range(50)])
+    assert len(read(brokers, other_topic, 50)) == 50
+    assert api.get("/pending")["unlisted"] > 0
+    for command in ("list", "cancel --all --dry-run"):
+        assert "left in Kafka" in Cli(api.daemon)("pending", *command.split()).err
+
+    api.call("DELETE", f"/pauses/{topic}")
+    assert sorted(ids_of(read(brokers, topic, 1200))) == sorted(each.id for each in backlog)
