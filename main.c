@@ -46,7 +46,7 @@ int main(int argc, char **argv)
     }
 
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-        if (g_str_equal(name, commands[i].name) && commands[i].run)
+        if (g_str_equal(name, commands[i].name))
             return commands[i].run(argc - 1, argv + 1);
     }
     return cli_fail(EXIT_USAGE, "\"%s\" is not a command; see retryd --help", name);

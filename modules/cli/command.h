@@ -12,13 +12,13 @@ enum { EXIT_USAGE = 2 };
 int run_main(int argc, char **argv);
 int check_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);
-__attribute__((weak)) int demo_main(int argc, char **argv);
-__attribute__((weak)) int status_main(int argc, char **argv);
-__attribute__((weak)) int pending_main(int argc, char **argv);
-__attribute__((weak)) int dead_main(int argc, char **argv);
-__attribute__((weak)) int jobs_main(int argc, char **argv);
-__attribute__((weak)) int pause_main(int argc, char **argv);
-__attribute__((weak)) int resume_main(int argc, char **argv);
+int demo_main(int argc, char **argv);
+int status_main(int argc, char **argv);
+int pending_main(int argc, char **argv);
+int dead_main(int argc, char **argv);
+int jobs_main(int argc, char **argv);
+int pause_main(int argc, char **argv);
+int resume_main(int argc, char **argv);
 
 /* Writes "retryd: MESSAGE" to standard error, and returns `status`. */
 int cli_fail(int status, const char *format, ...) G_GNUC_PRINTF(2, 3);
