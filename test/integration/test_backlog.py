@@ -1,0 +1,83 @@
+"""A backlog costs disk, not memory, and one target's is no other's trouble."""
+
+import random
+import re
+import signal
+from pathlib import Path
+
+from support.records import create_topic, produce, read
+from support.retries import HOUR_MS, time_ms, values, wrapped
+from support.waiting import wait_for
+
+SMALL_STORE = {"store": {"max_size": "4MiB"}}
+
+
+def resident_bytes(daemon):
+    status = Path(f"/proc/{daemon.process.pid}/status").read_text()
+    return int(re.search(r"RssAnon:\s*(\d+)", status)[1]) * 1024
+
+
+def test_memory_does_not_grow_with_the_backlog(brokers, make_daemon, name, monkeypatch):
+    # The sanitizer would otherwise keep what has been freed.
+    monkeypatch.setenv("ASAN_OPTIONS", "quarantine_size_mb=0")
+    daemon = make_daemon().start()
+
+    def resident_after(count):
+        total = daemon.metric("retryd_pending") + count
+        records = (wrapped(name, b"x" * 4096, delay_ms=HOUR_MS) for _ in range(count))
+        produce(brokers, daemon.tiers[0], records)
+        wait_for(lambda: daemon.metric("retryd_pending") == total, "all to be stored", 180)
+        return resident_bytes(daemon)
+
+    warm = resident_after(10_000)
+    assert resident_after(25_000) - warm < 25_000 * 4096 / 5
+
+
+def test_a_full_store_pauses_intake_while_release_goes_on(brokers, make_daemon, name):
+    daemon = make_daemon(SMALL_STORE).start()
+    targets = [create_topic(brokers, f"{name}-{n}") for n in range(10)]
+    for target in targets[:-1]:
+        assert daemon.request("PUT", f"/api/v1/pauses/{target}")[0] == 200
+    sent = {target: random.Random(target).randbytes(600_000) for target in targets}
+    produce(brokers, daemon.tiers[0], [wrapped(target, value) for target, value in sent.items()])
+
+    wait_for(lambda: daemon.metric("retryd_intake_paused") == 1, "intake to pause")
+    status, reason = daemon.request("GET", "/readyz")
+    assert (status, b"store is full" in reason) == (503, True)
+    assert daemon.request("GET", "/healthz")[0] == 200
+    assert daemon.logged("raise [store] max_size")
+    assert daemon.metric("retryd_store_used_bytes") <= 4 << 20
+    assert read(brokers, targets[-1]) == []
+
+    for target in targets:
+        daemon.request("DELETE", f"/api/v1/pauses/{target}")
+        assert values(read(brokers, target, 1)) == [sent[target]]
+    wait_for(daemon.is_ready, "retryd to be ready again")
+
+
+def test_one_targets_overflow_stops_no_other_and_is_delivered_later(brokers, make_daemon, name):
+    slow = create_topic(brokers, f"{name}-slow")
+    create_topic(brokers, name)
+    daemon = make_daemon(SMALL_STORE | {f"target:{slow}": {"rate": "1/h"}}).start()
+    sent = [random.Random(n).randbytes(20_000) for n in range(600)]
+    produce(brokers, daemon.tiers[0], [*(wrapped(slow, value) for value in sent), wrapped(name)])
+
+    read(brokers, name, 1)
+    assert daemon.logged(f"{slow} has used its share of the store")
+    assert values(read(brokers, slow, 1)) == sent[:1]
+    wait_for(lambda: daemon.metric("retryd_pending", topic=slow) == 599, "all to be counted")
+
+    daemon.configure({f"target:{slow}": {"rate": "100000/s"}})
+    daemon.process.send_signal(signal.SIGHUP)
+    assert values(read(brokers, slow, len(sent), 180)) == sent
+    wait_for(lambda: daemon.metric("retryd_pending") == 0, "the store to empty")
+
+
+def test_a_rate_is_never_exceeded(brokers, make_daemon, name):
+    create_topic(brokers, name)
+    daemon = make_daemon({f"target:{name}": {"rate": "50/s"}}).start()
+    produce(brokers, daemon.tiers[0], [wrapped(name, b"%d" % n) for n in range(101)])
+    back = read(brokers, name, 101)
+    assert list(map(int, values(back))) == list(range(101))
+    # The first is stamped a moment after its turn, and a late timer may make up one interval.
+    assert time_ms(back[100]) - time_ms(back[0]) >= 1500
