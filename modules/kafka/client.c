@@ -87,6 +87,21 @@ static int set_user_property(rd_kafka_conf_t *conf, const struct setting *settin
     return result == RD_KAFKA_CONF_OK ? 0 : -1;
 }
 
+static bool conf_is(const rd_kafka_conf_t *conf, const char *name, const char *wanted)
+{
+    char value[32] = "";
+    rd_kafka_conf_get(conf, name, value, &(size_t){ sizeof value });
+    return g_str_equal(value, wanted);
+}
+
+/* With no source of tokens, librdkafka would wait in silence for the application to supply one. */
+static bool lacks_tokens(const rd_kafka_conf_t *conf)
+{
+    return conf_is(conf, "sasl.mechanisms", "OAUTHBEARER") &&
+           !conf_is(conf, "sasl.oauthbearer.method", "oidc") &&
+           !conf_is(conf, "enable.sasl.oauthbearer.unsecure.jwt", "true");
+}
+
 static rd_kafka_conf_t *make_conf(const struct config *config, const char *const *defaults,
                                   struct error *err)
 {
@@ -105,6 +120,11 @@ static rd_kafka_conf_t *make_conf(const struct config *config, const char *const
             rd_kafka_conf_destroy(conf);
             return NULL;
         }
+    }
+    if (lacks_tokens(conf)) {
+        error_format(err, "[kafka] OAUTHBEARER needs sasl.oauthbearer.method = oidc");
+        rd_kafka_conf_destroy(conf);
+        return NULL;
     }
     rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_DR | RD_KAFKA_EVENT_LOG | RD_KAFKA_EVENT_ERROR |
                                        RD_KAFKA_EVENT_REBALANCE);
@@ -156,14 +176,27 @@ const char *kafka_version(void)
     return rd_kafka_version_str();
 }
 
-/* Every handle has the same troubles and repeats them, so each kind is logged once in a while. */
+/* Every handle has the same troubles and repeats them, so each kind is logged once in a while.
+ * That all brokers are down follows a line with each one's cause, and would only draw the eye. */
 static void log_trouble(rd_kafka_resp_err_t code, const char *text)
 {
     static int64_t logged_ms[TROUBLES_MAX];
-    if (log_is_due(&logged_ms[(unsigned)code % TROUBLES_MAX]))
+    if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN &&
+        log_is_due(&logged_ms[(unsigned)code % TROUBLES_MAX]))
         log_warn("kafka: %s", text);
     else
         log_debug("kafka: %s", text);
+}
+
+/* librdkafka's text does not always say which topic it is about. */
+static void log_error_event(rd_kafka_event_t *event)
+{
+    const char *text = rd_kafka_event_error_string(event);
+    rd_kafka_topic_partition_t *where = rd_kafka_event_topic_partition(event);
+    g_autofree char *placed = where ? g_strdup_printf("topic %s: %s", where->topic, text) : NULL;
+    log_trouble(rd_kafka_event_error(event), placed ? placed : text);
+    if (where)
+        rd_kafka_topic_partition_destroy(where);
 }
 
 static void log_event(rd_kafka_event_t *event)
@@ -190,7 +223,7 @@ static void pump(void *context)
         if (type == RD_KAFKA_EVENT_LOG)
             log_event(event);
         else if (!client->on_event(client->context, event) && type == RD_KAFKA_EVENT_ERROR)
-            log_trouble(rd_kafka_event_error(event), rd_kafka_event_error_string(event));
+            log_error_event(event);
         rd_kafka_event_destroy(event);
         if (clock_steady_us() > deadline_us)
             break;
