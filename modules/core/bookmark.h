@@ -1,7 +1,11 @@
 /* How far a partition has been read, and whether it is still the same log.
  *
  * A topic that is deleted and created again reuses its offsets. So reading resumes at the anchor,
- * the last record read, and goes on only if that record is still the same. */
+ * a record read before, and goes on only if that record is still the same.
+ *
+ * The new log can also grow past the position between two fetches, and the client does not tell.
+ * So the anchor of an audited bookmark moves up only when it has been read again: it then proves
+ * that all that came in between is from the same log. Any other's is the last record read. */
 #ifndef CORE_BOOKMARK_H
 #define CORE_BOOKMARK_H
 
@@ -16,7 +20,11 @@ struct anchor {
 struct bookmark {
     int64_t position; /* The next offset to read. */
     struct anchor anchor;
-    bool is_resuming; /* Nothing has come since bookmark_resume. Not stored. */
+
+    /* Not stored. */
+    bool is_resuming; /* Nothing has come since bookmark_resume. */
+    bool is_audited;
+    struct anchor latest;
 };
 
 #define BOOKMARK_AT(offset) ((struct bookmark){ .position = (offset), .anchor = { -1, 0 } })
@@ -24,12 +32,15 @@ struct bookmark {
 enum bookmark_verdict {
     BOOKMARK_NEW,       /* Take it. */
     BOOKMARK_SEEN,      /* Pass over it. */
-    BOOKMARK_DOUBT,     /* Reading went backwards: seek to bookmark_resume(). */
+    BOOKMARK_DOUBT,     /* Reading is in the wrong place: seek to bookmark_resume(). */
     BOOKMARK_OTHER_LOG, /* The position means nothing here: read from the beginning. */
 };
 
 /* Returns the offset to fetch from. */
 int64_t bookmark_resume(struct bookmark *bookmark);
+
+/* Whether records have come since the anchor, so that resuming would prove them. */
+bool bookmark_needs_audit(const struct bookmark *bookmark);
 
 /* Judges what the broker sent: a record, or the end of the partition at `offset`. */
 enum bookmark_verdict bookmark_judge_record(struct bookmark *bookmark, struct anchor record);

@@ -169,6 +169,12 @@ static bool is_assigned(const struct group *group, const struct partition_offset
     return false;
 }
 
+static void own(struct source *source)
+{
+    source->is_owned = true;
+    source->now.bookmark.is_audited = source->saved.bookmark.is_audited = true;
+}
+
 static void take(struct group *group, const struct partition_offset *partition,
                  const struct checkpoint *checkpoint)
 {
@@ -180,7 +186,7 @@ static void take(struct group *group, const struct partition_offset *partition,
         service_end(service, SERVICE_FAILED);
         return;
     }
-    source->is_owned = true;
+    own(source);
     struct owned *owned = g_new(struct owned, 1);
     *owned =
         (struct owned){ source, *checkpoint, config_adoption(service->config, source->topic), -1 };
@@ -298,6 +304,23 @@ static void tick(void *context)
         tick_handover(group);
 }
 
+/* Reads each anchor again that records have come after, and saves those that have moved up. */
+static void audit(struct group *group)
+{
+    struct service *service = group->service;
+    for (guint i = 0; i < group->owned->len; i++) {
+        struct owned *owned = group->owned->pdata[i];
+        struct source *source = owned->source;
+        if (source->now.bookmark.anchor.offset != source->saved.bookmark.anchor.offset)
+            backlog_change_source(service->backlog, source);
+        if (bookmark_needs_audit(&source->now.bookmark))
+            group_rewind(group, owned);
+    }
+    struct error err;
+    if (backlog_commit(service->backlog, &err) != 0)
+        service_store_failed(service, &err);
+}
+
 void group_sweep(struct group *group)
 {
     struct service *service = group->service;
@@ -316,6 +339,8 @@ void group_sweep(struct group *group)
             backlog_forget_source(service->backlog, source, &err) != 0)
             service_store_failed(service, &err);
     }
+    if (!intake_pause_reason(service->intake))
+        audit(group);
     ask(group);
 }
 
@@ -343,7 +368,7 @@ int group_break_reading(struct group *group, struct owned *owned, bool is_same_l
     }
 
     old->is_owned = false;
-    fresh->is_owned = true;
+    own(fresh);
     owned->source = fresh;
     owned->committed_changes = -1;
     if (!is_same_log) {

@@ -28,7 +28,7 @@ bool group_is_member(const struct group *group);
 /* The same, and it has no reason to think that others have taken them. */
 bool group_may_release(const struct group *group);
 
-/* Decides about the rows of partitions that it no longer owns. */
+/* Checks that its partitions are the same logs, and decides about the rows of those it had. */
 void group_sweep(struct group *group);
 
 /* struct owned, each valid until the next rebalance. */

@@ -1,0 +1,273 @@
+"""Several instances with one configuration share the partitions, and hand them over."""
+
+import collections
+import json
+import shutil
+import signal
+
+import pytest
+from confluent_kafka.admin import NewPartitions
+
+from support.commits import commits
+from support.records import admin, create_topic, header, produce, read
+from support.waiting import wait_for
+
+SETTINGS = {
+    "kafka": {"topic.metadata.refresh.interval.ms": 500},
+    "retry": {"sweep_interval": "500ms"},
+}
+PARTITIONS = 8  # Four tiers of two.
+
+
+def api(daemon, path, method="GET", body=None):
+    data = None if body is None else json.dumps(body).encode()
+    headers = {"Content-Type": "application/json"} if data else {}
+    status, answer = daemon.request(method, f"/api/v1/{path}", data, headers)
+    assert status in (200, 202), answer
+    return json.loads(answer)
+
+
+def places(partitions):
+    return {(each["topic"], each["partition"]) for each in partitions}
+
+
+def owned(daemon):
+    return places(api(daemon, "status")["partitions"]) if daemon.is_ready() else set()
+
+
+def wait_shared(*daemons, partitions=PARTITIONS):
+    def is_shared():
+        shares = [owned(daemon) for daemon in daemons]
+        return all(shares) and sum(map(len, shares)) == len(set().union(*shares)) == partitions
+
+    wait_for(is_shared, "the partitions to be shared out")
+
+
+def wait_pending(count, *daemons):
+    wait_for(
+        lambda: sum(daemon.metric("retryd_pending") for daemon in daemons) == count,
+        f"{count} records to wait",
+    )
+
+
+class Scene:
+    """Two instances, a target, and records that wait until the test lets them go."""
+
+    def __init__(self, brokers, name, make_daemon):
+        self.brokers = brokers
+        self.group = f"{name}d"
+        self.target = create_topic(brokers, f"{name}-orders")
+        self.first, self.second = make_daemon(SETTINGS), make_daemon(SETTINGS)
+        self.tier = self.first.tiers[0]
+        self.sent = []
+        self.first.start()
+
+    def join(self):
+        self.second.start()
+        wait_shared(self.first, self.second)
+
+    def send(self, count, delay="0ms", partitions=(0, 1), target=None):
+        """Returns the values, which are unique."""
+        values = [b"%d" % (len(self.sent) + n) for n in range(count)]
+        self.sent += values
+        headers = {"retryd-target": target or self.target, "retryd-delays": delay}
+        records = [
+            {"value": value, "partition": partitions[n % len(partitions)], "headers": headers}
+            for n, value in enumerate(values)
+        ]
+        produce(self.brokers, self.tier, records)
+        return values
+
+    def delivered(self):
+        return collections.Counter(record.value() for record in read(self.brokers, self.target))
+
+    def wait_delivered(self, values):
+        wait_for(lambda: self.delivered().keys() >= set(values), f"{len(values)} redeliveries")
+
+    def mix_done_and_waiting(self):
+        """Leaves 40 delivered records behind 20 that wait, so the offset alone would repeat."""
+        self.send(20, "1h")
+        self.wait_delivered(self.send(40))
+
+        def is_checkpointed(partition):
+            text = commits(self.brokers, self.group, self.tier, [partition])[partition].metadata
+            marks = json.loads(text or "{}").get("marks", [])
+            # The floor is then a record that waits an hour.
+            return any(m["read"] == 30 and m["floor"][1] < 10 and not m["held"] for m in marks)
+
+        wait_for(lambda: is_checkpointed(0) and is_checkpointed(1), "the checkpoints")
+
+    def release(self, *daemons):
+        for daemon in daemons:
+            api(daemon, "pending/release", "POST", {"all": True})
+
+    def expect_each_once(self, *daemons):
+        """The instances stop first, so that no repeat is still to come."""
+        self.wait_delivered(self.sent)
+        wait_pending(0, *daemons)
+        for daemon in daemons:
+            daemon.stop()
+        assert self.delivered() == collections.Counter(self.sent)
+
+
+@pytest.fixture
+def scene(brokers, name, make_daemon):
+    return Scene(brokers, name, make_daemon)
+
+
+def test_an_instance_that_joins_takes_its_share_without_repeats(scene):
+    scene.mix_done_and_waiting()
+    scene.join()
+    wait_pending(10, scene.first)
+    wait_pending(10, scene.second)
+    scene.release(scene.first, scene.second)
+    scene.expect_each_once(scene.first, scene.second)
+
+
+def test_a_clean_leave_in_the_middle_of_releasing_repeats_nothing(scene):
+    scene.second.configure({f"target:{scene.target}": {"rate": "50/s"}})
+    scene.join()
+    scene.send(4000)
+    wait_for(lambda: scene.second.metric("retryd_released_total") > 0, "releasing to begin")
+    assert scene.second.metric("retryd_pending") > 0
+    scene.second.stop()
+    scene.expect_each_once(scene.first)
+
+
+def test_a_crashed_instance_is_taken_over_without_its_disk(scene):
+    scene.join()
+    scene.mix_done_and_waiting()
+    scene.second.kill()
+    scene.second.delete_store()
+    wait_pending(20, scene.first)
+    scene.release(scene.first)
+    scene.expect_each_once(scene.first)
+
+
+def test_a_frozen_instance_wakes_without_releasing_what_it_has_lost(scene):
+    scene.join()
+    api(scene.first, f"pauses/{scene.target}", "PUT")
+    wait_for(lambda: api(scene.second, "pauses")["items"], "the pause to spread")
+    values = scene.send(40)
+    wait_pending(20, scene.second)
+
+    scene.second.process.send_signal(signal.SIGSTOP)
+    api(scene.first, f"pauses/{scene.target}", "DELETE")
+    scene.wait_delivered(values)
+    scene.second.process.send_signal(signal.SIGCONT)
+    wait_shared(scene.first, scene.second)
+    scene.send(10)
+    scene.expect_each_once(scene.first, scene.second)
+
+
+def test_a_stale_store_neither_repeats_nor_hides_records(scene, tmp_path):
+    scene.mix_done_and_waiting()
+    scene.first.stop()
+    shutil.copy(scene.first.store, tmp_path / "backup")
+    scene.first.start()
+    wait_pending(20, scene.first)
+    scene.release(scene.first)
+    scene.wait_delivered(scene.sent)
+    scene.send(6, "1h")
+    wait_pending(6, scene.first)
+    scene.first.stop()
+
+    scene.first.delete_store()
+    shutil.copy(tmp_path / "backup", scene.first.store)
+    scene.first.start()
+    scene.wait_delivered(scene.send(2))
+    wait_pending(6, scene.first)
+    scene.release(scene.first)
+    scene.expect_each_once(scene.first)
+
+
+def test_an_instance_that_returns_drops_what_another_has_delivered(scene):
+    scene.mix_done_and_waiting()
+    scene.first.kill()
+    scene.second.start()
+    wait_pending(20, scene.second)
+    scene.release(scene.second)
+    scene.wait_delivered(scene.sent)
+    scene.first.start()
+    wait_shared(scene.first, scene.second)
+    scene.expect_each_once(scene.first, scene.second)
+
+
+def test_added_partitions_are_read_from_their_beginning(scene):
+    scene.join()
+    client = admin(scene.brokers)
+    client.create_partitions([NewPartitions(scene.tier, 4)])[scene.tier].result()
+    wait_for(lambda: len(client.list_topics(timeout=60).topics[scene.tier].partitions) == 4, "4")
+    scene.send(40, partitions=(0, 1, 2, 3))
+    wait_shared(scene.first, scene.second, partitions=PARTITIONS + 2)
+    scene.expect_each_once(scene.first, scene.second)
+
+
+def test_dead_letters_and_what_is_done_about_them_agree_everywhere(scene):
+    def wait_dead(ids):
+        for daemon in (scene.first, scene.second):
+            wait_for(
+                lambda d=daemon: d.is_ready() and {i["id"] for i in api(d, "dead")["items"]} == ids,
+                f"{len(ids)} dead letters",
+            )
+
+    scene.join()
+    scene.send(4, target=scene.first.dlq)
+    ids = sorted(header(letter, "retryd-id") for letter in read(scene.brokers, scene.first.dlq, 4))
+    wait_dead(set(ids))
+
+    api(scene.first, "jobs", "POST", {"action": "discard", "filter": {"id": ids[0]}})
+    replay = {"action": "replay", "filter": {"id": ids[1]}, "target": scene.target}
+    api(scene.second, "jobs", "POST", replay)
+    wait_dead(set(ids[2:]))
+    [replayed] = read(scene.brokers, scene.target, 1)
+    assert header(replayed, "retryd-id") == ids[1]
+
+    scene.second.stop()
+    scene.second.delete_store()
+    scene.second.start()
+    wait_dead(set(ids[2:]))
+
+
+def test_a_pause_holds_on_every_instance_and_outlives_the_one_that_made_it(scene):
+    api(scene.first, f"pauses/{scene.target}", "PUT")
+    scene.send(20)
+    scene.join()
+    assert api(scene.second, "pauses") == api(scene.first, "pauses")
+    scene.first.kill()
+    wait_pending(20, scene.second)
+    assert not scene.delivered()
+    api(scene.second, f"pauses/{scene.target}", "DELETE")
+    scene.expect_each_once(scene.second)
+
+
+def test_every_instance_lists_all_instances_and_their_partitions(scene):
+    def listed(daemon):
+        items = api(daemon, "instances")["items"]
+        return {item["is_self"]: places(item["partitions"]) for item in items}, len(items)
+
+    scene.join()
+    for one, other in ((scene.first, scene.second), (scene.second, scene.first)):
+        wait_for(lambda a=one, b=other: listed(a) == ({True: owned(a), False: owned(b)}, 2), "both")
+    scene.second.stop()
+    wait_shared(scene.first)
+    wait_for(lambda: listed(scene.first) == ({True: owned(scene.first)}, 1), "one instance")
+
+
+def test_a_retry_topic_recreated_and_regrown_unseen_is_read_from_its_beginning(scene):
+    scene.first.stop()
+    scene.first.configure({"kafka": {"session.timeout.ms": 60000}})
+    scene.first.start()
+    scene.send(4, "1h")
+    scene.wait_delivered(scene.send(6))
+
+    scene.first.process.send_signal(signal.SIGSTOP)
+    client = admin(scene.brokers)
+    client.delete_topics([scene.tier])[scene.tier].result()
+    create_topic(scene.brokers, scene.tier, 2, {"message.timestamp.type": "LogAppendTime"})
+    values = scene.send(30)
+    scene.first.process.send_signal(signal.SIGCONT)
+
+    scene.wait_delivered(values)
+    scene.release(scene.first)
+    scene.wait_delivered(scene.sent)
