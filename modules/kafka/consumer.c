@@ -2,7 +2,7 @@
 
 #include <librdkafka/rdkafka.h>
 
-#include "kafka/client.h"
+#include "kafka/coordinator.h"
 
 /* Prefetch is bounded by what waits in the queue plus one fetch from each broker. */
 enum { PREFETCH_BYTES = 2 << 20, PREFETCH_RECORDS = 10000 };
@@ -33,6 +33,7 @@ static const char *const defaults[] = {
 
 struct consumer {
     struct client client;
+    struct coordinator coordinator;
     const struct consumer_events *events;
     void *context;
     GArray *headers;
@@ -202,8 +203,6 @@ static void on_commit_done(struct consumer *consumer, rd_kafka_event_t *event)
 
 static void on_committed(struct consumer *consumer, rd_kafka_event_t *event)
 {
-    if (GPOINTER_TO_SIZE(rd_kafka_event_opaque(event)) != consumer->question)
-        return;
     size_t count = 0;
     const rd_kafka_group_result_t **groups = rd_kafka_ListConsumerGroupOffsets_result_groups(
         rd_kafka_event_ListConsumerGroupOffsets_result(event), &count);
@@ -213,6 +212,9 @@ static void on_committed(struct consumer *consumer, rd_kafka_event_t *event)
     if (!code && count > 0)
         code = rd_kafka_error_code(rd_kafka_group_result_error(groups[0]));
 
+    coordinator_end(&consumer->coordinator, code);
+    if (GPOINTER_TO_SIZE(rd_kafka_event_opaque(event)) != consumer->question)
+        return;
     if (code || !list) {
         consumer->events->committed(consumer->context, NULL, 0, rd_kafka_err2str(code));
         return;
@@ -257,6 +259,7 @@ struct consumer *consumer_open(const struct config *config, const struct consume
     struct consumer *consumer = g_new(struct consumer, 1);
     *consumer = (struct consumer){
         .client = { .on_event = on_event, .on_batch_end = on_batch_end, .context = consumer },
+        .coordinator = { config, &consumer->client },
         .events = events,
         .context = context,
         .headers = g_array_new(FALSE, FALSE, sizeof(struct header)),
@@ -276,6 +279,7 @@ void consumer_close(struct consumer *consumer)
     /* A list holds on to the partitions that it was used with, so it goes first. */
     rd_kafka_topic_partition_list_destroy(consumer->run);
     rd_kafka_topic_partition_list_destroy(consumer->paused);
+    coordinator_close(&consumer->coordinator);
     client_close(&consumer->client);
     g_array_unref(consumer->headers);
     g_free(consumer);
@@ -321,18 +325,15 @@ void consumer_commit(struct consumer *consumer, const struct partition_offset *o
 void consumer_ask_committed(struct consumer *consumer, const struct partition_offset *partitions,
                             size_t count)
 {
-    rd_kafka_t *handle = consumer->client.handle;
-    char group[1024];
-    rd_kafka_conf_get(rd_kafka_conf(handle), "group.id", group, &(size_t){ sizeof group });
-
+    const struct client *client = coordinator_begin(&consumer->coordinator);
     rd_kafka_topic_partition_list_t *list = partition_list_new(partitions, count);
     rd_kafka_ListConsumerGroupOffsets_t *request =
-        rd_kafka_ListConsumerGroupOffsets_new(group, list);
+        rd_kafka_ListConsumerGroupOffsets_new(consumer->coordinator.config->group_id, list);
     rd_kafka_AdminOptions_t *options =
-        rd_kafka_AdminOptions_new(handle, RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS);
+        rd_kafka_AdminOptions_new(client->handle, RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS);
     rd_kafka_AdminOptions_set_request_timeout(options, 5000, NULL, 0);
     rd_kafka_AdminOptions_set_opaque(options, GSIZE_TO_POINTER(++consumer->question));
-    rd_kafka_ListConsumerGroupOffsets(handle, &request, 1, options, consumer->client.queue);
+    rd_kafka_ListConsumerGroupOffsets(client->handle, &request, 1, options, client->queue);
     rd_kafka_AdminOptions_destroy(options);
     rd_kafka_ListConsumerGroupOffsets_destroy(request);
     rd_kafka_topic_partition_list_destroy(list);
