@@ -31,15 +31,16 @@ CREATE TABLE queue (
     overflow_due_ms INTEGER NOT NULL
 );
 
--- The id is source.id << 47 | offset. That keeps rows in order of arrival, and gives a partition's
--- lowest waiting offset without a second index.
+-- The id is made of the source's id, a lane and the offset; modules/store/waiting.c says why.
 CREATE TABLE waiting (
     id       INTEGER PRIMARY KEY,
     queue_id INTEGER NOT NULL,
     due_ms   INTEGER NOT NULL,
+    offset   INTEGER NOT NULL,
+    crc32    INTEGER NOT NULL, -- Of the wrapper. SQLite does not notice damage inside a value.
     wrapper  BLOB    NOT NULL
 );
-CREATE INDEX waiting_by_due ON waiting (queue_id, due_ms);
+CREATE INDEX waiting_by_due ON waiting (queue_id, due_ms, offset);
 
 -- How far the state topic and the dead-letter topic have been read.
 CREATE TABLE bookmark (
@@ -101,6 +102,7 @@ CREATE INDEX dead_by_offset ON dead (partition, offset);
 -- Apart from `dead`, so that scanning the index does not read payloads.
 CREATE TABLE dead_body (
     serial  INTEGER PRIMARY KEY AUTOINCREMENT,
+    crc32   INTEGER NOT NULL,
     wrapper BLOB NOT NULL
 );
 

@@ -38,10 +38,11 @@ static bool add_item(void *context, const struct found *found)
     struct page *page = context;
     const struct source *source = found->queue->source;
     json_t *where = view_partition(source->topic, source->partition);
-    json_object_set_new(where, "offset", json_integer(found->place.offset));
+    json_object_set_new(where, "offset", json_integer(found->row.place.offset));
     struct item item = { found->rank, view_summary(found->wrapper) };
-    json_object_update_new(item.json, json_pack("{s:I, s:o}", "due_ms",
-                                                (json_int_t)found->place.due_ms, "source", where));
+    json_object_update_new(
+        item.json,
+        json_pack("{s:I, s:o}", "due_ms", (json_int_t)found->row.place.due_ms, "source", where));
     if (page->has_detail)
         view_add_detail(item.json, found->wrapper);
 

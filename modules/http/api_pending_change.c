@@ -48,11 +48,11 @@ static void on_cancelled(void *context, const char *problem)
 static void cancel(struct change *change, const struct found *found)
 {
     struct service *service = change->request->service;
-    struct flight *flight = release_hold(service->release, found->queue, found->place, found->size);
+    struct flight *flight = release_hold(service->release, found->queue, found->row, found->size);
     if (!flight)
         return;
     const struct source *source = found->queue->source;
-    const struct whereabouts where = { source->topic, source->partition, found->place.offset };
+    const struct whereabouts where = { source->topic, source->partition, found->row.place.offset };
     g_autofree char *name = decision_attempt_name(found->wrapper);
     struct cancellation *cancellation = g_new(struct cancellation, 1);
     *cancellation = (struct cancellation){ change, flight };
@@ -70,7 +70,7 @@ static bool visit(void *context, const struct found *found)
         return true;
     if (change->is_cancel)
         cancel(change, found);
-    else if (found->place.due_ms > change->now_ms)
+    else if (found->row.place.due_ms > change->now_ms)
         g_array_append_vals(change->batch, found, 1);
     return change->batch->len < BATCH_MAX && change->cancellations < BATCH_MAX;
 }
@@ -81,13 +81,13 @@ static int release_batch(struct change *change, struct error *err)
     struct service *service = change->request->service;
     struct found *rows = (struct found *)(void *)change->batch->data;
     for (guint i = 0; i < change->batch->len; i++) {
-        rows[i].place.due_ms = change->now_ms;
-        backlog_reschedule(service->backlog, rows[i].queue, rows[i].place);
+        rows[i].row.place.due_ms = change->now_ms;
+        backlog_reschedule(service->backlog, rows[i].queue, rows[i].row);
     }
     if (backlog_commit(service->backlog, err) != 0)
         return service_store_failed(service, err);
     for (guint i = 0; i < change->batch->len; i++)
-        release_note(service->release, rows[i].queue, rows[i].place);
+        release_note(service->release, rows[i].queue, rows[i].row.place);
     change->changed += change->batch->len;
     g_array_set_size(change->batch, 0);
     return 0;

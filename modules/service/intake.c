@@ -147,7 +147,7 @@ int64_t intake_put(struct intake *intake, struct queue *queue, const struct arri
 {
     struct place place = { arrival->due_ms, arrival->claim.offset };
     note_delay(intake, queue->source, arrival);
-    backlog_put(intake->service->backlog, queue, place, arrival->bytes);
+    backlog_put(intake->service->backlog, queue, place, arrival->wrapper.delay_ms, arrival->bytes);
     release_note(intake->service->release, queue, place);
     return row_bytes(arrival);
 }
@@ -262,7 +262,7 @@ void intake_on_record(void *context, const struct record *record)
     if (!owned)
         return;
     if (record->offset >> BACKLOG_OFFSET_BITS) {
-        log_error("%s has offsets past the limit of 2^47; use a new topic", owned->source->topic);
+        log_error("%s has offsets past the limit of 2^45; use a new topic", owned->source->topic);
         service_end(service, SERVICE_FAILED);
         return;
     }

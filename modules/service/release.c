@@ -75,16 +75,15 @@ static int64_t weight(const struct flight *flight)
     return (int64_t)flight->size + FLIGHT_OVERHEAD_BYTES;
 }
 
-struct flight *release_hold(struct release *release, struct queue *queue, struct place place,
+struct flight *release_hold(struct release *release, struct queue *queue, struct backlog_row row,
                             size_t size)
 {
-    int64_t row_id = backlog_row_id(queue->source, place.offset);
-    if (g_hash_table_contains(release->flights, &row_id))
+    if (g_hash_table_contains(release->flights, &row.id))
         return NULL;
 
     struct flight *flight = g_new(struct flight, 1);
     *flight = (struct flight){
-        .row_id = row_id, .release = release, .queue = queue, .place = place, .size = size
+        .row_id = row.id, .release = release, .queue = queue, .place = row.place, .size = size
     };
     g_hash_table_insert(release->flights, &flight->row_id, flight);
     queue->flights++;
@@ -129,7 +128,7 @@ static void remove_finished(void *context)
     struct service *service = release->service;
     for (guint i = 0; i < release->finished->len; i++) {
         const struct flight *flight = release->finished->pdata[i];
-        backlog_remove(service->backlog, flight->queue, flight->place.offset, flight->size);
+        backlog_remove(service->backlog, flight->queue, flight->row_id, flight->size);
     }
 
     /* They stay in flight until this works, so they are not sent twice. */
@@ -190,8 +189,7 @@ static void on_failure(struct flight *flight)
     service->metrics->send_failures++;
 
     g_autoptr(GString) bytes = g_string_new(NULL);
-    bool has_row =
-        backlog_read(service->backlog, flight->queue->source, flight->place.offset, bytes);
+    bool has_row = backlog_read(service->backlog, flight->row_id, bytes);
     if (service_check_store(service) != 0 || !has_row || service->is_stopping) {
         release_end_hold(flight, false);
         return;
@@ -292,16 +290,15 @@ static void send_turn(struct release *release, struct queue *queue, int64_t unti
     backlog_scan_start(&scan, release->service->backlog, queue, queue->cursor);
     queue->next_due_ms = NEVER;
     for (int looked = 0; backlog_scan_next(&scan); looked++) {
-        if (scan.place.due_ms > until_ms || looked == TURN_RECORDS ||
+        if (scan.row.place.due_ms > until_ms || looked == TURN_RECORDS ||
             !has_window(release, target) || pace_wait_ms(&target->pace, now_us) > 0) {
-            queue->next_due_ms = scan.place.due_ms;
+            queue->next_due_ms = scan.row.place.due_ms;
             break;
         }
         struct slice bytes = backlog_scan_wrapper(&scan);
-        /* A read that fails gives no bytes, and shows as an error only at the next step. */
         struct flight *flight =
-            bytes.data ? release_hold(release, queue, scan.place, bytes.size) : NULL;
-        queue->cursor = scan.place;
+            bytes.data ? release_hold(release, queue, scan.row, bytes.size) : NULL;
+        queue->cursor = scan.row.place;
         if (flight) {
             pace_take(&target->pace, now_us);
             send_row(flight, bytes, verdict, cause);

@@ -26,7 +26,7 @@ bool release_is_idle(const struct release *release);
 int64_t release_stuck_count(const struct release *release);
 
 /* Keeps a row from being sent. Returns NULL if it is on its way already. */
-struct flight *release_hold(struct release *release, struct queue *queue, struct place place,
+struct flight *release_hold(struct release *release, struct queue *queue, struct backlog_row row,
                             size_t size);
 
 /* Ends a hold: the row is removed, or it waits again. */

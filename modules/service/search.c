@@ -71,10 +71,10 @@ static bool walk(struct search *search, struct backlog *backlog, struct queue *q
     struct backlog_scan scan;
     backlog_scan_start(&scan, backlog, queue, search->place);
     while (end && goes_on && backlog_scan_next(&scan)) {
-        struct place place = search->place = scan.place;
-        const struct found found = {
-            queue, place, { place.due_ms, backlog_row_id(queue->source, place.offset) }
-        };
+        struct place place = search->place = scan.row.place;
+        const struct found found = { queue,
+                                     scan.row,
+                                     { place.due_ms, backlog_rank(queue->source, place.offset) } };
         if (!place_before(found.rank, search->before))
             break;
         goes_on = (place.offset >= *end || look_at(search, found, backlog_scan_wrapper(&scan))) &&
@@ -93,7 +93,7 @@ bool search_step(struct search *search, struct service *service)
         if (!accepts_queue(&search->filter, queue))
             continue;
         if (queue->id != search->queue_id) {
-            int64_t offset = search->after.offset - backlog_row_id(queue->source, 0);
+            int64_t offset = search->after.offset - backlog_rank(queue->source, 0);
             search->queue_id = queue->id;
             search->place = (struct place){ search->after.due_ms, MAX(offset, -1) };
         }

@@ -10,8 +10,8 @@
 /* Valid during the visit; the queue, until the next turn of the loop. */
 struct found {
     struct queue *queue;
-    struct place place;
-    struct place rank; /* Its place among all queues: the offset is a backlog_row_id. */
+    struct backlog_row row;
+    struct place rank; /* Its place among all queues: the offset is a backlog_rank. */
     const struct wrapper *wrapper;
     size_t size;
 };

@@ -10,7 +10,7 @@
 #include "core/checkpoint.h"
 #include "store/db.h"
 
-enum { BACKLOG_SOURCES_MAX = 65535, BACKLOG_QUEUES_MAX = 50000, BACKLOG_OFFSET_BITS = 47 };
+enum { BACKLOG_SOURCES_MAX = 16383, BACKLOG_QUEUES_MAX = 50000, BACKLOG_OFFSET_BITS = 45 };
 
 /* Stored by number. */
 enum source_role {
@@ -94,11 +94,17 @@ void backlog_forget_queue(struct backlog *backlog, struct queue *queue);
 MUST_CHECK int backlog_forget_source(struct backlog *backlog, struct source *source,
                                      struct error *err);
 
-/* Storing an offset that already waits, or removing one that does not, changes nothing. */
+/* A stored record, as a scan finds it. */
+struct backlog_row {
+    int64_t id;
+    struct place place;
+};
+
+/* Storing a record that already waits, or removing one that does not, changes nothing. */
 void backlog_put(struct backlog *backlog, struct queue *queue, struct place place,
-                 struct slice wrapper);
-void backlog_remove(struct backlog *backlog, struct queue *queue, int64_t offset, size_t size);
-void backlog_reschedule(struct backlog *backlog, struct queue *queue, struct place place);
+                 uint64_t delay_ms, struct slice wrapper);
+void backlog_remove(struct backlog *backlog, struct queue *queue, int64_t row_id, size_t size);
+void backlog_reschedule(struct backlog *backlog, struct queue *queue, struct backlog_row row);
 
 /* Removes up to `limit` rows of a queue, and with the last one its overflow. */
 void backlog_purge(struct backlog *backlog, struct queue *queue, int64_t limit);
@@ -108,10 +114,8 @@ MUST_CHECK int backlog_commit(struct backlog *backlog, struct error *err);
 /* Walks a queue in order of release. Only one scan may be open. */
 struct backlog_scan {
     struct backlog *backlog;
-    const struct queue *queue;
-    struct place place;
+    struct backlog_row row;
     struct sqlite3_stmt *statement;
-    bool is_past_ties;
 };
 
 void backlog_scan_start(struct backlog_scan *scan, struct backlog *backlog,
@@ -121,8 +125,7 @@ struct slice backlog_scan_wrapper(const struct backlog_scan *scan);
 void backlog_scan_end(struct backlog_scan *scan);
 
 /* Copies a row's wrapper into `out`. Returns false if there is no such row. */
-bool backlog_read(struct backlog *backlog, const struct source *source, int64_t offset,
-                  GString *out);
+bool backlog_read(struct backlog *backlog, int64_t row_id, GString *out);
 
 /* The first place that waits in a queue, or PLACE_LAST; and the lowest offset that waits in a
  * source, or its position. Both count the overflow. */
@@ -138,8 +141,8 @@ int64_t backlog_count(struct backlog *backlog, const struct queue *queue, int64_
  * caller frees the array. */
 GPtrArray *backlog_active_queues(const struct backlog *backlog, int64_t first_id);
 
-/* Names a row within the store. */
-static inline int64_t backlog_row_id(const struct source *source, int64_t offset)
+/* Orders the offsets of all sources. */
+static inline int64_t backlog_rank(const struct source *source, int64_t offset)
 {
     return source->id << BACKLOG_OFFSET_BITS | offset;
 }

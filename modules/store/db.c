@@ -137,6 +137,17 @@ const char *db_text(sqlite3_stmt *statement, int column)
     return text ? text : "";
 }
 
+struct slice db_checked_slice(struct db *db, sqlite3_stmt *statement, int crc_column)
+{
+    struct slice blob = db_slice(statement, crc_column + 1);
+    /* A read that fails gives no bytes, and shows as an error at the next step. */
+    if (!blob.data || slice_crc32(0, blob) == db_int(statement, crc_column))
+        return blob;
+    error_format(&db->failure, "store %s: a record does not match its checksum", db->path);
+    db->has_failed = db->is_corrupt = true;
+    return NO_SLICE;
+}
+
 int64_t db_counter(struct db *db, const char *name)
 {
     return db_scalar(db, db_query(db, "SELECT value FROM counter WHERE name = ?", "s", name), 0);

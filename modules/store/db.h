@@ -65,6 +65,10 @@ int64_t db_int(struct sqlite3_stmt *statement, int column);
 struct slice db_slice(struct sqlite3_stmt *statement, int column);
 const char *db_text(struct sqlite3_stmt *statement, int column);
 
+/* The blob in the column after its slice_crc32. If they differ, the file counts as corrupt and the
+ * slice is absent. */
+struct slice db_checked_slice(struct db *db, struct sqlite3_stmt *statement, int crc_column);
+
 /* Named numbers, 0 until set. */
 int64_t db_counter(struct db *db, const char *name);
 void db_set_counter(struct db *db, const char *name, int64_t value);

@@ -97,7 +97,8 @@ bool dead_add(struct db *db, const char *name, const struct wrapper *wrapper, st
     int64_t size = (int64_t)(bytes.size + error->len) + ROW_OVERHEAD_BYTES;
     int64_t cause = count_cause(db, wrapper, size);
     int64_t seq = free_seq(db, at_ms);
-    db_run(db, db_query(db, "INSERT INTO dead_body (wrapper) VALUES (?)", "b", bytes));
+    db_run(db, db_query(db, "INSERT INTO dead_body (crc32, wrapper) VALUES (?, ?)", "ib",
+                        (int64_t)slice_crc32(0, bytes), bytes));
     db_run(db,
            db_query(db,
                     "INSERT INTO dead VALUES (?, last_insert_rowid(), ?, ?, ?, ?, ?, ?, ?, ?, ?, "
@@ -265,12 +266,12 @@ static bool leap(struct dead_scan *scan)
 struct slice dead_scan_bytes(struct dead_scan *scan)
 {
     if (!scan->body) {
-        scan->body = db_query(scan->db, "SELECT wrapper FROM dead_body WHERE serial = ?", "i",
-                              scan->letter.serial);
+        scan->body = db_query(scan->db, "SELECT crc32, wrapper FROM dead_body WHERE serial = ?",
+                              "i", scan->letter.serial);
         if (!db_row(scan->db, scan->body))
             scan->body = NULL;
     }
-    return scan->body ? db_slice(scan->body, 0) : NO_SLICE;
+    return scan->body ? db_checked_slice(scan->db, scan->body, 0) : NO_SLICE;
 }
 
 static bool accepts_body(struct dead_scan *scan)

@@ -1,37 +1,50 @@
-/* The rows of backlog.h. */
+/* The rows of backlog.h.
+ *
+ * A row's id is its source, then a lane, then its offset. Records with the same delay share a lane,
+ * so rows that are neighbours on the disk both arrive and leave together, however delays are mixed.
+ * And the first row of each lane gives a partition's lowest waiting offset without an index. */
 #include "store/backlog.h"
+
+/* With 13, delays that double take twelve different lanes. */
+enum { LANES = 13, LANE_BITS = 4 };
 
 #define OFFSET_MASK ((INT64_C(1) << BACKLOG_OFFSET_BITS) - 1)
 
+static int64_t lane_start(const struct source *source, int64_t lane)
+{
+    return (source->id << LANE_BITS | lane) << BACKLOG_OFFSET_BITS;
+}
+
 void backlog_put(struct backlog *backlog, struct queue *queue, struct place place,
-                 struct slice wrapper)
+                 uint64_t delay_ms, struct slice wrapper)
 {
     struct db *db = backlog->db;
     struct queue_state *state = backlog_change_queue(backlog, queue);
-    int64_t added = db_run(db, db_query(db, "INSERT OR IGNORE INTO waiting VALUES (?, ?, ?, ?)",
-                                        "iiib", backlog_row_id(queue->source, place.offset),
-                                        queue->id, place.due_ms, wrapper));
+    int64_t id = lane_start(queue->source, (int64_t)(delay_ms % LANES)) | place.offset;
+    int64_t added =
+        db_run(db, db_query(db, "INSERT OR IGNORE INTO waiting VALUES (?, ?, ?, ?, ?, ?)", "iiiiib",
+                            id, queue->id, place.due_ms, place.offset,
+                            (int64_t)slice_crc32(0, wrapper), wrapper));
     state->count += added;
     state->bytes += added * (int64_t)wrapper.size;
 }
 
-void backlog_remove(struct backlog *backlog, struct queue *queue, int64_t offset, size_t size)
+void backlog_remove(struct backlog *backlog, struct queue *queue, int64_t row_id, size_t size)
 {
     struct db *db = backlog->db;
     struct queue_state *state = backlog_change_queue(backlog, queue);
-    int64_t removed = db_run(db, db_query(db, "DELETE FROM waiting WHERE id = ?", "i",
-                                          backlog_row_id(queue->source, offset)));
+    int64_t removed = db_run(db, db_query(db, "DELETE FROM waiting WHERE id = ?", "i", row_id));
     state->count -= removed;
     state->bytes -= removed * (int64_t)size;
 }
 
-void backlog_reschedule(struct backlog *backlog, struct queue *queue, struct place place)
+void backlog_reschedule(struct backlog *backlog, struct queue *queue, struct backlog_row row)
 {
     struct db *db = backlog->db;
     backlog_change_queue(backlog, queue);
     /* Only ever earlier: a checkpoint's floor relies on it. */
     db_run(db, db_query(db, "UPDATE waiting SET due_ms = min(due_ms, ?) WHERE id = ?", "ii",
-                        place.due_ms, backlog_row_id(queue->source, place.offset)));
+                        row.place.due_ms, row.id));
 }
 
 void backlog_purge(struct backlog *backlog, struct queue *queue, int64_t limit)
@@ -51,39 +64,29 @@ void backlog_purge(struct backlog *backlog, struct queue *queue, int64_t limit)
         *state = (struct queue_state){ 0 };
 }
 
-/* SQLite does not seek to a (due_ms, id) pair, so the rows that tie with the starting place on
- * due_ms get a statement of their own. A herd of a million with one due time needs that. */
 void backlog_scan_start(struct backlog_scan *scan, struct backlog *backlog,
                         const struct queue *queue, struct place after)
 {
-    *scan = (struct backlog_scan){ .backlog = backlog, .queue = queue, .place = after };
+    *scan = (struct backlog_scan){ backlog };
     scan->statement = db_query(backlog->db,
-                               "SELECT id, due_ms, wrapper FROM waiting INDEXED BY waiting_by_due "
-                               "WHERE queue_id = ? AND due_ms = ? AND id > ? ORDER BY id",
-                               "iii", queue->id, after.due_ms,
-                               backlog_row_id(queue->source, 0) + MIN(after.offset, OFFSET_MASK));
+                               "SELECT id, due_ms, offset, crc32, wrapper FROM waiting "
+                               "WHERE queue_id = ? AND (due_ms, offset) > (?, ?) "
+                               "ORDER BY due_ms, offset",
+                               "iii", queue->id, after.due_ms, after.offset);
 }
 
 bool backlog_scan_next(struct backlog_scan *scan)
 {
-    struct db *db = scan->backlog->db;
-    while (!db_row(db, scan->statement)) {
-        if (scan->is_past_ties)
-            return false;
-        scan->is_past_ties = true;
-        scan->statement = db_query(db,
-                                   "SELECT id, due_ms, wrapper FROM waiting "
-                                   "WHERE queue_id = ? AND due_ms > ? ORDER BY due_ms, id",
-                                   "ii", scan->queue->id, scan->place.due_ms);
-    }
-    scan->place =
-        (struct place){ db_int(scan->statement, 1), db_int(scan->statement, 0) & OFFSET_MASK };
+    struct sqlite3_stmt *row = scan->statement;
+    if (!db_row(scan->backlog->db, row))
+        return false;
+    scan->row = (struct backlog_row){ db_int(row, 0), { db_int(row, 1), db_int(row, 2) } };
     return true;
 }
 
 struct slice backlog_scan_wrapper(const struct backlog_scan *scan)
 {
-    return db_slice(scan->statement, 2);
+    return db_checked_slice(scan->backlog->db, scan->statement, 3);
 }
 
 void backlog_scan_end(struct backlog_scan *scan)
@@ -91,14 +94,13 @@ void backlog_scan_end(struct backlog_scan *scan)
     db_end(scan->statement);
 }
 
-bool backlog_read(struct backlog *backlog, const struct source *source, int64_t offset,
-                  GString *out)
+bool backlog_read(struct backlog *backlog, int64_t row_id, GString *out)
 {
-    struct sqlite3_stmt *row = db_query(backlog->db, "SELECT wrapper FROM waiting WHERE id = ?",
-                                        "i", backlog_row_id(source, offset));
+    struct sqlite3_stmt *row =
+        db_query(backlog->db, "SELECT crc32, wrapper FROM waiting WHERE id = ?", "i", row_id);
     if (!db_row(backlog->db, row))
         return false;
-    struct slice wrapper = db_slice(row, 0);
+    struct slice wrapper = db_checked_slice(backlog->db, row, 0);
     g_string_append_len(g_string_truncate(out, 0), slice_data(wrapper), (gssize)wrapper.size);
     db_end(row);
     return true;
@@ -110,26 +112,27 @@ struct place backlog_head(struct backlog *backlog, const struct queue *queue)
     if (queue->saved.count == 0)
         return head;
 
-    struct sqlite3_stmt *row =
-        db_query(backlog->db,
-                 "SELECT due_ms, id FROM waiting WHERE queue_id = ? ORDER BY due_ms, id LIMIT 1",
-                 "i", queue->id);
+    struct sqlite3_stmt *row = db_query(backlog->db,
+                                        "SELECT due_ms, offset FROM waiting WHERE queue_id = ? "
+                                        "ORDER BY due_ms, offset LIMIT 1",
+                                        "i", queue->id);
     if (!db_row(backlog->db, row))
         return head;
-    struct place first = { db_int(row, 0), db_int(row, 1) & OFFSET_MASK };
+    struct place first = { db_int(row, 0), db_int(row, 1) };
     db_end(row);
     return place_before(first, head) ? first : head;
 }
 
 int64_t backlog_lowest_offset(struct backlog *backlog, const struct source *source)
 {
-    int64_t first_id = backlog_row_id(source, 0);
-    int64_t lowest = db_scalar(backlog->db,
-                               db_query(backlog->db,
-                                        "SELECT id - ?1 FROM waiting WHERE id BETWEEN ?1 AND ?2 "
-                                        "ORDER BY id LIMIT 1",
-                                        "ii", first_id, first_id + OFFSET_MASK),
-                               source->saved.bookmark.position);
+    struct db *db = backlog->db;
+    int64_t lowest = source->saved.bookmark.position, end = lane_start(source, LANES);
+    for (int64_t id = lane_start(source, 0); id < end; id = (id | OFFSET_MASK) + 1) {
+        id = db_scalar(db, db_query(db, "SELECT min(id) FROM waiting WHERE id >= ?", "i", id), end);
+        if (id >= end)
+            break;
+        lowest = MIN(lowest, id & OFFSET_MASK);
+    }
     for (guint i = 0; i < source->queues->len; i++) {
         const struct queue *queue = source->queues->pdata[i];
         if (queue->saved.overflow_count > 0)

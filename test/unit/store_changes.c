@@ -23,10 +23,21 @@ static void put_rows(struct backlog *backlog, const char *target, int count, siz
     struct bookmark *bookmark = &backlog_change_source(backlog, source_of(backlog))->bookmark;
     for (int i = 0; i < count; i++) {
         backlog_put(backlog, queue_of(backlog, target),
-                    (struct place){ 1000 + i, bookmark->position },
+                    (struct place){ 1000 + i, bookmark->position }, 1000 + i % 3,
                     (struct slice){ payload, size });
         bookmark_advance(bookmark, (struct anchor){ bookmark->position, i });
     }
+}
+
+/* The row that the queue would release after `skipped` others. */
+static struct backlog_row row_of(struct backlog *backlog, const char *target, int skipped)
+{
+    struct backlog_scan scan;
+    backlog_scan_start(&scan, backlog, queue_of(backlog, target), PLACE_FIRST);
+    while (backlog_scan_next(&scan) && skipped-- > 0)
+        continue;
+    backlog_scan_end(&scan);
+    return scan.row;
 }
 
 static int take_partition(struct backlog *backlog, struct error *err)
@@ -48,15 +59,18 @@ static int store_batch(struct backlog *backlog, struct error *err)
 
 static int remove_released(struct backlog *backlog, struct error *err)
 {
-    for (int offset = 0; offset < 20; offset++)
-        backlog_remove(backlog, queue_of(backlog, "orders"), offset, 1000);
-    backlog_remove(backlog, queue_of(backlog, "payments"), 40, 40000);
+    for (int i = 0; i < 20; i++)
+        backlog_remove(backlog, queue_of(backlog, "orders"), row_of(backlog, "orders", 0).id, 1000);
+    backlog_remove(backlog, queue_of(backlog, "payments"), row_of(backlog, "payments", 0).id,
+                   40000);
     return backlog_commit(backlog, err);
 }
 
 static int release_early(struct backlog *backlog, struct error *err)
 {
-    backlog_reschedule(backlog, queue_of(backlog, "orders"), (struct place){ 1, 30 });
+    struct backlog_row row = row_of(backlog, "orders", 10);
+    row.place.due_ms = 1;
+    backlog_reschedule(backlog, queue_of(backlog, "orders"), row);
     return backlog_commit(backlog, err);
 }
 

@@ -88,7 +88,7 @@ static void an_inherited_mark_stands_until_it_has_been_read_past(void **state)
 
 static void the_largest_checkpoint_fits_the_brokers_limit(void **state)
 {
-    /* Intake takes no offset from 2^47 on. */
+    /* Intake takes no offset from 2^45 on. */
     const struct place widest = { INT64_MIN, INT64_C(1) << 47 };
     struct checkpoint checkpoint = {
         0,         INT64_MIN,           INT64_MIN, INT64_MAX, { INT64_MAX, UINT32_MAX },
