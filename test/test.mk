@@ -53,7 +53,7 @@ test-unit: packages
 
 test-integration: sanitized test-tools
 	@$(NEED) kcat=kcat
-	$(PYTEST) -n 4 test/integration
+	$(PYTEST) -n 4 --maxschedchunk 1 test/integration
 
 lint: lint-c lint-python lint-shell lint-generated lint-layers
 

@@ -2,12 +2,13 @@
 
 #include <librdkafka/rdkafka.h>
 
-#include "kafka/client.h"
+#include "kafka/coordinator.h"
 
 enum { REQUEST_TIMEOUT_MS = 5000 };
 
 struct admin {
     struct client client;
+    struct coordinator coordinator;
     int broker_id;
     GHashTable *requests; /* A set of struct request. */
 };
@@ -19,6 +20,7 @@ struct request {
 
 static void set_result(struct admin_answer *answer, rd_kafka_resp_err_t code, const char *problem)
 {
+    answer->code = code;
     answer->problem = problem && *problem ? problem : rd_kafka_err2str(code);
     switch (code) {
     case RD_KAFKA_RESP_ERR_NO_ERROR:
@@ -145,6 +147,8 @@ static bool on_event(void *context, rd_kafka_event_t *event)
     set_result(&answer, rd_kafka_event_error(event), rd_kafka_event_error_string(event));
     if (answer.result == ADMIN_DONE)
         read(&answer, event);
+    if (read == read_members)
+        coordinator_end(&admin->coordinator, answer.code);
 
     struct request *request = rd_kafka_event_opaque(event);
     request->callback(request->context, &answer);
@@ -164,6 +168,7 @@ struct admin *admin_open(const struct config *config, struct error *err)
     struct admin *admin = g_new(struct admin, 1);
     *admin = (struct admin){
         .client = { .on_event = on_event, .on_batch_end = on_batch_end, .context = admin },
+        .coordinator = { config, &admin->client },
         .broker_id = config->admin_broker_id,
         .requests = g_hash_table_new_full(NULL, NULL, g_free, NULL),
     };
@@ -178,6 +183,7 @@ void admin_close(struct admin *admin)
 {
     if (!admin)
         return;
+    coordinator_close(&admin->coordinator);
     client_close(&admin->client);
     g_hash_table_unref(admin->requests);
     g_free(admin);
@@ -214,7 +220,8 @@ void admin_list_members(struct admin *admin, const char *group, admin_callback *
                         void *context)
 {
     rd_kafka_AdminOptions_t *options = start_request(admin, callback, context);
-    rd_kafka_DescribeConsumerGroups(admin->client.handle, &group, 1, options, admin->client.queue);
+    const struct client *client = coordinator_begin(&admin->coordinator);
+    rd_kafka_DescribeConsumerGroups(client->handle, &group, 1, options, client->queue);
     rd_kafka_AdminOptions_destroy(options);
 }
 

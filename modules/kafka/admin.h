@@ -24,6 +24,7 @@ struct admin_member {
 /* Valid during the callback. */
 struct admin_answer {
     enum admin_result result;
+    int code; /* librdkafka's. */
     const char *problem;
     /* From admin_describe. */
     bool is_compacted;
