@@ -178,6 +178,9 @@ static void on_report(struct sender *sender, rd_kafka_message_t *message)
     if (!lacks_partition && !was_in_batch) {
         receipt->partition = message->partition;
         receipt->offset = message->offset;
+        rd_kafka_timestamp_type_t type = RD_KAFKA_TIMESTAMP_NOT_AVAILABLE;
+        int64_t stamp_ms = rd_kafka_message_timestamp(message, &type);
+        receipt->append_time_ms = type == RD_KAFKA_TIMESTAMP_LOG_APPEND_TIME ? stamp_ms : ABSENT;
         receipt->done(receipt);
         return;
     }

@@ -24,6 +24,7 @@ struct receipt {
     const char *problem; /* Static text. */
     int32_t partition;
     int64_t offset;
+    int64_t append_time_ms; /* By the broker's clock, or ABSENT if the topic does not use it. */
 };
 
 struct producer *producer_open(const struct config *config, struct error *err);
