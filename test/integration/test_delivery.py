@@ -192,3 +192,26 @@ def test_an_aborted_transaction_is_not_delivered(brokers, daemon, name):
         end(60)
     with Reader(brokers, name) as reader:
         assert values(reader.wait(1)) == [b"committed"]
+
+
+def test_compressed_batches_are_read(brokers, daemon, name):
+    create_topic(brokers, name)
+    sent = {codec: codec.encode() * 1000 for codec in ("gzip", "snappy", "lz4", "zstd")}
+    for codec, value in sent.items():
+        produce(brokers, daemon.tiers[0], [wrapped(name, value)], {"compression.type": codec})
+    assert sorted(values(read(brokers, name, 4))) == sorted(sent.values())
+
+
+def test_a_record_that_fits_its_topics_only_when_compressed_returns(brokers, daemon, name):
+    create_topic(brokers, name)
+    value = b"order " * 1_000_000
+    produce(brokers, daemon.tiers[0], [wrapped(name, value)], {"compression.type": "zstd"})
+    assert values(read(brokers, name, 1)) == [value]
+
+
+def test_a_record_of_a_raised_max_record_size_returns(brokers, make_daemon, name):
+    daemon = make_daemon({"retry": {"max_record_size": "12MiB"}}).start()
+    create_topic(brokers, name, config={"max.message.bytes": str(13 << 20)})
+    value = random.Random(4).randbytes(12 << 20)
+    produce(brokers, daemon.tiers[0], [wrapped(name, value)])
+    assert values(read(brokers, name, 1)) == [value]

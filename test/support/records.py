@@ -6,7 +6,7 @@ import uuid
 
 import retry_pb2
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 from support.waiting import wait_for
 
@@ -21,10 +21,17 @@ def partitions_of(client, topic):
     return list(client.list_topics(topic, timeout=TIMEOUT_S).topics[topic].partitions)
 
 
+def has_leaders(client, topic):
+    """Whether the topic exists and each of its partitions answers."""
+    wanted = {TopicPartition(topic, p): OffsetSpec.latest() for p in partitions_of(client, topic)}
+    answers = client.list_offsets(wanted, request_timeout=TIMEOUT_S).values() if wanted else []
+    return bool(answers) and not any(answer.exception() for answer in answers)
+
+
 def create_topic(brokers, topic, partitions=1, config=None):
     client = admin(brokers)
     client.create_topics([NewTopic(topic, partitions, 1, config=config or {})])[topic].result()
-    wait_for(lambda: partitions_of(client, topic), f"{topic} to appear")
+    wait_for(lambda: has_leaders(client, topic), f"{topic} to appear")
     return topic
 
 
