@@ -23,6 +23,7 @@ from bench.rig import BUILT, Rig, require_complete, say
 from bench.services import MARIADB
 from support.broker import ROOT, Broker
 
+BINARY = ROOT / "build/retryd"
 PARTS = {
     "herd": parts.herd,
     "waiting": parts.waiting,
@@ -36,6 +37,8 @@ PARTS = {
 # The make target that builds what a part needs besides retryd and the tool.
 NEEDS = dict.fromkeys(["spring", "quartz", "quartz_waiting", "quartz_memory"], "bench-java")
 NEEDS["clients"] = "bench-clients"
+# These are long and mostly about memory, so they run once whatever REPEATS says.
+ONCE = {"memory", "quartz_waiting", "quartz_memory"}
 WARM_UP_RECORDS = 300_000
 
 
@@ -66,9 +69,9 @@ def parse_settings():
     parser.add_argument("--repeats", type=between(int, 1, 100), default=3)
     parser.add_argument("--only", type=keys_named, default=set(FIGURES))
     parser.add_argument("--skip", type=keys_named, default=set())
-    parser.add_argument("--minutes", type=between(float, 1, 10_000), default=float("inf"))
+    parser.add_argument("--minutes", type=between(float, 1, 10_000), default=10_000)
     parser.add_argument("--brokers")
-    parser.add_argument("--binary", type=Path, default=ROOT / "build/retryd")
+    parser.add_argument("--binary", type=Path, default=BINARY)
     return parser.parse_args()
 
 
@@ -91,9 +94,10 @@ def describe_run(settings):
         software.append("MariaDB " + output_of(MARIADB, "--version").split()[2].split("-")[0])
     given = [word[2:].partition("=") for word in sys.argv[1:]]
     shown = [f"{name.upper()}={value}" for name, _, value in given if name != "binary"]
+    if settings.binary != BINARY:
+        shown.append(f"BINARY={os.path.relpath(settings.binary, ROOT)}")
     return {
         "command": " ".join(["make bench", *shown]),
-        "scale": settings.scale,
         "date": time.strftime("%Y-%m-%d"),
         "commit": output_of("git", "describe", "--always", "--dirty"),
         "machine": f"{len(os.sched_getaffinity(0))} cores "
@@ -109,53 +113,56 @@ def warm_up_broker(rig):
         require_complete(rig.tool("check", **flags))
 
 
-def run_part(rig, name, results, run):
+def run_part(rig, name, results):
     """Returns whether it worked. A failure leaves the other parts to go on."""
     try:
         with rig.scope():
             for key, value in PARTS[name](rig):
                 say(f"    {key} = {show(value, FIGURES[key].unit)}")
-                results.add(key, value, run)
+                results.add(key, value)
     except Exception as error:
         traceback.print_exc()
-        results.failures[name] = str(error)
-    else:
-        results.failures.pop(name, None)
-    results.save()
-    return name not in results.failures
+        results.fail(name, str(error))
+        return False
+    return True
 
 
-def run_parts(rig, names, settings, results, run, deadline):
-    took_s, failed = {}, set()
-    for repeat in range(1, settings.repeats + 1):
+def run_parts(rig, names, repeats, results, run, complete):
+    """Keeps in `complete` the parts that have finished and never failed."""
+    took_s = {}
+    for repeat in range(1, repeats + 1):
         for name in names:
-            if name in failed or (name in took_s and time.monotonic() + took_s[name] > deadline):
+            left_s, _ = signal.getitimer(signal.ITIMER_REAL)
+            if repeat == 1:
+                results.begin(name, run)
+            elif name in ONCE or name not in complete or took_s[name] > left_s:
                 continue
             say(f"{name}, run {repeat}")
             began = time.monotonic()
-            if not run_part(rig, name, results, run):
-                failed.add(name)
+            (complete.add if run_part(rig, name, results) else complete.discard)(name)
             took_s[name] = time.monotonic() - began
-            say(f"{name} {'FAILED after' if name in failed else 'took'} {took_s[name]:.0f} s")
-    return failed
+            say(f"{name} {'took' if name in complete else 'FAILED after'} {took_s[name]:.0f} s")
 
 
 def main():
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for ending in (signal.SIGTERM, signal.SIGALRM):
+        signal.signal(ending, signal.default_int_handler)
     settings = parse_settings()
-    deadline = time.monotonic() + settings.minutes * 60
     wanted = settings.only - settings.skip
     names = [name for name in PARTS if any(FIGURES[key].part == name for key in wanted)]
+    if not names:
+        sys.exit("ONLY and SKIP leave nothing to run")
     if needs := {NEEDS[name] for name in names if name in NEEDS}:
         subprocess.run(["make", "--no-print-directory", "-s", *needs], cwd=ROOT, check=True)
-    run, results = describe_run(settings), Results()
+    run, results = describe_run(settings), Results(settings.scale)
     summary = (
         f"SCALE={settings.scale:g} REPEATS={settings.repeats}, parts: {', '.join(names)}\n"
         f"{settings.binary} on {run['machine']}; {run['software']}"
     )
     print(summary, flush=True)
 
-    failed = {"interrupted"}
+    complete = set()
+    signal.setitimer(signal.ITIMER_REAL, settings.minutes * 60)
     try:
         with ExitStack() as stack:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="run-", dir=BUILT))
@@ -166,15 +173,17 @@ def main():
                 brokers = broker.address
             rig = Rig(brokers, folder, settings.binary, settings.scale, wanted)
             warm_up_broker(rig)
-            failed = run_parts(rig, names, settings, results, run, deadline)
+            run_parts(rig, names, settings.repeats, results, run, complete)
     except KeyboardInterrupt:
-        pass
+        say("stopped by a signal or by MINUTES")
+    signal.alarm(0)
 
     results.path.with_suffix(".svg").write_text(draw(results))
-    print("", summary, *tables(results, results.fresh), peers_wins(results), sep="\n\n")
-    print(f"Saved in {results.path} and .svg, with what earlier runs measured of other keys.")
-    if failed:
-        sys.exit(f"Not complete: {', '.join(sorted(failed))}")
+    begun = [name for name, part in results.parts.items() if part["run"] is run]
+    print("", summary, *tables(results, begun), peers_wins(results), sep="\n\n")
+    print(f"Saved in {results.path} and .svg, with what earlier runs measured of other parts.")
+    if unfinished := set(names) - complete:
+        sys.exit(f"Not complete: {', '.join(sorted(unfinished))}")
 
 
 main()

@@ -37,11 +37,11 @@ WIDTH, LEFT, BAR_WIDTH, ROW = 720, 180, 400, 24
 
 
 def bar(results, key, label, y, largest, colour):
-    samples, scale = results.samples(key), results.figures[key]["run"]["scale"]
+    samples = results.samples(key)
     low, middle, high = (
         LEFT + value / largest * BAR_WIDTH for value in (min(samples), results[key], max(samples))
     )
-    text = show(results[key], FIGURES[key].unit) + f" (scale {scale:g})" * (scale != 1)
+    text = show(results[key], FIGURES[key].unit)
     yield f'<text x="{LEFT - 8}" y="{y + 13}" text-anchor="end">{escape(label)}</text>'
     width = max(middle - LEFT, 1)
     yield f'<rect x="{LEFT}" y="{y}" width="{width:.1f}" height="17" fill="{colour}"/>'
@@ -63,7 +63,8 @@ def draw(results):
             colour = "#2f6feb" if labels[key].startswith("retryd") else "#aab2bd"
             shapes += bar(results, key, labels[key], y, largest, colour)
         y += ROW + 14
-    shapes.append(f'<text x="16" y="{y + 8}">Bars are medians. Lines span the runs.</text>')
+    note = "" if results.scale == 1 else f" SCALE={results.scale:g}, not the full size."
+    shapes.append(f'<text x="16" y="{y + 8}">Bars are medians. Lines span the runs.{note}</text>')
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {y + ROW}" width="{WIDTH}" '
         'role="img" font-family="sans-serif" font-size="13" fill="#1f2328">\n'

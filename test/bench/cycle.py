@@ -13,7 +13,7 @@ STREAM_WARM_UP_S = 3
 
 # A herd's due time is fixed before it is written, from the pace of the last herd of its kind.
 FIRST_PACE_S = 1 / 20_000
-PACE_MARGIN = 1.35
+PACE_MARGIN = 1.5
 START_ALLOWANCE_S = 3
 ATTEMPTS = 3
 
@@ -131,15 +131,22 @@ def fill(rig, service, count):
     return target
 
 
+def stream_rate(rig):
+    """Only the smallest scales slow the stream, so that they can pass on a busy machine."""
+    return round(STREAM_PER_S * min(rig.scale * 10, 1))
+
+
 def stream_flags(rig, seconds):
     """The count of a stream's records, and how many of them are warm-up."""
-    skip = STREAM_PER_S * STREAM_WARM_UP_S
-    return {"count": skip + max(rig.scaled(STREAM_PER_S * seconds), STREAM_PER_S), "skip": skip}
+    skip = stream_rate(rig) * STREAM_WARM_UP_S
+    return {"count": skip + rig.scaled(STREAM_PER_S * seconds), "skip": skip}
 
 
 def write_stream(rig, count, **flags):
-    written = rig.tool("load", count=count, rate=STREAM_PER_S, delay_ms=STREAM_DELAY_MS, **flags)
-    if count / written["seconds"] < 0.9 * STREAM_PER_S:
+    written = rig.tool(
+        "load", count=count, rate=stream_rate(rig), delay_ms=STREAM_DELAY_MS, **flags
+    )
+    if count / written["seconds"] < 0.9 * stream_rate(rig):
         raise Failure(f"the load generator managed only {count / written['seconds']:.0f} a second")
 
 

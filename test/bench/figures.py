@@ -145,4 +145,5 @@ CONTESTS = [
     ("lateness_p99_ms", "quartz_lateness_p99_ms", "Quartz", "lateness", False),
     ("disk_bytes", "quartz_disk_bytes", "Quartz", "disk", False),
     ("rss_1m_mib", "quartz_rss_1m_mib", "Quartz", "memory", False),
+    ("rss_mib", "quartz_rss_mib", "Quartz", "memory with ten million", False),
 ]

@@ -67,7 +67,7 @@ def herd(rig):
         yield "release_vs_limit", one.release_per_s / release_limit
 
     if "mixed_vs_one" in rig.wanted:
-        rig.paces.setdefault((Retryd, 1024, 8), rig.paces[Retryd, 1024, 1] * 1.2)
+        rig.paces.setdefault((Retryd, 1024, 8), rig.paces[Retryd, 1024, 1] * 1.5)
         mixed, _, _ = retryd_cycle(rig, count, delays=8)
         yield "mixed_intake_per_s", mixed.intake_per_s
         yield "mixed_release_per_s", mixed.release_per_s

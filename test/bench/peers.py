@@ -1,10 +1,11 @@
 """The parts that measure the peers and the client libraries. Each yields (key, value)."""
 
 import json
+import math
 import select
 import subprocess
 
-from bench.cycle import cycle, fill, stream, stream_flags, write_stream
+from bench.cycle import cycle, fill, follow, stream, stream_flags, write_stream, write_wrappers
 from bench.parts import MILLION, SMALL_BYTES, STREAM_S, retryd_cycle
 from bench.rig import (
     BUILT,
@@ -23,6 +24,7 @@ from support.waiting import wait_for
 
 QUARTZ_RECORDS = 300_000
 QUARTZ_STREAM_S = 20  # Two polls.
+FIRST_ROUND_RECORDS = 1000
 WARM_UP_S = 10
 ROUND_S = 10
 COST_RECORDS = 600_000
@@ -55,9 +57,14 @@ def quartz_waiting(rig):
 
 
 def quartz_memory(rig):
-    service = Quartz(rig)
-    cycle(rig, service, max(rig.scaled(MILLION), 20_000), SMALL_BYTES)
-    cycle(rig, service, rig.scaled(10 * MILLION), SMALL_BYTES)
+    """Nothing is timed, so the records wait for the first poll and not for a due time."""
+    flags = {"count": rig.scaled(10 * MILLION), "size": SMALL_BYTES}
+    service, target = Quartz(rig, polling=False), rig.new_topic()
+    write_wrappers(rig, service, target, **flags)
+    follow(service.waiting, flags["count"], "intake")
+    service.start_polling()
+    follow(lambda: -service.waiting(), 0, "release")
+    require_complete(rig.tool("check", topic=target, **flags))
     yield "quartz_rss_mib", service.peak_mib()
 
 
@@ -82,37 +89,36 @@ class Application:
         line = self.process.stdout.readline() if is_readable else ""
         if not line:
             raise Failure("the application has exited, or records are missing")
-        return require_complete(json.loads(line))
+        return json.loads(line)
 
-    def round_seconds(self, count):
+    def round(self, count):
         self.rig.tool("load", topic=self.topic, first=self.written, count=count)
         self.begin(count)
-        account = self.account()
-        if account["failed"] != count:
-            raise Failure(f"{account['failed']} records failed, of {count}")
-        return account["seconds"]
+        return self.account()
 
     def per_s(self, name):
-        """Warms up in growing rounds. The last is timed, and is as long for everyone."""
+        """Warms up in growing rounds. The last is timed, and is about as long for everyone."""
         share = min(max(self.rig.scale, 0.2), 1)
-        count, warm_s = 1000, 0
-        self.round_seconds(count)  # The group forms during this one.
+        count, warm_s = round(FIRST_ROUND_RECORDS * share), 0
+        self.round(count)  # The group forms, which may repeat records.
         while warm_s < WARM_UP_S * share:
-            seconds = self.round_seconds(count)
+            seconds = self.round(count)["seconds"]
             warm_s += seconds
             rate = count / max(seconds - 1, 0.1)  # One second is the retry's delay.
-            count = round(min(rate * WARM_UP_S * share / 2, count * 8))
-        count = round(rate * ROUND_S * share)
-        seconds = self.round_seconds(count)
-        say(f"  {name}: {count:,} records in {seconds:.1f} s, complete")
-        return count / seconds
+            count = math.ceil(min(rate * WARM_UP_S * share / 2, count * 8))
+        count = math.ceil(rate * ROUND_S * share)
+        account = require_complete(self.round(count))
+        if account["failed"] != count:
+            raise Failure(f"{account['failed']} records failed, of {count}")
+        say(f"  {name}: {count:,} records in {account['seconds']:.1f} s, complete")
+        return count / account["seconds"]
 
     def lateness_p99_ms(self):
         flags = stream_flags(self.rig, STREAM_S)
         first = self.written
         self.begin(**flags)
         write_stream(self.rig, flags["count"], topic=self.retry_topic, form="spring", first=first)
-        return self.account()["late_p99_ms"]
+        return require_complete(self.account())["late_p99_ms"]
 
 
 def spring(rig):

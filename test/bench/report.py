@@ -11,6 +11,7 @@ from bench.results import Results
 from support.broker import ROOT
 
 PAGE = ROOT / "docs/performance.md"
+RUN = "Measured by `{command}` at commit {commit}, on {machine}, with {software}."
 # Failures a second, and how long each waits in minutes.
 LOADS = [(10, 60), (100, 60), (1000, 5), (1000, 60), (10_000, 1)]
 SIZING_KEYS = ("disk_bytes", "steady_cpu_us", "idle_cpu_percent", "intake_per_s", "release_per_s")
@@ -26,21 +27,22 @@ def table(rows):
 def row_of(figure, results):
     cells, verdict = ["not measured", "", ""], ""
     if figure.key in results:
-        samples, scale = results.samples(figure.key), results.figures[figure.key]["run"]["scale"]
+        samples = results.samples(figure.key)
         cells = [
-            show(results[figure.key], figure.unit) + (f" at SCALE={scale:g}" * (scale != 1)),
+            show(results[figure.key], figure.unit),
             f"{show(min(samples))} to {show(max(samples))}" if len(samples) > 1 else "",
             str(len(samples)),
         ]
-        if figure.target and scale == 1:
+        if figure.target and results.scale == 1:
             verdict = ": met" if figure.is_met_by(results[figure.key]) else ": **missed**"
     target = [figure.target + verdict] if figure.target else []
     return [figure.label, f"`{figure.key}`", *cells, *target]
 
 
-def tables(results, keys=None):
+def tables(results, parts=None):
+    """With `parts`, only what those have measured."""
     for title, figures in SECTIONS.items():
-        figures = [figure for figure in figures if keys is None or figure.key in keys]
+        figures = [f for f in figures if parts is None or (f.part in parts and f.key in results)]
         if figures:
             head = ["Figure", "Key", "Median", "Range", "Runs"] + ["Target"] * (title == "Targets")
             yield f"### {title}\n\n" + table([head, *(row_of(f, results) for f in figures)])
@@ -57,20 +59,20 @@ def peers_wins(results):
 
 
 def provenance(results):
+    """A sentence for each run that the figures come from, and for each part that failed."""
     runs = {}
-    for figure in results.figures.values():
-        runs.setdefault((figure["run"]["machine"], figure["run"]["software"]), []).append(
-            figure["run"]
-        )
-    for (machine, software), alike in runs.items():
-        commands = ", ".join(f"`{c}`" for c in dict.fromkeys(run["command"] for run in alike))
-        yield f"Measured by {commands} on {machine}, with {software}."
+    for name, part in results.parts.items():
+        runs.setdefault(RUN.format_map(part["run"]), []).append(f"`{name}`")
+        if "failure" in part:
+            yield f"The part `{name}` did not finish: its figures are those it had checked by then."
+    for run, names in runs.items():
+        yield f"{', '.join(names)}: {run}" if len(runs) > 1 else run
 
 
 def figures_section(results):
-    parts = [*provenance(results), "![The figures as bars](performance.svg)", peers_wins(results)]
-    parts += [f"The part `{part}` failed in its last run." for part in results.failures]
-    return "\n\n".join(filter(None, [*parts, *tables(results)]))
+    chart = "![The figures as bars](performance.svg)"
+    paragraphs = [*provenance(results), chart, peers_wins(results), *tables(results)]
+    return "\n\n".join(filter(None, paragraphs))
 
 
 def sizing_section(results):
@@ -105,8 +107,8 @@ def replace_section(page, name, text):
 
 def main():
     results = Results()
-    if not results.figures:
-        sys.exit(f"{results.path} holds no figures; run `make bench` first")
+    if not results.parts:
+        sys.exit(f"{results.path} holds no figures; run `make bench` at full size first")
     page = replace_section(PAGE.read_text(), "figures", figures_section(results))
     PAGE.write_text(replace_section(page, "sizing", sizing_section(results)))
     PAGE.with_suffix(".svg").write_text(draw(results))

@@ -1,4 +1,4 @@
-"""build/bench.json: each figure's median under its key, and under "figures" how it came about."""
+"""build/bench.json: each figure's median under its key, and under "parts" how it came about."""
 
 import json
 import statistics
@@ -6,38 +6,37 @@ import statistics
 from bench.figures import FIGURES
 from support.broker import ROOT
 
-PATH = ROOT / "build/bench.json"
-
 
 class Results:
-    """What earlier runs left. A figure that this run measures replaces theirs."""
+    """Each scale has a file of its own. All figures of a part come from the last run of it."""
 
-    def __init__(self, path=PATH):
-        self.path = path
-        saved = json.loads(path.read_text()) if path.exists() else {}
-        self.figures = {k: v for k, v in saved.get("figures", {}).items() if k in FIGURES}
-        self.failures = saved.get("failures", {})
-        self.fresh = set()
+    def __init__(self, scale=1):
+        self.scale = scale
+        self.path = ROOT / ("build/bench.json" if scale == 1 else f"build/bench-{scale:g}.json")
+        self.parts = json.loads(self.path.read_text())["parts"] if self.path.exists() else {}
 
     def __contains__(self, key):
-        return key in self.figures
+        return bool(self.samples(key))
 
     def __getitem__(self, key):
         return statistics.median(self.samples(key))
 
     def samples(self, key):
-        return self.figures[key]["samples"]
+        return self.parts.get(FIGURES[key].part, {"samples": {}})["samples"].get(key, [])
 
-    def add(self, key, value, run):
-        if key not in self.fresh:
-            self.fresh.add(key)
-            self.figures[key] = {"unit": FIGURES[key].unit, "samples": [], "run": run}
-        self.samples(key).append(round(value, 4))
+    def begin(self, part, run):
+        self.parts[part] = {"run": run, "samples": {}}
+
+    def add(self, key, value):
+        self.parts[FIGURES[key].part]["samples"].setdefault(key, []).append(round(value, 4))
+        self.save()
+
+    def fail(self, part, why):
+        self.parts[part]["failure"] = why
         self.save()
 
     def save(self):
         medians = {key: self[key] for key in FIGURES if key in self}
         draft = self.path.with_suffix(".tmp")
-        everything = medians | {"figures": self.figures, "failures": self.failures}
-        draft.write_text(json.dumps(everything, indent=2, ensure_ascii=False) + "\n")
+        draft.write_text(json.dumps(medians | {"parts": self.parts}, indent=2) + "\n")
         draft.replace(self.path)

@@ -71,7 +71,7 @@ class Quartz:
 
     polls = True
 
-    def __init__(self, rig):
+    def __init__(self, rig, polling=True):
         self.rig = rig
         name = rig.new_name()
         self.topic = rig.create_topic(name, "CreateTime")
@@ -108,6 +108,11 @@ class Quartz:
             "the Quartz service to start",
             PATIENCE_S,
         )
+        if polling:
+            self.start_polling()
+
+    def start_polling(self):
+        self._counts("POST")
 
     def hold(self):
         """The JVM stays, and so stays warm."""
@@ -118,10 +123,11 @@ class Quartz:
     def start(self):
         self.service.send_signal(signal.SIGCONT)
 
-    def _counts(self):
+    def _counts(self, method="GET"):
         if self.service.poll() is not None:
             raise Failure("the Quartz service exited")
-        with urllib.request.urlopen(f"http://127.0.0.1:{self.port}", timeout=60) as response:
+        request = urllib.request.Request(f"http://127.0.0.1:{self.port}", method=method)
+        with urllib.request.urlopen(request, timeout=60) as response:
             return json.load(response)
 
     def received(self):

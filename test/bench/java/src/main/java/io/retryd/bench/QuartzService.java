@@ -35,7 +35,7 @@ public final class QuartzService {
 
   private QuartzService() {}
 
-  /** Takes the brokers, the retry topic, MariaDB's port and the port for its counts. */
+  /** Takes the brokers, the retry topic, MariaDB's port and the port for its controls. */
   public static void main(String[] args) throws Exception {
     Settings.exitOnAnyError();
     Connection database = connect(args[2]);
@@ -46,10 +46,9 @@ public final class QuartzService {
     }
     AtomicLong received = new AtomicLong();
     AtomicLong released = new AtomicLong();
-    schedule(
-        new ReleaseJob(
-            connect(args[2]), new KafkaProducer<>(Settings.producer(args[0], 5)), released));
-    serveCounts(Integer.parseInt(args[3]), received, released);
+    var producer = new KafkaProducer<byte[], byte[]>(Settings.producer(args[0], 5));
+    Scheduler scheduler = schedule(new ReleaseJob(connect(args[2]), producer, released));
+    serve(Integer.parseInt(args[3]), scheduler, received, released);
 
     Map<String, Object> config = Settings.consumer(args[0], args[1]);
     config.put("max.poll.records", BATCH_ROWS);
@@ -91,7 +90,7 @@ public final class QuartzService {
     insert.executeBatch();
   }
 
-  private static void schedule(ReleaseJob job) throws SchedulerException {
+  private static Scheduler schedule(ReleaseJob job) throws SchedulerException {
     Properties properties = new Properties();
     properties.setProperty("org.quartz.threadPool.threadCount", "1");
     Scheduler scheduler = new StdSchedulerFactory(properties).getScheduler();
@@ -101,10 +100,11 @@ public final class QuartzService {
         TriggerBuilder.newTrigger()
             .withSchedule(SimpleScheduleBuilder.repeatSecondlyForever(POLL_SECONDS))
             .build());
-    scheduler.start();
+    return scheduler;
   }
 
-  private static void serveCounts(int port, AtomicLong received, AtomicLong released)
+  /** Every request is answered with the counts. A POST also starts the polling. */
+  private static void serve(int port, Scheduler scheduler, AtomicLong received, AtomicLong released)
       throws IOException {
     var address = new InetSocketAddress(InetAddress.getLoopbackAddress(), port);
     HttpServer server = HttpServer.create(address, 0);
@@ -113,8 +113,13 @@ public final class QuartzService {
         exchange -> {
           String counts = "{\"received\": " + received + ", \"released\": " + released + "}";
           try (exchange) {
+            if (exchange.getRequestMethod().equals("POST")) {
+              scheduler.start();
+            }
             exchange.sendResponseHeaders(200, counts.length());
             exchange.getResponseBody().write(counts.getBytes(StandardCharsets.US_ASCII));
+          } catch (SchedulerException e) {
+            throw new IOException(e);
           }
         });
     server.start();

@@ -86,7 +86,8 @@ final class ReleaseJob implements Job {
         .headers()
         .add("retry-id", wrapper.getIdBytes().toByteArray())
         .add("retry-group", wrapper.getGroupBytes().toByteArray())
-        .add("retry-attempt", String.valueOf(wrapper.getAttempt()).getBytes(StandardCharsets.UTF_8));
+        .add(
+            "retry-attempt", String.valueOf(wrapper.getAttempt()).getBytes(StandardCharsets.UTF_8));
     return record;
   }
 

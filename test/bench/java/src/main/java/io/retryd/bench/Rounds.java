@@ -66,6 +66,7 @@ final class Rounds {
     lateMs = new long[count];
     left = count;
     failed = 0;
+    repeated = 0;
     notifyAll();
     long began = System.nanoTime();
     while (left > 0) {

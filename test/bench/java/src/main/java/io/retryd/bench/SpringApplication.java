@@ -55,9 +55,13 @@ public class SpringApplication extends RetryTopicConfigurationSupport {
   protected void configureCustomizers(CustomizersConfigurer customizers) {
     // Otherwise each failure drops the rest of the poll and fetches it again.
     customizers.customizeErrorHandler(handler -> handler.setSeekAfterError(false));
-    // retryd's wrapper carries no stack trace either.
     customizers.customizeDeadLetterPublishingRecoverer(
-        recoverer -> recoverer.excludeHeader(HeadersToAdd.EX_STACKTRACE));
+        recoverer -> {
+          // retryd's wrapper carries no stack trace either.
+          recoverer.excludeHeader(HeadersToAdd.EX_STACKTRACE);
+          // Otherwise each failure asks the broker for the retry topic's partitions.
+          recoverer.setVerifyPartition(false);
+        });
   }
 
   @Bean
