@@ -5,7 +5,10 @@
 JAVA_SOURCES := $(shell find clients/java -name '*.java')
 JAVA_POMS    := $(wildcard clients/java/pom.xml clients/java/*/pom.xml)
 JAVA_TOOLS   := $(NEED) default-jdk-headless=javac maven=mvn
-JAVA_MVN      = $(MVN) -f clients/java/pom.xml $(if $(WERROR),-Dwerror=true)
+# These runs are over before the optimising compiler would pay off.
+JAVA_QUICK   := -XX:TieredStopAtLevel=1 -XX:+UseSerialGC
+QUICK_MVN     = MAVEN_OPTS="$(JAVA_QUICK) $$MAVEN_OPTS" $(MVN)
+JAVA_MVN      = $(QUICK_MVN) -f clients/java/pom.xml $(if $(WERROR),-Dwerror=true)
 JAVA_FORMAT  := build/clients/java/google-java-format-1.28.0-all-deps.jar
 JAVA_BUILT   := build/clients/java/.built
 
@@ -30,12 +33,12 @@ $(JAVA_FORMAT):
 	    -Dartifact=com.google.googlejavaformat:google-java-format:1.28.0:jar:all-deps
 
 format-java: $(JAVA_FORMAT)
-	@java -jar $< --replace $(JAVA_SOURCES)
+	@java $(JAVA_QUICK) -jar $< --replace $(JAVA_SOURCES)
 
 # Compiles afresh, since a build that is up to date shows no warnings.
 lint-client-java: $(JAVA_FORMAT)
 	@$(NEED) shellcheck=shellcheck
-	@java -jar $< --dry-run --set-exit-if-changed $(JAVA_SOURCES)
+	@java $(JAVA_QUICK) -jar $< --dry-run --set-exit-if-changed $(JAVA_SOURCES)
 	rm -rf build/clients/java-lint
 	$(JAVA_MVN) -Dwerror=true -Dout=build/clients/java-lint test-compile checkstyle:check
 	shellcheck clients/java/drivers/driver.sh
