@@ -3,14 +3,16 @@
 /* The names of one framework's headers, after its prefix. NULL where it writes none. */
 struct family {
     const char *prefix;
-    bool is_binary; /* Numbers are big-endian, not decimal. */
+    /* Spring's numbers are big-endian, not decimal. And it moves a record along a chain of topics,
+     * so where its headers repeat the first tells the origin. The others' last does. */
+    bool is_spring;
     const char *topic, *partition, *offset, *timestamp, *connector;
-    const char *cause_type, *type, *message;
+    const char *cause_type, *type, *message, *key_message;
 };
 
 #define SPRING_HEADERS                                                                             \
     true, "original-topic", "original-partition", "original-offset", "original-timestamp", NULL,   \
-        "exception-cause-fqcn", "exception-fqcn", "exception-message"
+        "exception-cause-fqcn", "exception-fqcn", "exception-message", "key-exception-message"
 
 static const struct family families[] = {
     { "kafka_", SPRING_HEADERS },     /* @RetryableTopic */
@@ -44,11 +46,10 @@ static struct slice find(const struct header *(*lookup)(const struct record *, c
     return header ? header->value : NO_SLICE;
 }
 
-/* Where a header repeats, the first tells the origin and the last tells the error. */
 static struct slice of_origin(const struct record *record, const struct family *family,
                               const char *name)
 {
-    return find(record_first_header, record, family, name);
+    return find(family->is_spring ? record_first_header : record_last_header, record, family, name);
 }
 
 static struct slice of_error(const struct record *record, const struct family *family,
@@ -61,7 +62,7 @@ static int64_t number(const struct record *record, const struct family *family, 
                       int64_t max)
 {
     struct slice bytes = of_origin(record, family, name);
-    if (!family->is_binary) {
+    if (!family->is_spring) {
         g_autofree char *text = slice_to_text(bytes);
         int64_t value = 0;
         return units_parse_integer(text, 0, max, &value, &(struct error){ "" }) == 0 ? value
@@ -76,15 +77,33 @@ static int64_t number(const struct record *record, const struct family *family, 
     return value <= (uint64_t)max ? (int64_t)value : ABSENT;
 }
 
+/* A record can still carry the headers of an earlier failure elsewhere. Those of the framework that
+ * wrote it to this topic come last. */
+static const struct family *find_writer(const struct record *record)
+{
+    const struct family *writer = NULL;
+    const struct header *latest = NULL;
+    for (const struct family *family = families; family < families + G_N_ELEMENTS(families);
+         family++) {
+        g_autofree char *name = g_strconcat(family->prefix, family->topic, NULL);
+        const struct header *header = record_last_header(record, name);
+        bool is_same_chain = writer && writer->is_spring && family->is_spring;
+        if (!header || of_origin(record, family, family->topic).size == 0 ||
+            (latest && header < latest))
+            continue;
+        latest = header;
+        writer = is_same_chain ? writer : family;
+    }
+    return writer;
+}
+
 int adopted_read(const struct record *record, struct forward *forward, GString *scratch,
                  struct error *err)
 {
-    const struct family *family = families;
-    while (of_origin(record, family, family->topic).size == 0) {
-        if (++family == families + G_N_ELEMENTS(families))
-            return FAIL(err, "no header of Spring Kafka, Kafka Connect or Kafka Streams names the "
-                             "topic that it came from");
-    }
+    const struct family *family = find_writer(record);
+    if (!family)
+        return FAIL(err, "no header of Spring Kafka, Kafka Connect or Kafka Streams names the "
+                         "topic that it came from");
 
     forward->origin = RECORD_INIT;
     forward->origin.topic = of_origin(record, family, family->topic);
@@ -98,8 +117,11 @@ int adopted_read(const struct record *record, struct forward *forward, GString *
     if (forward->error_type.size == 0)
         forward->error_type = of_error(record, family, family->type);
     forward->error_message = of_error(record, family, family->message);
+    if (forward->error_message.size == 0)
+        forward->error_message = of_error(record, family, family->key_message);
 
-    const struct header *group = record_first_header(record, "kafka_dlt-original-consumer-group");
+    const struct header *group =
+        family->is_spring ? record_first_header(record, "kafka_dlt-original-consumer-group") : NULL;
     struct slice connector = of_origin(record, family, family->connector);
     g_string_printf(scratch, "connect-%.*s", SLICE_ARGS(connector));
     forward->group = group ? group->value : connector.size ? slice_of_string(scratch) : NO_SLICE;
