@@ -7,15 +7,26 @@
 #include "base/options.h"
 #include "kafka/client.h"
 
-enum { TOPIC_HANDLES_MAX = 10000 };
+enum { TOPIC_HANDLES_MAX = 10000, METADATA_WAIT_MS = 2500, METADATA_LIFE_MS = 60000 };
 
-/* The broker judges sizes, and the callers bound the queue, so librdkafka's own limits are wide. */
-#define SHARED_DEFAULTS                                                                            \
-    "message.max.bytes", "200000000", "queue.buffering.max.messages", "1000000",                   \
-        "message.timeout.ms", "120000", "topic.metadata.propagation.max.ms", "5000",               \
-        "enable.idempotence", "true", "linger.ms", "1", "batch.size", "262144"
-
-static const char *const defaults[] = { SHARED_DEFAULTS, NULL };
+/* The broker judges sizes, and the callers bound the queue, so librdkafka's own limits are wide.
+ * Idempotence is left to the user: with it librdkafka has one batch in flight for each partition,
+ * and its broker thread spins while others wait behind that. */
+static const char *const defaults[] = {
+    "message.max.bytes",
+    "200000000",
+    "queue.buffering.max.messages",
+    "1000000",
+    "message.timeout.ms",
+    "120000",
+    "topic.metadata.propagation.max.ms",
+    "5000",
+    "linger.ms",
+    "1",
+    "batch.size",
+    "262144",
+    NULL,
+};
 
 /* A broker's refusal fails a whole batch, so a refused record gets a second try by itself. It is
  * compressed then, because it may have fitted its topic only in that form. */
@@ -28,7 +39,12 @@ static const char *const alone_overrides[] = {
 struct sender {
     struct client client;
     struct producer *producer;
-    GHashTable *topics;
+    GHashTable *topics; /* struct topic, by name. */
+};
+
+struct topic {
+    rd_kafka_topic_t *handle;
+    int64_t asked_ms; /* When its partitions were last asked for, or 0. */
 };
 
 struct producer {
@@ -67,7 +83,8 @@ static void fill_receipt(struct receipt *receipt, rd_kafka_resp_err_t code)
 
 static void destroy_topic(void *topic)
 {
-    rd_kafka_topic_destroy(topic);
+    rd_kafka_topic_destroy(((struct topic *)topic)->handle);
+    g_free(topic);
 }
 
 static bool on_event(void *context, rd_kafka_event_t *event);
@@ -107,8 +124,8 @@ static void sender_close(struct sender *sender)
     client_close(&sender->client);
 }
 
-static rd_kafka_topic_t *topic_handle(struct producer *producer, struct sender *sender,
-                                      struct slice topic)
+static struct topic *topic_handle(struct producer *producer, struct sender *sender,
+                                  struct slice topic)
 {
     struct error err;
     if (!sender->client.handle && sender_open(producer, sender, &err) != 0) {
@@ -119,16 +136,32 @@ static rd_kafka_topic_t *topic_handle(struct producer *producer, struct sender *
     INVARIANT(topic.size <= TOPIC_NAME_MAX);
     char name[TOPIC_NAME_MAX + 1];
     *(char *)mempcpy(name, topic.data, topic.size) = '\0';
-    rd_kafka_topic_t *handle = g_hash_table_lookup(sender->topics, name);
-    if (handle)
-        return handle;
+    struct topic *known = g_hash_table_lookup(sender->topics, name);
+    if (known)
+        return known;
 
     if (g_hash_table_size(sender->topics) >= TOPIC_HANDLES_MAX)
         g_hash_table_remove_all(sender->topics);
-    handle = rd_kafka_topic_new(sender->client.handle, name, NULL);
-    if (handle)
-        g_hash_table_insert(sender->topics, g_strdup(name), handle);
-    return handle;
+    rd_kafka_topic_t *handle = rd_kafka_topic_new(sender->client.handle, name, NULL);
+    if (!handle)
+        return NULL;
+    known = g_memdup2(&(struct topic){ handle }, sizeof *known);
+    g_hash_table_insert(sender->topics, g_strdup(name), known);
+    return known;
+}
+
+/* librdkafka learns of added partitions only every five minutes. So before a partition counts as
+ * gone, the broker is asked, without waiting here, and is given time to answer. */
+static bool has_fresh_partitions(struct sender *sender, struct topic *topic)
+{
+    int64_t now_ms = clock_steady_ms();
+    if (topic->asked_ms == 0 || now_ms - topic->asked_ms > METADATA_LIFE_MS) {
+        topic->asked_ms = now_ms;
+        const struct rd_kafka_metadata *metadata = NULL;
+        if (!rd_kafka_metadata(sender->client.handle, 0, topic->handle, &metadata, 0))
+            rd_kafka_metadata_destroy(metadata);
+    }
+    return now_ms - topic->asked_ms >= METADATA_WAIT_MS;
 }
 
 static rd_kafka_resp_err_t produce(struct sender *sender, rd_kafka_topic_t *topic,
@@ -148,13 +181,13 @@ static void send_with(struct producer *producer, struct sender *sender, const st
                       rd_kafka_headers_t *headers, struct receipt *receipt)
 {
     rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR__STATE;
-    rd_kafka_topic_t *topic =
+    struct topic *topic =
         producer->is_closing ? NULL : topic_handle(producer, sender, record->topic);
     if (topic) {
         int32_t partition = (int32_t)MAX(record->partition, RD_KAFKA_PARTITION_UA);
-        code = produce(sender, topic, partition, record, headers, receipt);
-        if (code == RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION)
-            code = produce(sender, topic, RD_KAFKA_PARTITION_UA, record, headers, receipt);
+        code = produce(sender, topic->handle, partition, record, headers, receipt);
+        if (code == RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION && has_fresh_partitions(sender, topic))
+            code = produce(sender, topic->handle, RD_KAFKA_PARTITION_UA, record, headers, receipt);
     }
     if (code) {
         if (headers)
@@ -238,12 +271,18 @@ struct producer *producer_open(const struct config *config, struct error *err)
     return NULL;
 }
 
+void producer_abandon(struct producer *producer)
+{
+    /* A purge alone would leave gaps in the sequence numbers. */
+    sender_close(&producer->batched);
+    sender_close(&producer->alone);
+}
+
 void producer_close(struct producer *producer)
 {
     if (!producer)
         return;
-    sender_close(&producer->batched);
-    sender_close(&producer->alone);
+    producer_abandon(producer);
     producer->is_closing = true;
     while (producer->unsent.length > 0)
         report_unsent(producer);

@@ -37,6 +37,10 @@ void producer_close(struct producer *producer);
 void producer_send(struct producer *producer, const struct record *record, bool alone,
                    struct receipt *receipt);
 
+/* Fails whatever is still on its way, with its `done` called, and sends no more of it. Must not be
+ * called from a `done`. */
+void producer_abandon(struct producer *producer);
+
 /* Looks a topic up now, so that its first record need not wait for that. */
 void producer_prepare(struct producer *producer, const char *topic);
 

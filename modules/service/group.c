@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "kafka/producer.h"
 #include "service/custody.h"
 #include "service/intake.h"
 #include "service/metrics.h"
@@ -261,6 +262,9 @@ static void on_revoked(void *context, bool is_lost)
     struct group *group = ((struct service *)context)->group;
     if (is_lost)
         log_warn("lost its partitions, having been out of touch with the group for too long");
+    /* The next owner sends these. They must not go out as well when the brokers are back. */
+    if (is_lost && !release_is_idle(group->service->release))
+        producer_abandon(group->service->producer);
     if (is_lost || group->phase != PHASE_OWNING) {
         give_up(group);
         return;
