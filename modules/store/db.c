@@ -140,8 +140,7 @@ const char *db_text(sqlite3_stmt *statement, int column)
 struct slice db_checked_slice(struct db *db, sqlite3_stmt *statement, int crc_column)
 {
     struct slice blob = db_slice(statement, crc_column + 1);
-    /* A read that fails gives no bytes, and shows as an error at the next step. */
-    if (!blob.data || slice_crc32(0, blob) == db_int(statement, crc_column))
+    if (slice_crc32(0, blob) == db_int(statement, crc_column))
         return blob;
     error_format(&db->failure, "store %s: a record does not match its checksum", db->path);
     db->has_failed = db->is_corrupt = true;

@@ -1,9 +1,11 @@
 """A corrupt store is set aside, never deleted, and rebuilt from Kafka."""
 
 import json
+import urllib.parse
 
 import pytest
 
+from support.api import Api
 from support.records import create_topic, produce, read
 from support.waiting import wait_for
 
@@ -40,9 +42,9 @@ def ruin(daemon, first_page):
         store.write(RUIN * (daemon.store.stat().st_size // PAGE_BYTES - first_page))
 
 
-def check_set_aside(daemon):
+def check_set_aside(daemon, damage=RUIN):
     (aside,) = daemon.folder.glob("retryd.db.corrupt-*[0-9]")
-    assert RUIN in aside.read_bytes()
+    assert damage in aside.read_bytes()
     (line,) = daemon.logged(aside.name)
     assert line["level"] == "error"
 
@@ -76,3 +78,50 @@ def test_a_store_that_turns_corrupt_in_use_is_rebuilt_without_a_restart(brokers,
     )
     assert set(with_repeats) == {*VALUES, b"before"}
     wait_for(lambda: daemon.metric("retryd_dead_letters") == 1, "the dead letter to be listed")
+
+
+def change_a_byte(daemon, stored):
+    """Restarts with the last byte of `stored` changed, which SQLite cannot notice."""
+    daemon.stop()
+    before, changed = daemon.store.read_bytes(), stored[:-1] + b"9"
+    assert stored in before
+    daemon.store.write_bytes(before.replace(stored, changed))
+    daemon.start(ready=False)
+    return changed
+
+
+def is_answered(daemon, path):
+    try:
+        return daemon.request("GET", path)[0] == 200
+    except OSError:
+        return False
+
+
+def test_a_waiting_record_with_a_changed_byte_is_read_again_from_kafka(brokers, name, daemon):
+    target = create_topic(brokers, f"{name}-orders")
+    Api(daemon).call("PUT", f"/pauses/{target}")
+    headers = {"retryd-target": target, "retryd-delays": "0"}
+    produce(brokers, daemon.tiers[0], [{"value": b"pay 100", "headers": headers}])
+    Api(daemon).wait_for_pending(1)
+
+    changed = change_a_byte(daemon, b"pay 100")
+    produce(brokers, f"{daemon.prefix}-state", [{"key": f"pause/{target}", "value": None}])
+    assert [record.value() for record in read(brokers, target, 1)] == [b"pay 100"]
+    check_set_aside(daemon, changed)
+
+
+def test_a_dead_letter_with_a_changed_byte_is_read_again_from_kafka(brokers, daemon):
+    api = Api(daemon)
+    headers = {"retryd-target": "__consumer_offsets"}
+    produce(brokers, daemon.tiers[0], [{"value": b"pay 100", "headers": headers}])
+    (letter,) = wait_for(lambda: api.ids("/dead"), "the dead letter")
+    value = stored = b"pay 100"
+    before = api.get("/dead/record", id=letter)
+    assert value.decode() in json.dumps(before)
+
+    changed = change_a_byte(daemon, stored)
+    path = "/api/v1/dead/record?" + urllib.parse.urlencode({"id": letter})
+    wait_for(lambda: is_answered(daemon, path), "the dead letter to be shown")
+    check_set_aside(daemon, changed)
+    wait_for(daemon.is_ready, "retryd to be ready again")
+    assert api.get("/dead/record", id=letter) == before
