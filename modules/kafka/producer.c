@@ -150,7 +150,7 @@ static struct topic *topic_handle(struct producer *producer, struct sender *send
     return known;
 }
 
-/* librdkafka learns of added partitions only every five minutes. So before a partition counts as
+/* librdkafka learns of added partitions only every ten seconds. So before a partition counts as
  * gone, the broker is asked, without waiting here, and is given time to answer. */
 static bool has_fresh_partitions(struct sender *sender, struct topic *topic)
 {

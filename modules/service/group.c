@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "kafka/producer.h"
+#include "service/audit.h"
 #include "service/custody.h"
 #include "service/intake.h"
 #include "service/metrics.h"
@@ -134,8 +135,10 @@ static void ask(struct group *group)
                                wanted->len);
 }
 
-static struct partition_offset start_of(struct source *source)
+static struct partition_offset start_of(struct owned *owned)
 {
+    struct source *source = owned->source;
+    owned->sought_anchor = source->now.bookmark.anchor.offset;
     int64_t offset = bookmark_resume(&source->now.bookmark);
     source->saved.bookmark.is_resuming = true;
     return (struct partition_offset){ source->topic, source->partition, offset > 0 ? offset : -1 };
@@ -146,7 +149,7 @@ static void start_owning(struct group *group)
     g_autofree struct partition_offset *starts =
         g_new(struct partition_offset, group->owned->len + 1);
     for (guint i = 0; i < group->owned->len; i++)
-        starts[i] = start_of(((struct owned *)group->owned->pdata[i])->source);
+        starts[i] = start_of(group->owned->pdata[i]);
     consumer_accept(group->consumer, starts, group->owned->len);
 
     log_info("owns %u partitions", group->owned->len);
@@ -189,8 +192,8 @@ static void take(struct group *group, const struct partition_offset *partition,
     }
     own(source);
     struct owned *owned = g_new(struct owned, 1);
-    *owned =
-        (struct owned){ source, *checkpoint, config_adoption(service->config, source->topic), -1 };
+    *owned = (struct owned){ source, *checkpoint, config_adoption(service->config, source->topic),
+                             -1, -1 };
     g_ptr_array_add(group->owned, owned);
 }
 
@@ -308,23 +311,6 @@ static void tick(void *context)
         tick_handover(group);
 }
 
-/* Reads each anchor again that records have come after, and saves those that have moved up. */
-static void audit(struct group *group)
-{
-    struct service *service = group->service;
-    for (guint i = 0; i < group->owned->len; i++) {
-        struct owned *owned = group->owned->pdata[i];
-        struct source *source = owned->source;
-        if (source->now.bookmark.anchor.offset != source->saved.bookmark.anchor.offset)
-            backlog_change_source(service->backlog, source);
-        if (bookmark_needs_audit(&source->now.bookmark))
-            group_rewind(group, owned);
-    }
-    struct error err;
-    if (backlog_commit(service->backlog, &err) != 0)
-        service_store_failed(service, &err);
-}
-
 void group_sweep(struct group *group)
 {
     struct service *service = group->service;
@@ -343,14 +329,13 @@ void group_sweep(struct group *group)
             backlog_forget_source(service->backlog, source, &err) != 0)
             service_store_failed(service, &err);
     }
-    if (!intake_pause_reason(service->intake))
-        audit(group);
+    audit_sweep(service);
     ask(group);
 }
 
 void group_rewind(struct group *group, struct owned *owned)
 {
-    struct partition_offset start = start_of(owned->source);
+    struct partition_offset start = start_of(owned);
     consumer_seek(group->consumer, &start);
 }
 
@@ -397,8 +382,8 @@ struct owned *group_find(const struct group *group, const char *topic, int64_t p
 }
 
 static const struct consumer_events events = {
-    .record = intake_on_record,
-    .end = intake_on_end,
+    .record = audit_on_record,
+    .end = audit_on_end,
     .batch_end = intake_on_batch_end,
     .assigned = on_assigned,
     .revoked = on_revoked,

@@ -13,6 +13,7 @@ struct owned {
     struct checkpoint checkpoint; /* The inherited one, as this instance has carried it on. */
     const struct adopt_config *adoption;
     int64_t committed_changes;
+    int64_t sought_anchor; /* Its offset, from a seek to it until something comes; or -1. */
 };
 
 struct group *group_open(struct service *service, struct error *err);

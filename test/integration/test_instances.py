@@ -6,6 +6,7 @@ import shutil
 import signal
 
 import pytest
+from confluent_kafka import Producer
 from confluent_kafka.admin import NewPartitions
 
 from support.commits import commits
@@ -66,7 +67,7 @@ class Scene:
         self.second.start()
         wait_shared(self.first, self.second)
 
-    def send(self, count, delay="0ms", partitions=(0, 1), target=None):
+    def send(self, count, delay="0ms", partitions=(0, 1), target=None, in_transaction=False):
         """Returns the values, which are unique."""
         values = [b"%d" % (len(self.sent) + n) for n in range(count)]
         self.sent += values
@@ -75,8 +76,22 @@ class Scene:
             {"value": value, "partition": partitions[n % len(partitions)], "headers": headers}
             for n, value in enumerate(values)
         ]
-        produce(self.brokers, self.tier, records)
+        if in_transaction:
+            producer = Producer({"bootstrap.servers": self.brokers, "transactional.id": self.group})
+            producer.init_transactions(60)
+            producer.begin_transaction()
+            producer.list_topics(self.tier, 60)
+            for record in records:
+                producer.produce(self.tier, **record)
+            producer.commit_transaction(60)
+        else:
+            produce(self.brokers, self.tier, records)
         return values
+
+    def checkpoints(self):
+        found = wait_for(lambda: commits(self.brokers, self.group, self.tier, [0, 1]), "commits")
+        empty = '{"anchor": [-1, 0], "marks": []}'
+        return [json.loads(commit.metadata or empty) for commit in found.values()]
 
     def delivered(self):
         return collections.Counter(record.value() for record in read(self.brokers, self.target))
@@ -89,13 +104,12 @@ class Scene:
         self.send(20, "1h")
         self.wait_delivered(self.send(40))
 
-        def is_checkpointed(partition):
-            text = commits(self.brokers, self.group, self.tier, [partition])[partition].metadata
-            marks = json.loads(text or "{}").get("marks", [])
+        def is_final(checkpoint):
             # The floor is then a record that waits an hour.
+            marks = checkpoint["marks"]
             return any(m["read"] == 30 and m["floor"][1] < 10 and not m["held"] for m in marks)
 
-        wait_for(lambda: is_checkpointed(0) and is_checkpointed(1), "the checkpoints")
+        wait_for(lambda: all(map(is_final, self.checkpoints())), "the checkpoints")
 
     def release(self, *daemons):
         for daemon in daemons:
@@ -254,18 +268,21 @@ def test_every_instance_lists_all_instances_and_their_partitions(scene):
     wait_for(lambda: listed(scene.first) == ({True: owned(scene.first)}, 1), "one instance")
 
 
-def test_a_retry_topic_recreated_and_regrown_unseen_is_read_from_its_beginning(scene):
+@pytest.mark.parametrize("has_hole", [False, True], ids=["a record", "a transaction's marker"])
+def test_a_retry_topic_recreated_and_regrown_unseen_is_read_from_its_beginning(scene, has_hole):
+    """The last record read was at offset 4. The parameter is what the new log has there."""
     scene.first.stop()
     scene.first.configure({"kafka": {"session.timeout.ms": 60000}})
     scene.first.start()
     scene.send(4, "1h")
     scene.wait_delivered(scene.send(6))
+    wait_for(lambda: all(each["anchor"][0] == 4 for each in scene.checkpoints()), "the anchors")
 
     scene.first.process.send_signal(signal.SIGSTOP)
     client = admin(scene.brokers)
     client.delete_topics([scene.tier])[scene.tier].result()
     create_topic(scene.brokers, scene.tier, 2, {"message.timestamp.type": "LogAppendTime"})
-    values = scene.send(30)
+    values = scene.send(8, in_transaction=has_hole) + scene.send(30)
     scene.first.process.send_signal(signal.SIGCONT)
 
     scene.wait_delivered(values)
