@@ -202,6 +202,15 @@ static void run(void *context)
         task_after(&http->run, (int64_t)timeout_ms);
 }
 
+/* At its limit the library stops listening, and starts again only on a run after one in which a
+ * connection has closed. If that was the last one, nothing else would bring such a run about. */
+static void on_connection(void *context, struct MHD_Connection *connection, void **state,
+                          enum MHD_ConnectionNotificationCode code)
+{
+    if (code == MHD_CONNECTION_NOTIFY_CLOSED)
+        task_soon(&((struct http *)context)->run);
+}
+
 static void on_ready(struct ev_loop *loop, ev_io *watcher, int events)
 {
     run(watcher->data);
@@ -219,7 +228,8 @@ struct http *http_open(struct service *service, const struct access *access,
         0, NULL, NULL, on_request, http, MHD_OPTION_SOCK_ADDR, &address->socket,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)CONNECTIONS_MAX, MHD_OPTION_CONNECTION_TIMEOUT,
         (unsigned)IDLE_TIMEOUT_S, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HEAD_MAX_BYTES,
-        MHD_OPTION_NOTIFY_COMPLETED, on_completed, http, MHD_OPTION_END);
+        MHD_OPTION_NOTIFY_COMPLETED, on_completed, http, MHD_OPTION_NOTIFY_CONNECTION,
+        on_connection, http, MHD_OPTION_END);
     if (!http->daemon) {
         error_format(err, "cannot listen on %s: %s; change [http] listen", address->text,
                      g_strerror(errno));
