@@ -14,10 +14,12 @@
 /* How long one piece of long work may hold the loop. */
 enum { SLICE_US = 5000 };
 
-static inline int64_t clock_wall_ms(void)
-{
-    return g_get_real_time() / 1000;
-}
+/* The system's time, but for steps since the first call that have not been followed. */
+int64_t clock_wall_ms(void);
+
+/* How far the system's clock is ahead of clock_wall_ms; 0 for less than a quarter of a second. */
+int64_t clock_step_ms(void);
+void clock_follow_step(void);
 
 static inline int64_t clock_steady_us(void)
 {

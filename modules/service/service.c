@@ -13,6 +13,7 @@
 #include "service/overflow.h"
 #include "service/release.h"
 #include "service/targets.h"
+#include "service/timekeeper.h"
 #include "service/topics.h"
 
 enum { STOP_POLL_MS = 20 };
@@ -22,6 +23,7 @@ static void sweep(void *context)
 {
     struct service *service = context;
     topics_check(service->topics);
+    timekeeper_sweep(service->timekeeper);
     journal_sweep(service->journal);
     targets_sweep(service->targets);
     group_sweep(service->group);
@@ -66,6 +68,7 @@ static int open_parts(struct service *service, struct error *err)
         return -1;
 
     service->metrics = metrics_new();
+    service->timekeeper = timekeeper_new(service);
     service->release = release_new(service);
     service->intake = intake_new(service);
     service->overflow = overflow_new(service);
@@ -127,6 +130,7 @@ void service_close(struct service *service)
     overflow_free(service->overflow);
     group_close(service->group);
     topics_free(service->topics);
+    timekeeper_free(service->timekeeper);
     intake_free(service->intake);
     release_free(service->release);
     targets_free(service->targets);

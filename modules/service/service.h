@@ -38,6 +38,7 @@ struct service {
     struct metrics *metrics;
     struct targets *targets;
     struct topics *topics;
+    struct timekeeper *timekeeper;
     struct journal *journal;
     struct group *group;
     struct intake *intake;
