@@ -21,7 +21,7 @@ struct intake {
     int64_t needed_bytes; /* For the record that did not fit. */
     struct task resume;
     struct log_gate received_gate, dead_gate;
-    int64_t logged_ms;
+    int64_t logged_ms, missing_logged_ms;
 };
 
 static int64_t reserve_bytes(const struct service *service)
@@ -301,6 +301,23 @@ void intake_on_end(void *context, const struct partition_offset *end)
     if (follow_verdict(service->intake, owned, verdict, end->offset)) {
         begin_batch(service->intake);
         backlog_change_source(service->backlog, owned->source)->bookmark.position = end->offset;
+    }
+}
+
+void intake_on_missing(void *context, const char *topic)
+{
+    struct service *service = context;
+    intake_on_batch_end(service);
+    if (log_is_due(&service->intake->missing_logged_ms))
+        log_warn("topic %s, or a partition of it, does not exist", topic);
+
+    /* It may come back as another log, which only reading from the bookmark again shows. */
+    const GPtrArray *all = group_owned(service->group);
+    for (guint i = 0; i < all->len; i++) {
+        const struct source *source = ((struct owned *)all->pdata[i])->source;
+        if (!source->now.bookmark.is_resuming &&
+            reading_of(service, topic, source->partition) == all->pdata[i])
+            group_rewind(service->group, all->pdata[i]);
     }
 }
 

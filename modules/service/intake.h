@@ -14,6 +14,7 @@ void intake_free(struct intake *intake);
 void intake_on_record(void *service, const struct record *record);
 void intake_on_end(void *service, const struct partition_offset *end);
 void intake_on_batch_end(void *service);
+void intake_on_missing(void *service, const char *topic);
 
 /* A new assignment is being fetched, with nothing paused. */
 void intake_restart(struct intake *intake);
