@@ -60,7 +60,8 @@ static void discover(struct journal *journal, bool is_state)
     GPtrArray *feeds = is_state ? journal->state_feeds : journal->dead_feeds;
     const char *topic =
         is_state ? service->config->state_topic : service->config->dead_letter_topic;
-    while (feeds->len == 0 || consumer_knows_partition(journal->consumer, topic, (int32_t)feeds->len)) {
+    while (feeds->len == 0 ||
+           consumer_knows_partition(journal->consumer, topic, (int32_t)feeds->len)) {
         struct bookmark saved = bookmarks_get(service->db, topic, (int32_t)feeds->len);
         if (service_check_store(service) != 0)
             return;
@@ -350,10 +351,20 @@ static void on_batch_end(void *context)
 
 static void on_missing(void *context, const char *topic)
 {
+    struct journal *journal = context;
+    bool is_state = g_str_equal(topic, journal->service->config->state_topic);
+    const GPtrArray *feeds = is_state ? journal->state_feeds : journal->dead_feeds;
+    for (guint i = 0; i < feeds->len; i++) {
+        struct feed *feed = feeds->pdata[i];
+        /* It may come back as another log, which only reading from the bookmark again shows. */
+        if (feed->now.position > 0 && !feed->now.is_resuming)
+            hold(journal, feed);
+    }
+
     /* With no state topic there are no decisions to wait for. */
-    struct feed *feed = feed_of(context, topic, 0);
-    if (feed && feed->is_state && feed->now.position == 0)
-        feed->has_ended = true;
+    struct feed *first = feed_of(journal, topic, 0);
+    if (first && is_state && first->now.position == 0)
+        first->has_ended = true;
 }
 
 void journal_start(struct journal *journal)
