@@ -3,7 +3,7 @@
 import { h, patch } from "./dom.js";
 import { compact, count, duration, plural, size } from "./format.js";
 import { icon } from "./icons.js";
-import { badge, card, clipped, emptyState, heading, meter } from "./widgets.js";
+import { badge, card, clipped, emptyState, heading, meter, notice } from "./widgets.js";
 
 const PARTITIONS_MAX = 128;
 
@@ -42,7 +42,8 @@ function partitionChip({ topic, partition }, status) {
 }
 
 /** @param {Instance} instance @param {Status | undefined} status */
-function instanceCard({ id, client_id, host, is_self, partitions }, status) {
+function instanceCard({ id, host, is_self, partitions }, status) {
+  const name = id || "retryd";
   const byTopic = [...Map.groupBy(partitions, ({ topic }) => topic)].sort(([a], [b]) =>
     a.localeCompare(b),
   );
@@ -66,18 +67,12 @@ function instanceCard({ id, client_id, host, is_self, partitions }, status) {
     : "its own dashboard lists their records";
   return h(
     "section",
-    { class: "card instance", "data-id": id, "aria-label": client_id },
+    { class: "card instance", "data-id": id, "aria-label": name },
     h(
       "header",
       {},
-      h(
-        "h2",
-        { class: "inline", title: id },
-        icon("server"),
-        clipped(client_id),
-        is_self && badge("This one", "accent"),
-      ),
-      clipped(host.replace(/^\//, ""), "minor mono"),
+      h("h2", "inline", icon("server"), clipped(name), is_self && badge("This one", "accent")),
+      clipped(host, "minor mono"),
     ),
     h("div", "body", rows.length ? rows : h("p", "muted", "It holds no partition, and stands by.")),
     rows.length > 0 && h("footer", "minor", `${plural(partitions.length, "partition")}; ${note}`),
@@ -96,7 +91,7 @@ export function instancesView(view) {
   const list = view.region(
     "instances",
     { everyMs: 3000, fail },
-    (/** @type {Page<Instance>} */ { items }) => {
+    (/** @type {Page<Instance> & {problem: string | null}} */ { items, problem }) => {
       if (!items.length) {
         return h(
           "div",
@@ -107,10 +102,13 @@ export function instancesView(view) {
       const sorted = items.toSorted(
         (a, b) => Number(b.is_self) - Number(a.is_self) || a.id.localeCompare(b.id),
       );
+      const cards = sorted.map((instance) => instanceCard(instance, view.live.status));
+      const why = view.session.is_demo ? "the demo runs no other." : problem;
       return h(
         "div",
-        "instances",
-        sorted.map((instance) => instanceCard(instance, view.live.status)),
+        "stack",
+        problem && notice("neutral", h("strong", {}, "Only this instance is listed"), why),
+        h("div", "instances", cards),
       );
     },
   );

@@ -2,7 +2,7 @@
 
 import { h, patch } from "./dom.js";
 import { plural, timeOfDay, words } from "./format.js";
-import { href } from "./router.js";
+import { currentRoute, href } from "./router.js";
 import { notice } from "./widgets.js";
 
 /** The headline, the tone and the section to look in. @type {Map<string, [string, Tone, string?]>} */
@@ -38,7 +38,8 @@ function notices({ status, error }) {
   }
   return status?.problems.map(({ code, message }) => {
     const [title, tone, path] = describe(code);
-    const link = path && h("a", { href: href(path) }, `See ${path}`);
+    const link =
+      path && path !== currentRoute().path && h("a", { href: href(path) }, `See ${path}`);
     return notice(tone, h("strong", {}, title), message, link);
   });
 }

@@ -10,6 +10,8 @@ import { button, emptyState, skeleton } from "./widgets.js";
 const HOLD_MS = 5000;
 
 export class View extends Scope {
+  #address = location.hash;
+
   /** @param {Route} route @param {Session} session @param {import("./live.js").Live} live */
   constructor(route, session, live) {
     super();
@@ -21,7 +23,8 @@ export class View extends Scope {
 
   /** @override */
   refresh() {
-    super.refresh();
+    // A change may have led on to another view, and taken away what this one shows.
+    if (location.hash === this.#address) super.refresh();
     this.live.refresh();
   }
 

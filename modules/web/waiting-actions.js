@@ -4,11 +4,11 @@ import { call, selection } from "./api.js";
 import { confirm } from "./dialog.js";
 import { h } from "./dom.js";
 import { describeFilter } from "./filters.js";
-import { plural } from "./format.js";
+import { count, plural } from "./format.js";
 import { button, field, textInput } from "./widgets.js";
 
 /** @typedef {import("./view.js").View} View */
-/** @typedef {{matched: number, changed: number}} Outcome */
+/** @typedef {{matched: number, changed: number, unlisted: number}} Outcome */
 
 const CHANGES = {
   release: {
@@ -38,7 +38,13 @@ function ask(view, action, filter) {
     isDestructive: action === "cancel",
     preview: (signal) => post({ dry_run: true }, signal),
     label: ({ matched }) => (matched ? `${verb} ${plural(matched, "record")}` : null),
-    change: async () => `${past} ${plural((await post({})).changed, "record")}.`,
+    async change() {
+      const { changed, unlisted } = await post({});
+      const rest = unlisted
+        ? ` ${count(unlisted)} that the store has no room for are unchanged.`
+        : "";
+      return `${past} ${plural(changed, "record")}.${rest}`;
+    },
   });
 }
 

@@ -1,0 +1,77 @@
+"""Chromium, and pages that fail their test on any console error or outside request.
+
+TEST_CHROMIUM names the browser, if it is not `chromium` on the PATH.
+"""
+
+import os
+import re
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from dashboard.stage import Demo, Stage
+
+TIMEOUT_MS = 90_000
+FLAGS = ["--disable-gpu", "--disable-quic", "--no-first-run"]
+
+
+@pytest.fixture(scope="session")
+def browser():
+    path = shutil.which(os.environ.get("TEST_CHROMIUM", "chromium"))
+    assert path, "install chromium, or set TEST_CHROMIUM"
+    expect.set_options(timeout=TIMEOUT_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
+
+
+@pytest.fixture
+def open_page(browser):
+    """`failing` matches the failed requests that the test provokes, as the console words them."""
+    contexts, complaints = [], []
+
+    def open_(service, route="", failing=None, **options):
+        def on_console(message):
+            is_provoked = failing and re.match(
+                f"Failed to load resource.*({failing})", message.text
+            )
+            if message.type in ("error", "warning") and not is_provoked:
+                complaints.append(message.text)
+
+        def on_request(request):
+            if not request.url.startswith((f"{service.url}/assets/", f"{service.url}/api/v1/")):
+                if request.url != f"{service.url}/":
+                    complaints.append(f"requested {request.url}")
+
+        defaults = {"viewport": {"width": 1360, "height": 900}, "reduced_motion": "reduce"}
+        contexts.append(browser.new_context(**defaults | options))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(TIMEOUT_MS)
+        page.on("console", on_console)
+        page.on("pageerror", lambda error: complaints.append(error.stack))
+        page.on("request", on_request)
+        page.goto(f"{service.url}/#/{route}")
+        return page
+
+    # The pages would complain if their service went first.
+    open_.close = lambda: [contexts.pop().close() for _ in list(contexts)]
+    yield open_
+    open_.close()
+    assert not complaints
+
+
+@pytest.fixture
+def stage(brokers, daemon, open_page):
+    yield Stage(brokers, daemon)
+    open_page.close()
+
+
+@pytest.fixture
+def demo(tmp_path, open_page):
+    demo = Demo(tmp_path)
+    try:
+        yield demo
+        open_page.close()
+        demo.stop()
+    finally:
+        demo.kill()

@@ -1,0 +1,76 @@
+"""The demo's controls drive real records through the service, and the page shows them."""
+
+import re
+
+from playwright.sync_api import expect
+
+from dashboard.stage import button, confirm, region, rows, visit
+from support.waiting import wait_for
+
+
+def state(page, path):
+    return page.request.get(f"{page.url.partition('#')[0]}api/v1/{path}").json()
+
+
+def wait_until_all_are_saved(page):
+    def is_settled():
+        demo = state(page, "demo")
+        return demo["succeeded"] >= demo["produced"]
+
+    wait_for(is_settled, "every order to be saved")
+
+
+def test_records_die_at_full_failure_and_are_mended_and_replayed_at_none(demo, open_page):
+    page = open_page(demo)
+    expect(region(page, "Demo")).to_contain_text(re.compile(r"Time runs \d+× faster"))
+    page.get_by_label("Failure rate").fill("100")
+    graves = region(page, "Flow").get_by_role("link", name="Dead letters").locator("strong")
+    expect(graves).to_have_text(re.compile(r"^\d\d+$"))
+    visit(page, "Dead letters")
+    expect(rows(page).filter(has_text="Exhausted").first).to_be_visible()
+
+    visit(page, "Overview")
+    expect(page.get_by_label("Failure rate")).to_have_value("100")
+    page.get_by_label("Failure rate").fill("0")
+    page.get_by_label("Traffic").fill("0")
+    wait_for(lambda: state(page, "demo")["traffic_per_s"] == 0, "the traffic to stop")
+    visit(page, "Waiting")
+    assert page.request.post(f"{demo.url}/api/v1/pending/release", data={"all": True}).ok
+    expect(page.get_by_text("Nothing waits")).to_be_visible()
+
+    visit(page, "Dead letters")
+    page.get_by_role("link", name="currency must be").click()
+    expect(page.get_by_text("newest first")).to_be_visible()
+    rows(page).first.get_by_role("link").click()
+    button(page, "Edit").click()
+    value = page.get_by_role("textbox", name="Value", exact=True)
+    value.fill(value.input_value().replace('"EURO"', '"EUR"'))
+    expect(region(page, "Changes").locator("mark")).to_have_text(["EURO", "EUR"])
+    before = state(page, "status")["totals"]["dead_letters"]
+    button(page, "Save and replay").click()
+
+    expect(page.get_by_text(f"{before - 1} unresolved")).to_be_visible()
+    button(page, "Replay all").click()
+    confirm(page, f"Replay {before - 1} dead letters")
+    expect(page.get_by_text("No dead letters")).to_be_visible()
+    wait_until_all_are_saved(page)
+    visit(page, "Overview")
+    expect(graves).to_have_text("0")
+
+
+def test_the_outage_and_the_policy_reach_the_consumer_and_records_move(demo, open_page):
+    page = open_page(demo, reduced_motion="no-preference")
+    page.get_by_label("Failure rate").fill("0")
+    page.get_by_label("Exponential").check()
+    page.get_by_label("Database is down").check()
+    expect(region(page, "Flow")).to_contain_text("orders.billing.retry")
+    expect(region(page, "Demo")).to_contain_text(f"{state(page, 'demo')['time_factor']}× faster")
+    expect(page.locator(".dot.good").first).to_be_attached()
+    expect(region(page, "Releases").locator(".headline")).to_have_text(re.compile(r"^[1-9].*/s"))
+
+    page.emulate_media(reduced_motion="reduce")
+    expect(page.locator(".dot")).to_have_count(0)
+    expect(page.locator(".wire.busy").first).to_be_attached()
+
+    visit(page, "Waiting")
+    expect(region(page, "Records")).to_contain_text("the connection to orders-db")
