@@ -39,9 +39,8 @@ def open_page(browser):
                 complaints.append(message.text)
 
         def on_request(request):
-            if not request.url.startswith((f"{service.url}/assets/", f"{service.url}/api/v1/")):
-                if request.url != f"{service.url}/":
-                    complaints.append(f"requested {request.url}")
+            if not re.match(f"{re.escape(service.url)}/($|assets/|api/v1/)", request.url):
+                complaints.append(f"requested {request.url}")
 
         defaults = {"viewport": {"width": 1360, "height": 900}, "reduced_motion": "reduce"}
         contexts.append(browser.new_context(**defaults | options))

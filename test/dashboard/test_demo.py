@@ -22,7 +22,9 @@ def wait_until_all_are_saved(page):
 
 def test_records_die_at_full_failure_and_are_mended_and_replayed_at_none(demo, open_page):
     page = open_page(demo)
-    expect(region(page, "Demo")).to_contain_text(re.compile(r"Time runs \d+× faster"))
+    expect(region(page, "Demo")).to_contain_text(
+        re.compile(r"Time runs \d+\N{MULTIPLICATION SIGN} faster")
+    )
     page.get_by_label("Failure rate").fill("100")
     graves = region(page, "Flow").get_by_role("link", name="Dead letters").locator("strong")
     expect(graves).to_have_text(re.compile(r"^\d\d+$"))
@@ -64,7 +66,9 @@ def test_the_outage_and_the_policy_reach_the_consumer_and_records_move(demo, ope
     page.get_by_label("Exponential").check()
     page.get_by_label("Database is down").check()
     expect(region(page, "Flow")).to_contain_text("orders.billing.retry")
-    expect(region(page, "Demo")).to_contain_text(f"{state(page, 'demo')['time_factor']}× faster")
+    expect(region(page, "Demo")).to_contain_text(
+        f"{state(page, 'demo')['time_factor']}\N{MULTIPLICATION SIGN} faster"
+    )
     expect(page.locator(".dot.good").first).to_be_attached()
     expect(region(page, "Releases").locator(".headline")).to_have_text(re.compile(r"^[1-9].*/s"))
 
