@@ -117,10 +117,12 @@ static int perform(struct invocation *call)
 static int parse(struct invocation *call, int argc, char **argv)
 {
     const struct action *action = call->action;
-    g_autofree GOptionEntry *entries = entries_for(call);
+    GOptionEntry *entries = entries_for(call);
     g_autofree char *help = g_strconcat(action->summary, "\n\n", action->details, NULL);
     argv[0] = (char *)action->name;
-    return cli_parse(action->arguments, help, entries, &argc, &argv);
+    int status = cli_parse(action->arguments, help, entries, &argc, &argv);
+    g_free(entries);
+    return status;
 }
 
 int action_run(const struct action *action, int argc, char **argv)

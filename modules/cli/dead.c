@@ -11,16 +11,21 @@
 
 #define NONE_MATCH "No dead letter matches."
 
-/* Lest a list, an export or a job pass for complete when it cannot be. */
-static void note_unindexed(struct invocation *call)
+static void note_problems(struct invocation *call, const char *code)
 {
     json_auto_t *status = action_get(call, "/status", NULL);
     const json_t *problems = json_object_get(status, "problems");
     for (size_t i = 0; i < json_array_size(problems); i++) {
         const json_t *problem = json_array_get(problems, i);
-        if (g_str_equal(reply_text(problem, "code"), "dead_letters_unindexed"))
+        if (g_str_equal(reply_text(problem, "code"), code))
             screen_note("%s", reply_text(problem, "message"));
     }
+}
+
+/* Lest a list, an export or a job pass for complete when it cannot be. */
+static void note_unindexed(struct invocation *call)
+{
+    note_problems(call, "dead_letters_unindexed");
 }
 
 static void decorate_letter(json_t *letter)
@@ -143,6 +148,8 @@ static int run_jobs(struct invocation *call, const char *action, const char *war
 
 static int replay(struct invocation *call)
 {
+    /* Replays to a paused target pile up, and later go at once, whatever the job's rate. */
+    note_problems(call, "paused");
     return run_jobs(call, "replay", NULL);
 }
 

@@ -21,7 +21,8 @@ static int parse_cause(const char *text, int64_t *cause, struct error *err)
 static int parse_moment(const char *text, int64_t now_ms, int64_t *at_ms, struct error *err)
 {
     int64_t ago_ms = 0;
-    if (units_parse_time(text, at_ms, err) == 0)
+    /* "30" or "20300131" is a slip, and as a time in 1970 would select everything or nothing. */
+    if (units_parse_time(text, at_ms, err) == 0 && (*at_ms >= 365 * DAY_MS || strchr(text, ':')))
         return 0;
     if (units_parse_duration(text, &ago_ms, err) != 0)
         return FAIL(err, "use a time such as 2030-01-31T09:00:00Z, epoch milliseconds, or how long "

@@ -10,6 +10,7 @@ import tempfile
 import time
 import urllib.parse
 import uuid
+from pathlib import Path
 
 from operations.letters import letter, outage, send
 from support.api import Api
@@ -23,10 +24,13 @@ STALL = "retryd_loop_longest_stall_seconds"
 
 
 def load(daemon, count):
-    """One rare dead letter first, which a search from the newest finds last; then the outage."""
-    rare = letter("refunds", 0, group="ledger", error=("Deadlock", "rare"), value=b"needle")
-    send(daemon, daemon.dlq, [rare])
-    letters = outage("orders", count - 1)
+    """First two rare dead letters, which a search from the newest finds last; then the outage."""
+    rare = [
+        letter("refunds", n, group="ledger", error=("Deadlock", table), value=b"needle")
+        for n, table in enumerate(("accounts", "entries"))
+    ]
+    send(daemon, daemon.dlq, rare)
+    letters = outage("orders", count - len(rare))
     while chunk := list(itertools.islice(letters, CHUNK)):
         send(daemon, daemon.dlq, chunk)
     Api(daemon).wait_for_dead(count, timeout_s=3600)
@@ -52,20 +56,27 @@ def requests(api, count):
         ("groups by topic", "/dead/groups", {"topic": "orders"}),
         ("status", "/status", {}),
         ("groups by time", "/dead/groups", {"since": "1d"}),
+        ("groups by error", "/dead/groups", {"error": "negative"}),
         ("page by rare error", "/dead", {"error": "deadlock"}),
         ("page by rare payload text", "/dead", {"text": "needle"}),
     ]
 
 
+def loop_cpu_ms(daemon):
+    """How long the loop's thread has been on a core, which other processes do not lengthen."""
+    return int(Path(f"/proc/{daemon.process.pid}/schedstat").read_text().split()[0]) / 1e6
+
+
 def measure(daemon, path, query):
-    """Returns the times of the runs in milliseconds, and the number of items."""
+    """Returns the runs' times and their mean CPU time in milliseconds, and the number of items."""
     times = []
+    cpu_ms = loop_cpu_ms(daemon)
     for _ in range(RUNS):
         began = time.perf_counter()
         status, body = daemon.request("GET", f"/api/v1{path}?{urllib.parse.urlencode(query)}")
         times.append((time.perf_counter() - began) * 1000)
         assert status == 200, body
-    return times, len(json.loads(body).get("items", [body]))
+    return times, (loop_cpu_ms(daemon) - cpu_ms) / RUNS, len(json.loads(body).get("items", [body]))
 
 
 def run(daemon, count):
@@ -81,15 +92,39 @@ def run(daemon, count):
     daemon.stop()
     daemon.start()
     print(f"After a restart: longest stall {daemon.metric(STALL) * 1000:.1f} ms\n")
-    print(f"{'':28}{'items':>6}{'median ms':>11}{'worst ms':>10}{'longest stall so far, ms':>26}")
+    print(f"{'':28} items  median ms  worst ms  CPU ms  longest stall so far, ms")
     for title, path, query in cases:
-        times, items = measure(daemon, path, query)
+        times, cpu_ms, items = measure(daemon, path, query)
         print(
-            f"{title:28}{items:6}{statistics.median(times):11.1f}{max(times):10.1f}"
+            f"{title:28}{items:6}{statistics.median(times):11.1f}{max(times):10.1f}{cpu_ms:8.1f}"
             f"{daemon.metric(STALL) * 1000:26.1f}",
             flush=True,
         )
-    print(f"\n{STALL} {daemon.metric(STALL)}")
+    print()
+    bulk(daemon)
+
+
+def bulk(daemon):
+    """Exports the smallest of the outage's causes, and then discards it."""
+    api = Api(daemon)
+    group = api.get("/dead/groups", topic="orders")["items"][-1]
+
+    def export():
+        body = daemon.request("GET", f"/api/v1/dead/export?cause={group['id']}")[1]
+        assert body.count(b"\n") == group["count"]
+
+    def discard():
+        job = api.start_job("discard", filter={"cause": group["id"]})
+        wait_for(lambda: api.job(job)["state"] == "done", "the discard", 3600)
+
+    for action in (export, discard):
+        began, cpu_ms = time.monotonic(), loop_cpu_ms(daemon)
+        action()
+        print(
+            f"{action.__name__} of {group['count']:,}: {time.monotonic() - began:.1f} s, "
+            f"CPU {(loop_cpu_ms(daemon) - cpu_ms) / 1000:.1f} s; "
+            f"longest stall so far {daemon.metric(STALL) * 1000:.1f} ms"
+        )
 
 
 def main():

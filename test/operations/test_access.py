@@ -190,6 +190,8 @@ def test_connections_are_limited_and_retries_go_on_meanwhile(own, brokers, topic
             assert extra.recv(4096) == b""
         send(daemon, daemon.tiers[0], [wrapper(topic, 0, delay_ms=10)])
         assert len(read(brokers, topic, 1)) == 1
+        daemon.process.send_signal(signal.SIGSTOP)  # So that it sees them all close at once.
+    daemon.process.send_signal(signal.SIGCONT)
     wait_for(daemon.is_ready, "room for a connection")
 
 

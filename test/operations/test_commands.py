@@ -204,6 +204,7 @@ def test_status_shows_a_pause_until_it_is_lifted(api, cli, brokers, topic):
     assert "check the name" in cli("pause", topic).err
     delay(api, [wrapper(topic, 0)])
     assert cli("pause", topic).err == ""
+    assert "was paused by" in cli("dead", "replay", "--topic", topic).err
     printed = cli("status").out
     assert re.search(rf"^{topic} +billing +1 .* pause$", printed, re.MULTILINE)
     assert re.search(rf"^{topic} .* ago +{getpass.getuser()}$", printed, re.MULTILINE)

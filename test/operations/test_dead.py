@@ -109,6 +109,8 @@ def test_groups_within_a_time_are_those_that_a_search_finds(own, name):
         {"reason": "tired"},
         {"cause": "xyz"},
         {"since": "yesterday"},
+        {"since": "30"},
+        {"until": "20300131"},
         {"text": "x" * 4097},
         {"limit": 0},
         {"limit": 1001},
