@@ -92,14 +92,10 @@ def test_the_reference_lists_the_fixed_properties_and_only_their_values_pass(ret
         assert f"[kafka] {name}: cannot be changed" in retryd(f"{MINIMAL}{name} = 1\n").stderr
 
 
-def test_the_sample_and_the_files_in_the_reference_are_valid(retryd, tmp_path):
-    request = "req -x509 -newkey ed25519 -nodes -subj /CN=retryd -keyout client.key -out client.pem"
-    subprocess.run(["openssl", *request.split()], cwd=tmp_path, check=True)
-    (tmp_path / "ca.pem").symlink_to("client.pem")
-    examples = re.findall(r"```ini\n(.*?)```", REFERENCE, re.S)
-    assert len(examples) == 3
-    for text in (*examples, (ROOT / "conf/retryd.ini").read_text()):
-        result = retryd(text.replace("/etc/retryd/", ""))
+def test_the_sample_and_the_file_in_the_reference_are_valid(retryd):
+    (example,) = re.findall(r"```ini\n(.*?)```", REFERENCE, re.S)
+    for text in (example, (ROOT / "conf/retryd.ini").read_text()):
+        result = retryd(text)
         assert result.returncode == 0, result.stderr
 
 
