@@ -56,6 +56,7 @@ CREATE TABLE bookmark (
 CREATE TABLE decision (
     kind      INTEGER NOT NULL,
     name      TEXT    NOT NULL,
+    crc32     INTEGER NOT NULL,
     value     BLOB    NOT NULL,
     topic     TEXT    NOT NULL,
     partition INTEGER NOT NULL,

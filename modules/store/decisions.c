@@ -23,8 +23,9 @@ void bookmarks_put(struct db *db, const char *topic, int32_t partition, struct b
 void decisions_put(struct db *db, enum decision_kind kind, const char *name, struct slice value,
                    const struct whereabouts *where)
 {
-    db_run(db, db_query(db, "REPLACE INTO decision VALUES (?, ?, ?, ?, ?, ?)", "isbsii",
-                        (int64_t)kind, name, value, where->topic, where->partition, where->offset));
+    db_run(db, db_query(db, "REPLACE INTO decision VALUES (?, ?, ?, ?, ?, ?, ?)", "isibsii",
+                        (int64_t)kind, name, (int64_t)slice_crc32(0, value), value, where->topic,
+                        where->partition, where->offset));
 }
 
 void decisions_remove(struct db *db, enum decision_kind kind, const char *name)
@@ -47,18 +48,19 @@ bool decisions_has_any(struct db *db, enum decision_kind kind)
                      0);
 }
 
-static json_t *value_in(struct sqlite3_stmt *row, int column)
+static json_t *value_in(struct db *db, struct sqlite3_stmt *row, int column)
 {
-    return decision_parse(db_slice(row, column), &(struct whereabouts){ 0 });
+    return decision_parse(db_checked_slice(db, row, column), &(struct whereabouts){ 0 });
 }
 
 json_t *decisions_get(struct db *db, enum decision_kind kind, const char *name)
 {
-    struct sqlite3_stmt *row = db_query(
-        db, "SELECT value FROM decision WHERE kind = ? AND name = ?", "is", (int64_t)kind, name);
+    struct sqlite3_stmt *row =
+        db_query(db, "SELECT crc32, value FROM decision WHERE kind = ? AND name = ?", "is",
+                 (int64_t)kind, name);
     if (!db_row(db, row))
         return NULL;
-    json_t *value = value_in(row, 0);
+    json_t *value = value_in(db, row, 0);
     db_end(row);
     return value;
 }
@@ -67,10 +69,10 @@ json_t *decisions_list(struct db *db, enum decision_kind kind, int64_t limit)
 {
     json_t *list = json_object();
     struct sqlite3_stmt *row =
-        db_query(db, "SELECT name, value FROM decision WHERE kind = ? ORDER BY name LIMIT ?", "ii",
-                 (int64_t)kind, limit);
+        db_query(db, "SELECT name, crc32, value FROM decision WHERE kind = ? ORDER BY name LIMIT ?",
+                 "ii", (int64_t)kind, limit);
     while (db_row(db, row))
-        json_object_set_new(list, db_text(row, 0), value_in(row, 1));
+        json_object_set_new(list, db_text(row, 0), value_in(db, row, 1));
     return list;
 }
 

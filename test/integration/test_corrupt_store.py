@@ -1,5 +1,6 @@
 """A corrupt store is set aside, never deleted, and rebuilt from Kafka."""
 
+import base64
 import json
 import urllib.parse
 
@@ -110,12 +111,16 @@ def test_a_waiting_record_with_a_changed_byte_is_read_again_from_kafka(brokers, 
     check_set_aside(daemon, changed)
 
 
-def test_a_dead_letter_with_a_changed_byte_is_read_again_from_kafka(brokers, daemon):
+@pytest.mark.parametrize("is_edited", [False, True], ids=["original", "edit"])
+def test_a_dead_letter_with_a_changed_byte_is_read_again_from_kafka(brokers, daemon, is_edited):
     api = Api(daemon)
     headers = {"retryd-target": "__consumer_offsets"}
     produce(brokers, daemon.tiers[0], [{"value": b"pay 100", "headers": headers}])
     (letter,) = wait_for(lambda: api.ids("/dead"), "the dead letter")
     value = stored = b"pay 100"
+    if is_edited:
+        value, stored = b"7" * 30, base64.b64encode(b"7" * 6)
+        api.edit(letter, value=value.decode())
     before = api.get("/dead/record", id=letter)
     assert value.decode() in json.dumps(before)
 
