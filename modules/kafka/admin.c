@@ -2,13 +2,13 @@
 
 #include <librdkafka/rdkafka.h>
 
-#include "kafka/coordinator.h"
+#include "kafka/inquiry.h"
 
-enum { REQUEST_TIMEOUT_MS = 5000 };
+enum { REQUEST_TIMEOUT_MS = 5000, INQUIRY_IDLE_MS = 15000 };
 
 struct admin {
     struct client client;
-    struct coordinator coordinator;
+    struct inquiry inquiry;
     int broker_id;
     GHashTable *requests; /* A set of struct request. */
 };
@@ -16,6 +16,7 @@ struct admin {
 struct request {
     admin_callback *callback;
     void *context;
+    bool is_inquiry;
 };
 
 static void set_result(struct admin_answer *answer, rd_kafka_resp_err_t code, const char *problem)
@@ -148,7 +149,7 @@ static bool on_event(void *context, rd_kafka_event_t *event)
     if (answer.result == ADMIN_DONE)
         read(&answer, event);
     if (read == read_members)
-        coordinator_end(&admin->coordinator, answer.code);
+        inquiry_end(&admin->inquiry, answer.code);
 
     struct request *request = rd_kafka_event_opaque(event);
     request->callback(request->context, &answer);
@@ -157,6 +158,20 @@ static bool on_event(void *context, rd_kafka_event_t *event)
         g_free(answer.members[i].partitions);
     g_free(answer.members);
     return true;
+}
+
+static void on_abandoned(void *context, const char *problem)
+{
+    struct admin *admin = context;
+    g_autoptr(GList) requests = g_hash_table_get_keys(admin->requests);
+    for (const GList *item = requests; item; item = item->next) {
+        struct request *request = item->data;
+        if (!request->is_inquiry)
+            continue;
+        request->callback(request->context,
+                          &(struct admin_answer){ .result = ADMIN_FAILED, .problem = problem });
+        g_hash_table_remove(admin->requests, request);
+    }
 }
 
 static void on_batch_end(void *context, bool is_drained)
@@ -168,10 +183,14 @@ struct admin *admin_open(const struct config *config, struct error *err)
     struct admin *admin = g_new(struct admin, 1);
     *admin = (struct admin){
         .client = { .on_event = on_event, .on_batch_end = on_batch_end, .context = admin },
-        .coordinator = { config, &admin->client },
+        .inquiry = { .config = config,
+                     .idle_ms = INQUIRY_IDLE_MS,
+                     .on_abandoned = on_abandoned,
+                     .client = { .on_event = on_event, .context = admin } },
         .broker_id = config->admin_broker_id,
         .requests = g_hash_table_new_full(NULL, NULL, g_free, NULL),
     };
+    inquiry_init(&admin->inquiry);
     static const char *const overrides[] = { "enable.idempotence", "false", NULL };
     if (client_open(&admin->client, false, config, NULL, overrides, err) == 0)
         return admin;
@@ -183,27 +202,32 @@ void admin_close(struct admin *admin)
 {
     if (!admin)
         return;
-    coordinator_close(&admin->coordinator);
+    inquiry_clear(&admin->inquiry);
     client_close(&admin->client);
     g_hash_table_unref(admin->requests);
     g_free(admin);
 }
 
-static rd_kafka_AdminOptions_t *start_request(struct admin *admin, admin_callback *callback,
-                                              void *context)
+static rd_kafka_AdminOptions_t *add_request(struct admin *admin, struct request wanted)
 {
-    struct request *request = g_new(struct request, 1);
-    *request = (struct request){ callback, context };
+    struct request *request = g_memdup2(&wanted, sizeof wanted);
     g_hash_table_add(admin->requests, request);
 
     rd_kafka_AdminOptions_t *options =
         rd_kafka_AdminOptions_new(admin->client.handle, RD_KAFKA_ADMIN_OP_ANY);
-    rd_kafka_AdminOptions_set_request_timeout(options, REQUEST_TIMEOUT_MS, NULL, 0);
+    rd_kafka_AdminOptions_set_request_timeout(
+        options, request->is_inquiry ? INQUIRY_REQUEST_TIMEOUT_MS : REQUEST_TIMEOUT_MS, NULL, 0);
     rd_kafka_AdminOptions_set_operation_timeout(options, REQUEST_TIMEOUT_MS - 1000, NULL, 0);
     rd_kafka_AdminOptions_set_opaque(options, request);
     if (admin->broker_id > 0)
         rd_kafka_AdminOptions_set_broker(options, admin->broker_id, NULL, 0);
     return options;
+}
+
+static rd_kafka_AdminOptions_t *start_request(struct admin *admin, admin_callback *callback,
+                                              void *context)
+{
+    return add_request(admin, (struct request){ callback, context });
 }
 
 void admin_describe(struct admin *admin, const char *topic, admin_callback *callback, void *context)
@@ -219,9 +243,11 @@ void admin_describe(struct admin *admin, const char *topic, admin_callback *call
 void admin_list_members(struct admin *admin, const char *group, admin_callback *callback,
                         void *context)
 {
-    rd_kafka_AdminOptions_t *options = start_request(admin, callback, context);
-    const struct client *client = coordinator_begin(&admin->coordinator);
-    rd_kafka_DescribeConsumerGroups(client->handle, &group, 1, options, client->queue);
+    rd_kafka_AdminOptions_t *options =
+        add_request(admin, (struct request){ callback, context, true });
+    const struct client *client = inquiry_begin(&admin->inquiry);
+    if (client)
+        rd_kafka_DescribeConsumerGroups(client->handle, &group, 1, options, client->queue);
     rd_kafka_AdminOptions_destroy(options);
 }
 

@@ -2,7 +2,7 @@
 
 #include <librdkafka/rdkafka.h>
 
-#include "kafka/coordinator.h"
+#include "kafka/inquiry.h"
 
 /* Prefetch is bounded by what waits in the queue plus one fetch from each broker. */
 enum { PREFETCH_BYTES = 2 << 20, PREFETCH_RECORDS = 10000 };
@@ -33,7 +33,7 @@ static const char *const defaults[] = {
 
 struct consumer {
     struct client client;
-    struct coordinator coordinator;
+    struct inquiry inquiry;
     const struct consumer_events *events;
     void *context;
     GArray *headers;
@@ -212,7 +212,7 @@ static void on_committed(struct consumer *consumer, rd_kafka_event_t *event)
     if (!code && count > 0)
         code = rd_kafka_error_code(rd_kafka_group_result_error(groups[0]));
 
-    coordinator_end(&consumer->coordinator, code);
+    inquiry_end(&consumer->inquiry, code);
     if (GPOINTER_TO_SIZE(rd_kafka_event_opaque(event)) != consumer->question)
         return;
     if (code || !list) {
@@ -221,6 +221,12 @@ static void on_committed(struct consumer *consumer, rd_kafka_event_t *event)
     }
     g_autofree struct partition_offset *partitions = partitions_of(list);
     consumer->events->committed(consumer->context, partitions, (size_t)list->cnt, NULL);
+}
+
+static void on_abandoned(void *context, const char *problem)
+{
+    struct consumer *consumer = context;
+    consumer->events->committed(consumer->context, NULL, 0, problem);
 }
 
 static bool on_event(void *context, rd_kafka_event_t *event)
@@ -259,13 +265,18 @@ struct consumer *consumer_open(const struct config *config, const struct consume
     struct consumer *consumer = g_new(struct consumer, 1);
     *consumer = (struct consumer){
         .client = { .on_event = on_event, .on_batch_end = on_batch_end, .context = consumer },
-        .coordinator = { config, &consumer->client },
+        .inquiry = { .config = config,
+                     .is_consumer = true,
+                     .idle_ms = 1000,
+                     .on_abandoned = on_abandoned,
+                     .client = { .on_event = on_event, .context = consumer } },
         .events = events,
         .context = context,
         .headers = g_array_new(FALSE, FALSE, sizeof(struct header)),
         .paused = rd_kafka_topic_partition_list_new(8),
         .run = rd_kafka_topic_partition_list_new(8),
     };
+    inquiry_init(&consumer->inquiry);
     if (client_open(&consumer->client, true, config, defaults, NULL, err) == 0)
         return consumer;
     consumer_close(consumer);
@@ -279,7 +290,7 @@ void consumer_close(struct consumer *consumer)
     /* A list holds on to the partitions that it was used with, so it goes first. */
     rd_kafka_topic_partition_list_destroy(consumer->run);
     rd_kafka_topic_partition_list_destroy(consumer->paused);
-    coordinator_close(&consumer->coordinator);
+    inquiry_clear(&consumer->inquiry);
     client_close(&consumer->client);
     g_array_unref(consumer->headers);
     g_free(consumer);
@@ -325,13 +336,16 @@ void consumer_commit(struct consumer *consumer, const struct partition_offset *o
 void consumer_ask_committed(struct consumer *consumer, const struct partition_offset *partitions,
                             size_t count)
 {
-    const struct client *client = coordinator_begin(&consumer->coordinator);
+    const struct client *client = inquiry_begin(&consumer->inquiry);
+    if (!client)
+        return;
+
     rd_kafka_topic_partition_list_t *list = partition_list_new(partitions, count);
     rd_kafka_ListConsumerGroupOffsets_t *request =
-        rd_kafka_ListConsumerGroupOffsets_new(consumer->coordinator.config->group_id, list);
+        rd_kafka_ListConsumerGroupOffsets_new(consumer->inquiry.config->group_id, list);
     rd_kafka_AdminOptions_t *options =
         rd_kafka_AdminOptions_new(client->handle, RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS);
-    rd_kafka_AdminOptions_set_request_timeout(options, 5000, NULL, 0);
+    rd_kafka_AdminOptions_set_request_timeout(options, INQUIRY_REQUEST_TIMEOUT_MS, NULL, 0);
     rd_kafka_AdminOptions_set_opaque(options, GSIZE_TO_POINTER(++consumer->question));
     rd_kafka_ListConsumerGroupOffsets(client->handle, &request, 1, options, client->queue);
     rd_kafka_AdminOptions_destroy(options);

@@ -385,6 +385,7 @@ static const struct consumer_events events = {
     .record = audit_on_record,
     .end = audit_on_end,
     .batch_end = intake_on_batch_end,
+    .missing = intake_on_missing,
     .assigned = on_assigned,
     .revoked = on_revoked,
     .commit_done = on_commit_done,
