@@ -10,6 +10,8 @@ BENCH_JAVA   := $(shell find test/bench/java -name '*.java')
 BENCH_MVN     = $(MVN) -f test/bench/java/pom.xml
 BENCH_GO     := $(abspath test/bench/cost/cost.go)
 
+lint: lint-bench
+
 # The harness itself makes bench-java and bench-clients, if the parts that it runs need them.
 bench: bench-core
 	@$(BENCH_PYTHON) -m bench --binary=$(abspath $(or $(BINARY),$(BUILD)/retryd)) \

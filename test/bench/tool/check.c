@@ -55,12 +55,14 @@ static void print_percentiles(const struct work *work, const char *name, double 
 
 void check(const struct work *work)
 {
-    g_autofree bool *is_seen = g_new0(bool, work->count);
-    g_autofree double *read_late_ms = g_new0(double, work->is_live ? work->count : 1);
-    g_autofree double *append_late_ms = g_new0(double, work->is_live ? work->count : 1);
-    g_autofree bool *is_at_end = g_new0(bool, work->partitions);
-    struct account account = { work, is_seen, .first_append_ms = INT64_MAX,
-                               .read_late_ms = read_late_ms, .append_late_ms = append_late_ms };
+    struct account account = {
+        .work = work,
+        .is_seen = g_new0(bool, work->count),
+        .first_append_ms = INT64_MAX,
+        .read_late_ms = g_new0(double, work->count),
+        .append_late_ms = g_new0(double, work->count),
+    };
+    bool *is_at_end = g_new0(bool, work->partitions);
 
     rd_kafka_t *consumer = open_consumer(work);
     for (int64_t ends = 0;
@@ -79,8 +81,12 @@ void check(const struct work *work)
            work->count - account.seen, account.repeated, account.wrong, account.early,
            account.first_append_ms);
     if (work->is_live) {
-        print_percentiles(work, "read_late_ms", read_late_ms);
-        print_percentiles(work, "append_late_ms", append_late_ms);
+        print_percentiles(work, "read_late_ms", account.read_late_ms);
+        print_percentiles(work, "append_late_ms", account.append_late_ms);
     }
     puts("}");
+    g_free(is_at_end);
+    g_free(account.append_late_ms);
+    g_free(account.read_late_ms);
+    g_free(account.is_seen);
 }

@@ -34,7 +34,6 @@ rd_kafka_t *open_producer(const struct work *work)
 {
     static const char *const settings[][2] = {
         { "acks", "all" },
-        { "enable.idempotence", "true" },
         { "linger.ms", "10" },
         { "queue.buffering.max.kbytes", "32768" },
         { NULL },

@@ -33,7 +33,7 @@ size_t sample_key(char key[KEY_MAX], int64_t number);
 /* Whether the key and the value are those of the stamp that it reads. */
 bool sample_read(const rd_kafka_message_t *message, size_t size, struct stamp *stamp);
 
-/* An idempotent producer with acks=all. A record that is not delivered ends the program. */
+/* With acks=all and, like retryd's, no idempotence. An undelivered record ends the program. */
 rd_kafka_t *open_producer(const struct work *work);
 
 /* Reads every partition of the topic from its beginning, and reports their ends. */
