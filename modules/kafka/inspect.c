@@ -81,7 +81,6 @@ struct inspector *inspector_open(const struct config *config, int timeout_ms, st
     const char *const overrides[][2] = {
         { "log.connection.close", "true" }, /* The only sign of a wrong security.protocol. */
         { "enable.idempotence", "false" },
-        { "compression.type", "none" },
         { "message.max.bytes", "200000000" },
         { "message.timeout.ms", timeout },
         { "linger.ms", "0" },
@@ -303,8 +302,11 @@ enum permit inspect_may_write(struct inspector *inspector, const char *topic, in
         return PERMIT_UNKNOWN;
     }
 
-    size_t size = (size_t)limit_bytes + 1;
-    g_autofree char *value = g_malloc0(size);
+    /* Random, so that no compression makes it fit. */
+    size_t words = (size_t)limit_bytes / sizeof(guint32) + 1, size = words * sizeof(guint32);
+    g_autofree guint32 *value = g_new(guint32, words);
+    for (size_t i = 0; i < words; i++)
+        value[i] = g_random_int();
     rd_kafka_resp_err_t code = rd_kafka_producev(inspector->client.handle, RD_KAFKA_V_TOPIC(topic),
                                                  RD_KAFKA_V_VALUE(value, size), RD_KAFKA_V_END);
     if (code)
@@ -315,7 +317,7 @@ enum permit inspect_may_write(struct inspector *inspector, const char *topic, in
     while (code == RD_KAFKA_RESP_ERR__IN_PROGRESS)
         ev_run(EV_DEFAULT, EVRUN_ONCE);
     inspector->report = NULL;
-    return judge(code, code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE,
+    return judge(code, !code || code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE,
                  code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED, err);
 }
 

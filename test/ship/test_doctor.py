@@ -37,7 +37,8 @@ def nowhere(make):
 
 def test_one_record_goes_round_and_nothing_else_is_touched(make, brokers, name):
     create_topic(brokers, name)
-    daemon = make().start()
+    # Compression must not make the oversized record fit, with which doctor tests a right.
+    daemon = make({"kafka": {"topic.compression.codec": "gzip"}}).start()
     log_before = daemon.logged()
 
     doctor = Doctor(daemon)
