@@ -62,6 +62,7 @@ DIST_NAME    := retryd-$(VERSION)-linux-$(shell uname -m)
 $(DIST_CONDA)/.done:
 	@command -v micromamba >/dev/null || { echo "make dist needs micromamba on the PATH, to" \
 	    "fetch librdkafka from conda-forge; see docs/install.md" >&2; exit 1; }
+	@$(NEED) ca-certificates=update-ca-certificates
 	rm -rf $(@D)
 	micromamba create --quiet --yes --prefix $(abspath $(@D)) --relocate-prefix /opt/retryd \
 	    --override-channels --channel conda-forge librdkafka=$(DIST_RDKAFKA)

@@ -1,6 +1,6 @@
 # The tests of doctor, the packages and the monitoring files.
-# make test-ship   the slow ones: the Debian package under systemd, the bundle, Compose and
-#                  Kubernetes. They need root and micromamba.
+# make test-ship   the slow ones: each kind of installation under systemd, the bundle, Compose
+#                  and Kubernetes. They need root and micromamba.
 # make test-fresh  clones the last commit into a new minimal Debian, and runs `make demo` and
 #                  `make test` there. It needs root.
 

@@ -21,7 +21,6 @@ from support.waiting import wait_for
 DOCKERFILE = (ROOT / "conf/container/Dockerfile").read_text()
 IMAGE_ENV = dict(re.findall(r"(\w+)=(/\S+)", DOCKERFILE.split("\nENV ")[1]))
 IMAGE_USER = int(re.search(r"^USER (\d+)", DOCKERFILE, re.MULTILINE)[1])
-RECORDS = 100_000
 
 
 @pytest.fixture
@@ -31,7 +30,10 @@ def bundle(tmp_path):
     return tmp_path / "root/opt/retryd"
 
 
-def test_it_delivers_retries_from_an_empty_root_within_64_mib(bundle, brokers, name, tmp_path):
+@pytest.mark.parametrize(("count", "size"), [(100_000, 1024), (150, 1_000_000)])
+def test_it_delivers_retries_from_an_empty_root_within_64_mib(
+    bundle, brokers, name, tmp_path, count, size
+):
     root = bundle.parents[1]
     store = root / Path(IMAGE_ENV["RETRYD_STORE_PATH"]).parent.relative_to("/")
     store.mkdir(parents=True)
@@ -51,9 +53,9 @@ def test_it_delivers_retries_from_an_empty_root_within_64_mib(bundle, brokers, n
     try:
         wait_for(daemon.is_ready, "retryd to be ready")
         headers = {"retryd-target": name, "retryd-delays": "2s"}
-        values = [b"%1024d" % i for i in range(RECORDS)]
+        values = [b"%*d" % (size, i) for i in range(count)]
         produce(brokers, daemon.tiers[0], [{"value": v, "headers": headers} for v in values])
-        records = read(brokers, name, RECORDS, timeout_s=600)
+        records = read(brokers, name, count, timeout_s=600)
         assert sorted(record.value() for record in records) == values
         assert header(records[0], "retryd-attempt") == "1"
         assert "came back" in run(*chroot, "doctor", "--timeout=60s", env=env)
@@ -102,6 +104,7 @@ def test_every_library_has_its_licence(bundle):
     index = [line.split() for line in (bundle / "licenses/INDEX").read_text().splitlines()[4:]]
     carried = {str(path.relative_to(bundle)) for path in bundle.glob("lib/*.so*")}
     assert "lib/librdkafka.so.1" in carried
+    assert "node-diff" in {line[1] for line in index}
     assert carried <= {line[0] for line in index}
     for _, package, *_ in index:
         texts = [path for path in (bundle / "licenses" / package).rglob("*") if path.is_file()]
