@@ -304,11 +304,13 @@ enum permit inspect_may_write(struct inspector *inspector, const char *topic, in
 
     /* Random, so that no compression makes it fit. */
     size_t words = (size_t)limit_bytes / sizeof(guint32) + 1, size = words * sizeof(guint32);
-    g_autofree guint32 *value = g_new(guint32, words);
+    guint32 *value = g_new(guint32, words);
     for (size_t i = 0; i < words; i++)
         value[i] = g_random_int();
     rd_kafka_resp_err_t code = rd_kafka_producev(inspector->client.handle, RD_KAFKA_V_TOPIC(topic),
+                                                 RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
                                                  RD_KAFKA_V_VALUE(value, size), RD_KAFKA_V_END);
+    g_free(value);
     if (code)
         return judge(code, false, code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED, err);
 
