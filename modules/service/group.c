@@ -11,6 +11,14 @@
 
 enum {
     COMMIT_INTERVAL_MS = 500,
+    /* A crash repeats what was released since the last commit, so a busy instance commits sooner,
+     * as long as working out the checkpoints takes a small share of its time. */
+    BUSY_INTERVAL_MS = 100,
+    BUSY_RECORDS = 20,
+    BUSY_COST_FACTOR = 20,
+    /* After a rebalance, the rows of partitions that have gone are dropped as soon as they may be.
+     * Should their log be deleted first, they would be delivered twice. */
+    JUDGE_FOR_MS = 5000,
     HANDOVER_POLL_MS = 10,
     DRAIN_MS = 3000, /* For acknowledgements, and as long again for the last commit. */
     ASK_AGAIN_MS = 500,
@@ -35,7 +43,8 @@ struct group {
     GPtrArray *owned;
     struct owned *last_found;
     struct task tick;
-    int64_t ticked_ms;
+    int64_t ticked_ms, committed_ms, asked_ms, taken_ms;
+    int64_t committed_releases;
     int commits_pending;
     bool omits_marks;
     /* After a freeze, only a commit that was sent since proves that the partitions are ours. */
@@ -130,6 +139,7 @@ static void ask(struct group *group)
         if (is_wanted)
             g_array_append_vals(wanted, &(struct partition_offset){ topic, source->partition }, 1);
     }
+    group->asked_ms = clock_steady_ms();
     if (wanted->len > 0)
         consumer_ask_committed(group->consumer, (struct partition_offset *)(void *)wanted->data,
                                wanted->len);
@@ -155,7 +165,8 @@ static void start_owning(struct group *group)
     log_info("owns %u partitions", group->owned->len);
     group->phase = PHASE_OWNING;
     group->lease = LEASE_HELD;
-    group->ticked_ms = clock_steady_ms();
+    group->ticked_ms = group->taken_ms = clock_steady_ms();
+    group->committed_ms = 0;
     task_soon(&group->tick);
     intake_restart(group->service->intake);
     release_sweep(group->service->release);
@@ -282,9 +293,22 @@ static void tick_owning(struct group *group)
     if (now_ms - group->ticked_ms > FREEZE_MS)
         group->lease = LEASE_IN_DOUBT;
     group->ticked_ms = now_ms;
-    if (group->commits_pending == 0)
+
+    int64_t releases = release_count(group->service->release);
+    bool has_released = releases > group->committed_releases;
+    if (group->commits_pending == 0 &&
+        (now_ms - group->committed_ms >= COMMIT_INTERVAL_MS || group->lease == LEASE_IN_DOUBT ||
+         releases - group->committed_releases >= BUSY_RECORDS)) {
+        group->committed_ms = now_ms;
+        group->committed_releases = releases;
         commit(group);
-    task_after(&group->tick, COMMIT_INTERVAL_MS);
+    }
+    if (now_ms - group->taken_ms < JUDGE_FOR_MS && now_ms - group->asked_ms >= ASK_AGAIN_MS)
+        ask(group);
+
+    int64_t busy_ms = MAX(BUSY_INTERVAL_MS, BUSY_COST_FACTOR * (clock_steady_ms() - now_ms));
+    int64_t left_ms = MAX(group->committed_ms + COMMIT_INTERVAL_MS - now_ms, BUSY_INTERVAL_MS);
+    task_after(&group->tick, has_released ? MIN(busy_ms, left_ms) : left_ms);
 }
 
 static void tick_handover(struct group *group)

@@ -38,6 +38,7 @@ struct release {
     struct service *service;
     GHashTable *flights; /* By row id. */
     int64_t flight_bytes;
+    int64_t removed;
     GPtrArray *finished; /* Flights whose rows are to be removed. */
     GHashTable *stuck;   /* A set of row ids. */
     struct task run, remove;
@@ -143,6 +144,7 @@ static void remove_finished(void *context)
         g_hash_table_remove(release->stuck, &flight->row_id);
         land(flight);
     }
+    release->removed += release->finished->len;
     g_ptr_array_set_size(release->finished, 0);
     overflow_wake(service->overflow);
 }
@@ -409,6 +411,11 @@ void release_sweep(struct release *release)
 bool release_is_idle(const struct release *release)
 {
     return release->flight_bytes == 0;
+}
+
+int64_t release_count(const struct release *release)
+{
+    return release->removed;
 }
 
 int64_t release_stuck_count(const struct release *release)

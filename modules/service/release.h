@@ -22,6 +22,9 @@ void release_sweep(struct release *release);
 /* Whether nothing is on its way to the broker, or waits to be removed. */
 bool release_is_idle(const struct release *release);
 
+/* How many rows it has finished with since the start. */
+int64_t release_count(const struct release *release);
+
 /* How many dead letters the broker refused when last tried, up to 10,000. */
 int64_t release_stuck_count(const struct release *release);
 
