@@ -156,11 +156,11 @@ static struct partition_offset start_of(struct owned *owned)
 
 static void start_owning(struct group *group)
 {
-    g_autofree struct partition_offset *starts =
-        g_new(struct partition_offset, group->owned->len + 1);
+    struct partition_offset *starts = g_new(struct partition_offset, group->owned->len + 1);
     for (guint i = 0; i < group->owned->len; i++)
         starts[i] = start_of(group->owned->pdata[i]);
     consumer_accept(group->consumer, starts, group->owned->len);
+    g_free(starts);
 
     log_info("owns %u partitions", group->owned->len);
     group->phase = PHASE_OWNING;

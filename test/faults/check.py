@@ -155,7 +155,7 @@ class Checker:
         """`acknowledged` is how many records the brokers told the traffic that they had."""
         self.verdict.records = len(self.originals)
         for (key, attempt), debt in self.debts.items():
-            if not debt.paid:
+            if debt.paid < debt.asked:
                 self.blame("lost", key, attempt, f"on {debt.source} at {debt.written_ms}")
         for key, count in self.expected.items():
             if not any((key, n) in self.debts and not self.debts[key, n].paid for n in (1, 2)):

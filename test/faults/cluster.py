@@ -25,7 +25,7 @@ from support.broker import ROOT, free_port
 from support.commits import ask, commits
 from support.waiting import wait_for
 
-PATIENCE_S = 180
+PATIENCE_S = 300
 SEALED_BYTES = 100  # A batch with one empty record fits, and none of the traffic's does.
 JAVA = (
     "java -Xmx384m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData"
@@ -169,7 +169,9 @@ class Cluster:
         return sorted(eventually(look, f"topic {topic}"))
 
     def create(self, topic, partitions):
-        new = [NewTopic(topic, partitions, 3, config={"retention.ms": "-1"})]
+        # A restarted broker can give a topic the size limit of a deleted namesake, such as a seal.
+        config = {"retention.ms": "-1", "max.message.bytes": str(2 << 20)}
+        new = [NewTopic(topic, partitions, 3, config=config)]
         eventually(
             lambda: results(self.admin.create_topics(new), KafkaError.TOPIC_ALREADY_EXISTS),
             f"{topic} to be created",

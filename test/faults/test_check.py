@@ -61,6 +61,7 @@ def test_a_wrong_redelivery_is_found(change, violations):
 def test_a_loss_is_found_wherever_it_happens():
     assert broken(judge([])) == ["lost"]
     assert broken(judge([], retries=[])) == ["lost"]
+    assert broken(judge([REDELIVERY], retries=[RETRY] * 2)) == ["lost"]
     assert broken(judge([REDELIVERY], acknowledged=2)) == ["lost"]
 
 
