@@ -10,6 +10,7 @@ DAY_MS = 86_400_000
 STREAM_PER_S = 10_000
 STREAM_DELAY_MS = 2000
 STREAM_WARM_UP_S = 3
+STREAM_BEHIND_S = 2  # How far the load generator may fall behind.
 
 # A herd's due time is fixed before it is written, from the pace of the last herd of its kind.
 FIRST_PACE_S = 1 / 20_000
@@ -146,7 +147,7 @@ def write_stream(rig, count, **flags):
     written = rig.tool(
         "load", count=count, rate=stream_rate(rig), delay_ms=STREAM_DELAY_MS, **flags
     )
-    if count / written["seconds"] < 0.9 * stream_rate(rig):
+    if written["seconds"] > count / stream_rate(rig) + STREAM_BEHIND_S:
         raise Failure(f"the load generator managed only {count / written['seconds']:.0f} a second")
 
 

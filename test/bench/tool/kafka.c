@@ -34,6 +34,7 @@ rd_kafka_t *open_producer(const struct work *work)
 {
     static const char *const settings[][2] = {
         { "acks", "all" },
+        { "max.in.flight", "12" }, /* Unbounded, small requests pile up behind a slow broker. */
         { "linger.ms", "10" },
         { "queue.buffering.max.kbytes", "32768" },
         { NULL },
