@@ -52,7 +52,7 @@ CREATE TABLE bookmark (
     PRIMARY KEY (topic, partition)
 ) WITHOUT ROWID;
 
--- A copy of the state topic. The last three columns say where the record in question stands.
+-- A copy of the state topic. `topic`, `partition` and `offset` say where the record in question stands.
 CREATE TABLE decision (
     kind      INTEGER NOT NULL,
     name      TEXT    NOT NULL,
@@ -61,7 +61,9 @@ CREATE TABLE decision (
     topic     TEXT    NOT NULL,
     partition INTEGER NOT NULL,
     offset    INTEGER NOT NULL,
-    UNIQUE (kind, name)
+    -- Without the checksum that a dead letter's name has in front, which would scatter the index.
+    tail      TEXT AS (substr(name, instr(name, '/') + 10)),
+    UNIQUE (kind, tail, name)
 );
 CREATE INDEX decision_by_record ON decision (topic, partition, offset);
 
@@ -78,6 +80,9 @@ CREATE TABLE cause (
 
 -- The unresolved dead letters. seq is the time of death in milliseconds << 20 | a counter, so the
 -- table and each of its indexes are in order of time. `serial` counts in order of indexing.
+--
+-- An index in random order would have a page written for each row. Ids come nearly in order; hashes
+-- do not, so they are indexed within each `batch`, and a search looks into every batch.
 CREATE TABLE dead (
     seq        INTEGER PRIMARY KEY,
     serial     INTEGER NOT NULL,
@@ -85,19 +90,20 @@ CREATE TABLE dead (
     partition  INTEGER NOT NULL,
     offset     INTEGER NOT NULL, -- -1 once its topic has been replaced
     size       INTEGER NOT NULL,
-    id_hash    INTEGER NOT NULL,
     key_hash   INTEGER,
     request_id_hash INTEGER,
     reason     INTEGER NOT NULL,
     topic      TEXT    NOT NULL,
     group_id   TEXT    NOT NULL,
     name       TEXT    NOT NULL,
-    error      TEXT    NOT NULL
+    error      TEXT    NOT NULL,
+    id         TEXT    AS (substr(name, instr(name, '/') + 10)),
+    batch      INTEGER AS (serial >> 14)
 );
 CREATE INDEX dead_by_cause ON dead (cause_id);
-CREATE INDEX dead_by_id ON dead (id_hash);
-CREATE INDEX dead_by_key ON dead (key_hash) WHERE key_hash IS NOT NULL;
-CREATE INDEX dead_by_request_id ON dead (request_id_hash) WHERE request_id_hash IS NOT NULL;
+CREATE INDEX dead_by_id ON dead (id);
+CREATE INDEX dead_by_key ON dead (batch, key_hash);
+CREATE INDEX dead_by_request_id ON dead (batch, request_id_hash);
 CREATE INDEX dead_by_offset ON dead (partition, offset);
 
 -- Apart from `dead`, so that scanning the index does not read payloads.

@@ -8,7 +8,7 @@
 
 enum {
     SEQ_COUNTER_BITS = 20,
-    MISSES_MIN = 64,
+    MISSES_MIN = 256,
     COUNT_STRIDE = 16384,
     ROW_OVERHEAD_BYTES = 500, /* About what a row and its index entries add to the wrapper. */
 };
@@ -80,10 +80,9 @@ static int64_t free_seq(struct db *db, int64_t at_ms)
 
 bool dead_has(struct db *db, const char *name)
 {
-    return db_scalar(db,
-                     db_query(db, "SELECT 1 FROM dead WHERE id_hash = ? AND name = ?", "is",
-                              hash_of(id_in(name)), name),
-                     0);
+    return db_scalar(
+        db, db_query(db, "SELECT 1 FROM dead WHERE id = ? AND name = ?", "ts", id_in(name), name),
+        0);
 }
 
 bool dead_add(struct db *db, const char *name, const struct wrapper *wrapper, struct slice bytes,
@@ -102,9 +101,9 @@ bool dead_add(struct db *db, const char *name, const struct wrapper *wrapper, st
     db_run(db,
            db_query(db,
                     "INSERT INTO dead VALUES (?, last_insert_rowid(), ?, ?, ?, ?, ?, ?, ?, ?, ?, "
-                    "?, ?, ?)",
-                    "iiiiiinnittss", seq, cause, where->partition, where->offset, size,
-                    hash_of(id_in(name)), hash_of(wrapper->original.key),
+                    "?, ?)",
+                    "iiiiinnittss", seq, cause, where->partition, where->offset, size,
+                    hash_of(wrapper->original.key),
                     wrapper->request_id.size > 0 ? hash_of(wrapper->request_id) : INT64_C(-1),
                     (int64_t)wrapper->dead_reason,
                     slice_cut(wrapper->original.topic, FAILURE_TYPE_MAX), wrapper->group, name,
@@ -115,8 +114,8 @@ bool dead_add(struct db *db, const char *name, const struct wrapper *wrapper, st
 void dead_remove(struct db *db, const char *name)
 {
     struct sqlite3_stmt *row =
-        db_query(db, "SELECT seq, serial, cause_id, size FROM dead WHERE id_hash = ? AND name = ?",
-                 "is", hash_of(id_in(name)), name);
+        db_query(db, "SELECT seq, serial, cause_id, size FROM dead WHERE id = ? AND name = ?", "ts",
+                 id_in(name), name);
     if (!db_row(db, row))
         return;
     int64_t seq = db_int(row, 0), serial = db_int(row, 1), cause = db_int(row, 2);
@@ -171,12 +170,11 @@ struct dead_totals dead_totals(struct db *db)
 }
 
 #define SCAN(condition, order)                                                                     \
-    "SELECT seq, serial, cause_id, partition, offset, name, reason, topic, group_id, error "       \
-    "FROM dead WHERE " condition " AND seq > ?2 AND seq < ?3 ORDER BY seq " order
-#define SCANS(condition)                                                                           \
-    {                                                                                              \
-        SCAN(condition, "ASC"), SCAN(condition, "DESC")                                            \
-    }
+    "SELECT seq, serial, cause_id, partition, offset, name, reason, topic, group_id, error, "      \
+    "key_hash, request_id_hash FROM dead WHERE " condition                                         \
+    "seq > ?1 AND seq < ?2 ORDER BY seq " order
+#define SCAN_FOR(scan, condition)                                                                  \
+    ((scan)->is_newest_first ? SCAN(condition, "DESC") : SCAN(condition, "ASC"))
 
 /* A filter's times, as the seqs just outside them. */
 static int64_t seq_above(const struct filter *filter)
@@ -197,30 +195,21 @@ static bool tells_causes_apart(const struct filter *filter)
 static void open_rows(struct dead_scan *scan)
 {
     const struct filter *filter = scan->filter;
-    const struct {
-        bool applies;
-        int64_t value;
-        const char *sql[2];
-    } paths[] = {
-        { filter->ref.data, hash_of(id_in(slice_data(filter->ref))), SCANS("id_hash = ?1") },
-        { filter->id.data, hash_of(filter->id), SCANS("id_hash = ?1") },
-        { filter->request_id.data, hash_of(filter->request_id), SCANS("request_id_hash = ?1") },
-        { filter->key.data, hash_of(filter->key), SCANS("key_hash = ?1") },
-        { filter->cause != 0, filter->cause, SCANS("cause_id = ?1") },
-        { true, 1, SCANS("?1") },
-    };
-    size_t path = 0;
-    while (!paths[path].applies)
-        path++;
-
     int64_t above = seq_above(filter);
     int64_t below = seq_below(filter);
     if (scan->cursor != 0 && scan->is_newest_first)
         below = MIN(below, scan->cursor);
     else if (scan->cursor != 0)
         above = MAX(above, scan->cursor);
-    scan->rows = db_query(scan->db, paths[path].sql[scan->is_newest_first], "iii",
-                          paths[path].value, above, below);
+
+    struct slice id = filter->ref.data ? id_in(filter->ref.data) : filter->id;
+    if (id.data)
+        scan->rows = db_query(scan->db, SCAN_FOR(scan, "id = ?3 AND "), "iit", above, below, id);
+    else if (filter->cause != 0)
+        scan->rows = db_query(scan->db, SCAN_FOR(scan, "cause_id = ?3 AND "), "iii", above, below,
+                              filter->cause);
+    else
+        scan->rows = db_query(scan->db, SCAN_FOR(scan, ""), "ii", above, below);
 }
 
 void dead_scan_start(struct dead_scan *scan, struct db *db)
@@ -229,33 +218,52 @@ void dead_scan_start(struct dead_scan *scan, struct db *db)
     scan->body = NULL;
     scan->is_finished = false;
     scan->deadline_us = clock_steady_us() + SLICE_US;
-    /* A leap looks at every cause, so it comes only after a walk that has cost as much. */
-    scan->misses_max =
-        tells_causes_apart(scan->filter)
-            ? MISSES_MIN + db_scalar(db, db_query(db, "SELECT count(*) FROM cause", ""), 0)
-            : INT64_MAX;
+    /* A leap looks at every batch or cause, so it comes only after a walk that has cost as much. */
+    if (scan->filter->request_id.data || scan->filter->key.data)
+        scan->misses_max = MISSES_MIN;
+    else if (tells_causes_apart(scan->filter))
+        scan->misses_max =
+            MISSES_MIN + db_scalar(db, db_query(db, "SELECT count(*) FROM cause", ""), 0);
+    else
+        scan->misses_max = INT64_MAX;
     open_rows(scan);
 }
 
-#define LEAP(nearest, beyond)                                                                      \
-    "SELECT " nearest "((SELECT " nearest                                                          \
-    "(seq) FROM dead WHERE cause_id = cause.id AND seq " beyond                                    \
-    " ?1)) FROM cause WHERE id = ?2 OR (?3 IN ('', topic) AND (?4 = 0 OR ?5 = group_id) "          \
-    "AND ?6 IN (-1, reason))"
+/* The nearest seq beyond ?1 among those that `condition` finds for each of the `parts`. */
+#define LEAP(nearest, beyond, condition, parts)                                                    \
+    "SELECT " nearest "((SELECT " nearest "(seq) FROM dead WHERE " condition " AND seq " beyond    \
+    " ?1)) FROM " parts
+#define LEAP_FOR(scan, ...)                                                                        \
+    ((scan)->is_newest_first ? LEAP("max", "<", __VA_ARGS__) : LEAP("min", ">", __VA_ARGS__))
+#define BATCHES                                                                                    \
+    "(WITH RECURSIVE batches (n) AS (SELECT min(batch) FROM dead UNION ALL "                       \
+    "SELECT (SELECT min(batch) FROM dead WHERE batch > n) FROM batches WHERE n IS NOT NULL) "      \
+    "SELECT n FROM batches)"
+#define CAUSES                                                                                     \
+    "cause WHERE id = ?2 OR (?3 IN ('', topic) AND (?4 = 0 OR ?5 = group_id) AND ?6 IN (-1, "      \
+    "reason))"
 
-/* Moves on to the next dead letter whose cause has the filter's topic, group and reason, so that a
- * rare one needs no walk through all the others. Returns false if there is none. */
-static bool leap(struct dead_scan *scan)
+static struct sqlite3_stmt *query_leap(const struct dead_scan *scan)
 {
     const struct filter *filter = scan->filter;
+    if (filter->request_id.data)
+        return db_query(scan->db, LEAP_FOR(scan, "batch = n AND request_id_hash = ?2", BATCHES),
+                        "ii", scan->cursor, hash_of(filter->request_id));
+    if (filter->key.data)
+        return db_query(scan->db, LEAP_FOR(scan, "batch = n AND key_hash = ?2", BATCHES), "ii",
+                        scan->cursor, hash_of(filter->key));
+    return db_query(scan->db, LEAP_FOR(scan, "cause_id = cause.id", CAUSES), "iititi", scan->cursor,
+                    (int64_t)DEAD_OTHER_CAUSES, filter->topic,
+                    (int64_t)(filter->group.data != NULL), filter->group, filter->reason);
+}
+
+/* Moves on to the next dead letter that an index has for the filter, so that a rare one needs no
+ * walk through all the others. Returns false if there is none. */
+static bool leap(struct dead_scan *scan)
+{
     g_clear_pointer(&scan->rows, db_end);
     scan->misses = 0;
-    int64_t next =
-        db_scalar(scan->db,
-                  db_query(scan->db, scan->is_newest_first ? LEAP("max", "<") : LEAP("min", ">"),
-                           "iititi", scan->cursor, (int64_t)DEAD_OTHER_CAUSES, filter->topic,
-                           (int64_t)(filter->group.data != NULL), filter->group, filter->reason),
-                  0);
+    int64_t next = db_scalar(scan->db, query_leap(scan), 0);
     if (next == 0)
         return false;
     scan->cursor = scan->is_newest_first ? next + 1 : next - 1;
@@ -298,7 +306,9 @@ static bool accepts(struct dead_scan *scan)
         (filter->reason >= 0 && filter->reason != db_int(row, 6)) ||
         (filter->topic.data && !slice_equal(filter->topic, db_slice(row, 7))) ||
         (filter->group.data && !slice_equal(filter->group, db_slice(row, 8))) ||
-        (filter->error.data && !strcasestr(db_text(row, 9), filter->error.data)))
+        (filter->error.data && !strcasestr(db_text(row, 9), filter->error.data)) ||
+        (filter->key.data && hash_of(filter->key) != db_int(row, 10)) ||
+        (filter->request_id.data && hash_of(filter->request_id) != db_int(row, 11)))
         return false;
 
     letter->partition = db_int(row, 3);

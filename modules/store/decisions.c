@@ -1,5 +1,7 @@
 #include "store/decisions.h"
 
+#define IS_NAMED "kind = ?1 AND tail = substr(?2, instr(?2, '/') + 10) AND name = ?2"
+
 struct bookmark bookmarks_get(struct db *db, const char *topic, int32_t partition)
 {
     struct sqlite3_stmt *row = db_query(db,
@@ -30,16 +32,13 @@ void decisions_put(struct db *db, enum decision_kind kind, const char *name, str
 
 void decisions_remove(struct db *db, enum decision_kind kind, const char *name)
 {
-    db_run(db, db_query(db, "DELETE FROM decision WHERE kind = ? AND name = ?", "is", (int64_t)kind,
-                        name));
+    db_run(db, db_query(db, "DELETE FROM decision WHERE " IS_NAMED, "is", (int64_t)kind, name));
 }
 
 bool decisions_has(struct db *db, enum decision_kind kind, const char *name)
 {
-    return db_scalar(db,
-                     db_query(db, "SELECT 1 FROM decision WHERE kind = ? AND name = ?", "is",
-                              (int64_t)kind, name),
-                     0);
+    return db_scalar(
+        db, db_query(db, "SELECT 1 FROM decision WHERE " IS_NAMED, "is", (int64_t)kind, name), 0);
 }
 
 bool decisions_has_any(struct db *db, enum decision_kind kind)
@@ -55,9 +54,8 @@ static json_t *value_in(struct db *db, struct sqlite3_stmt *row, int column)
 
 json_t *decisions_get(struct db *db, enum decision_kind kind, const char *name)
 {
-    struct sqlite3_stmt *row =
-        db_query(db, "SELECT crc32, value FROM decision WHERE kind = ? AND name = ?", "is",
-                 (int64_t)kind, name);
+    struct sqlite3_stmt *row = db_query(db, "SELECT crc32, value FROM decision WHERE " IS_NAMED,
+                                        "is", (int64_t)kind, name);
     if (!db_row(db, row))
         return NULL;
     json_t *value = value_in(db, row, 0);
