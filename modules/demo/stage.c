@@ -37,7 +37,8 @@ int stage_configure(struct demo *demo, const struct stage_flags *flags, struct e
         { "kafka", "session.timeout.ms", "10000" },
         { "retry", "create_topics", demo->mock ? "false" : "true" },
         { "retry", "partitions", "1" },
-        { "retry", "trim_after", "10s" },
+        /* The mock cannot trim, and drops old records by itself. */
+        { "retry", "trim_after", demo->mock ? "365d" : "10s" },
         { "store", "max_size", "64MiB" },
         /* The service would warn of all that the mock cannot do. */
         { "log", "level", demo->mock ? "error" : "warn" },
