@@ -17,11 +17,13 @@ import (
 const (
 	ownTopicMarginBytes = 64 << 10 // Room for the headers of a redelivery.
 	newTopicPollDelay   = 100 * time.Millisecond
+	sourceGrace         = 5 * time.Second
+	ownTopicGrace       = 30 * time.Second
 )
 
 // prepareTopic checks that a source suits the policy, and creates or verifies its own topic.
 func (r *Retrier) prepareTopic(ctx context.Context, client *kgo.Client, source string) error {
-	partitions, err := partitionCount(ctx, client, source)
+	partitions, err := awaitTopic(ctx, client, source, sourceGrace)
 	if err != nil {
 		return err
 	}
@@ -62,12 +64,17 @@ func createOwnTopic(ctx context.Context, client *kgo.Client, topic string, parti
 	if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) { // Another member may have been first.
 		return errors.Join(fmt.Errorf("create it: %w", err), brokerMessage(response.ErrMessage))
 	}
-	// Brokers learn of a topic a moment after its creation.
-	for {
-		if _, err := partitionCount(ctx, client, topic); !kerr.IsRetriable(err) {
-			return err
+	_, err = awaitTopic(ctx, client, topic, ownTopicGrace)
+	return err
+}
+
+// awaitTopic returns a topic's partition count. Brokers learn of a topic a moment after its creation.
+func awaitTopic(ctx context.Context, client *kgo.Client, topic string, grace time.Duration) (int32, error) {
+	for deadline := time.Now().Add(grace); ; time.Sleep(newTopicPollDelay) {
+		count, err := partitionCount(ctx, client, topic)
+		if !kerr.IsRetriable(err) || time.Now().After(deadline) {
+			return count, err
 		}
-		time.Sleep(newTopicPollDelay)
 	}
 }
 

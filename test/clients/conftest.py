@@ -5,7 +5,6 @@ import uuid
 import pytest
 
 from support.daemon import Daemon
-from support.driver import Driver
 
 
 @pytest.fixture(scope="session")
@@ -18,24 +17,3 @@ def service(brokers, tmp_path_factory):
     finally:
         if daemon.is_running():
             daemon.kill()
-
-
-@pytest.fixture
-def make_driver(brokers, name, tmp_path):
-    """Starts drivers, by default on the topic `name`. Each still running must stop cleanly."""
-    drivers = []
-
-    def make(language, **options):
-        options = {"brokers": brokers, "topic": name, "group": f"{name}-group"} | options
-        drivers.append(Driver(tmp_path / f"driver{len(drivers)}", language, **options))
-        return drivers[-1]
-
-    yield make
-    running = [driver for driver in drivers if driver.process.returncode is None]
-    try:
-        for driver in running:
-            driver.stop()
-    finally:
-        for driver in drivers:
-            driver.kill()
-            print(f"---- {driver.language}, {driver.folder}\n{driver.log_text()[-4000:]}")

@@ -384,6 +384,14 @@ def test_a_compacted_source_needs_the_groups_own_topic(brokers, name, group, sta
     assert len(read(brokers, topic)) == 1
 
 
+def test_a_source_topic_that_appears_during_start_up_is_awaited(brokers, name, start):
+    driver = start(policy="exponential")
+    time.sleep(1)
+    send(brokers, create_topic(brokers, name), b"payment")
+
+    driver.wait_saved(b"payment")
+
+
 def test_the_own_topic_is_read_from_the_earliest_under_latest(brokers, topic, group, start):
     send(brokers, topic, b"history")
     send(brokers, create_topic(brokers, f"{topic}.{group}.retry"), b"waiting")

@@ -10,7 +10,7 @@
 enum {
     TIMEOUT_MS = 30000,
     /* A topic that was just created takes a moment to reach every broker. */
-    SOURCE_GRACE_MS = 2000,
+    SOURCE_GRACE_MS = 5000,
     WRAPPER_ROOM_BYTES = 64 * 1024,
 };
 

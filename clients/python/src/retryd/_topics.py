@@ -13,6 +13,7 @@ from retryd._errors import SetupError
 from retryd._observe import log
 
 TIMEOUT_S = 30
+SOURCE_GRACE_S = 5
 HEADROOM_BYTES = 64 * 1024
 _NAME = re.compile(r"(?!\.\.?\Z)[a-zA-Z0-9._-]{1,249}")
 _MISSING = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.LEADER_NOT_AVAILABLE)
@@ -50,7 +51,7 @@ def prepare(config: Mapping[str, Any], targets: Mapping[str, str]) -> None:
 
 
 def _prepare_one(admin: AdminClient, source: str, target: str) -> None:
-    partitions = _partition_count(admin, source)
+    partitions = _await_topic(admin, source, SOURCE_GRACE_S)
     if not partitions:
         raise SetupError(f"the topic {source} does not exist")
     if target == source:
@@ -71,6 +72,14 @@ def _partition_count(admin: AdminClient, topic: str) -> int:
     if metadata.error is not None and metadata.error.code() not in _MISSING:
         raise SetupError(f"cannot look up the topic {topic}: {metadata.error.str()}")
     return len(metadata.partitions)
+
+
+def _await_topic(admin: AdminClient, topic: str, grace_s: float) -> int:
+    """As _partition_count. Brokers learn of a topic a moment after its creation."""
+    deadline = time.monotonic() + grace_s
+    while not (count := _partition_count(admin, topic)) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return count
 
 
 def _settings(admin: AdminClient, topic: str) -> dict[str, str]:
@@ -100,8 +109,5 @@ def _create(admin: AdminClient, topic: str, partitions: int, source: Mapping[str
             raise SetupError(f"cannot create the group's own topic {topic}: {reason}") from error
 
     # A subscription that does not see the topic now looks again only minutes later.
-    deadline = time.monotonic() + TIMEOUT_S
-    while not _partition_count(admin, topic):
-        if time.monotonic() > deadline:
-            raise SetupError(f"the group's own topic {topic} was created but has not appeared")
-        time.sleep(0.1)
+    if not _await_topic(admin, topic, TIMEOUT_S):
+        raise SetupError(f"the group's own topic {topic} was created but has not appeared")

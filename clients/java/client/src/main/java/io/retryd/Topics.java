@@ -5,6 +5,7 @@ import static org.apache.kafka.common.config.TopicConfig.CLEANUP_POLICY_CONFIG;
 import static org.apache.kafka.common.config.TopicConfig.CLEANUP_POLICY_DELETE;
 import static org.apache.kafka.common.config.TopicConfig.MAX_MESSAGE_BYTES_CONFIG;
 
+import java.time.Duration;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
@@ -14,6 +15,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
+import java.util.concurrent.locks.LockSupport;
 import java.util.regex.Pattern;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.Config;
@@ -30,6 +32,8 @@ import org.apache.kafka.common.errors.UnknownTopicOrPartitionException;
 record Topics(Retryd settings, Admin admin) {
   private static final Pattern LEGAL_NAME = Pattern.compile("(?!\\.\\.?$)[a-zA-Z0-9._-]{1,249}");
   private static final long HEADROOM_BYTES = 64 * 1024;
+  private static final Duration SOURCE_GRACE = Duration.ofSeconds(5);
+  private static final Duration POLL_DELAY = Duration.ofMillis(100);
 
   static void checkName(String role, String topic) {
     if (!LEGAL_NAME.matcher(topic).matches()) {
@@ -74,7 +78,7 @@ record Topics(Retryd settings, Admin admin) {
 
   /** False if another member was first. */
   private boolean create(String own, String source) {
-    Optional<Integer> partitions = partitionsOf(source);
+    Optional<Integer> partitions = awaitSource(source);
     if (partitions.isEmpty()) {
       throw new KafkaException(
           "cannot create the group's own topic " + own + ": " + source + " does not exist");
@@ -95,6 +99,17 @@ record Topics(Retryd settings, Admin admin) {
       }
       throw failure("create the group's own topic " + own, e);
     }
+  }
+
+  /** Brokers learn of a topic a moment after its creation. */
+  private Optional<Integer> awaitSource(String source) {
+    long started = System.nanoTime();
+    Optional<Integer> partitions = partitionsOf(source);
+    while (partitions.isEmpty() && System.nanoTime() - started < SOURCE_GRACE.toNanos()) {
+      LockSupport.parkNanos(POLL_DELAY.toNanos());
+      partitions = partitionsOf(source);
+    }
+    return partitions;
   }
 
   private Optional<Integer> partitionsOf(String topic) {
