@@ -1,10 +1,11 @@
 # The Go client. Included by clients/clients.mk.
 
-.PHONY: client-go test-client-go lint-client-go generate-go
+.PHONY: client-go test-client-go lint-client-go staticcheck-client-go generate-go
 
 GO_OUT      := build/clients/go
-GO_RUNNER   := $(abspath clients/go/go.sh) -C clients/go
-GO          := CGO_ENABLED=0 $(GO_RUNNER)
+# Everything is built with the race detector, so the dependencies are compiled only once.
+GO          := $(abspath clients/go/go.sh) -C clients/go
+GO_TOOLS    := $(NEED) gcc=cc 'libc6-dev=<stdio.h>'
 GO_SOURCES  := $(shell find clients/go -name '*.go' ! -name '*_test.go') clients/go/go.mod clients/go/go.sum
 GO_PROTO    := internal/retrypb
 STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
@@ -12,16 +13,18 @@ STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
 client-go: $(GO_OUT)/driver
 
 $(GO_OUT)/driver: $(GO_SOURCES)
-	$(GO) build -o $(abspath $@) ./internal/driver
+	@$(GO_TOOLS)
+	$(GO) build -race -o $(abspath $@) ./internal/driver
 	@touch $@
 
-# The race detector needs a C compiler. The tests mostly wait, so more of them run than there are cores.
+# The tests mostly wait, so more of them run than there are cores.
 test-client-go:
-	@$(NEED) gcc=cc 'libc6-dev=<stdio.h>'
-	$(GO_RUNNER) test -race -count=1 -parallel 16 .
+	@$(GO_TOOLS)
+	$(GO) test -race -count=1 -parallel 16 .
 
 $(GO_OUT)/protoc-gen-go: clients/go/go.mod
-	$(GO) build -o $(abspath $@) google.golang.org/protobuf/cmd/protoc-gen-go
+	@$(GO_TOOLS)
+	$(GO) build -race -o $(abspath $@) google.golang.org/protobuf/cmd/protoc-gen-go
 	@touch $@
 
 $(GO_OUT)/retry.pb.go: proto/retry.proto $(GO_OUT)/protoc-gen-go
@@ -38,5 +41,8 @@ lint-client-go: $(GO_OUT)/retry.pb.go
 	diff -I '^// .protoc  *v' $< clients/go/$(GO_PROTO)/retry.pb.go
 	changes=$$("$$($(GO) env GOROOT)/bin/gofmt" -d clients/go) && test -z "$$changes" || { echo "$$changes"; false; }
 	$(GO) mod tidy -diff
-	$(GO) vet ./...
+	$(GO) vet -race ./...
+
+# Not part of `make lint`: with an empty cache, building it and analysing franz-go takes minutes.
+staticcheck-client-go:
 	$(GO) run $(STATICCHECK) ./...

@@ -89,6 +89,9 @@
         <plugin>
           <artifactId>maven-surefire-plugin</artifactId>
           <version>3.5.6</version>
+          <configuration>
+            <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC</argLine>
+          </configuration>
         </plugin>
       </plugins>
     </pluginManagement>
