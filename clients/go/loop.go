@@ -46,19 +46,20 @@ func (r *Retrier) Run(ctx context.Context, topics []string, handler Handler, opt
 	}
 	defer publisher.Close()
 
-	l := &loop{Retrier: r, handler: handler, publisher: publisher, partitions: map[topicPartition]*partition{}}
-	l.client, err = r.NewConsumer(ctx, topics, l.consumerOpts(opts)...)
-	if err == nil {
-		defer l.close()
+	for {
+		l := &loop{Retrier: r, handler: handler, publisher: publisher, partitions: map[topicPartition]*partition{}}
+		err := l.run(ctx, topics, opts)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if !errors.Is(err, errTopicReplaced) {
+			return err
+		}
 	}
-	for err == nil && ctx.Err() == nil {
-		err = l.step(ctx)
-	}
-	if ctx.Err() != nil {
-		return nil
-	}
-	return err
 }
+
+// A franz-go client never reads a topic that was deleted and created again, so Run takes a new one.
+var errTopicReplaced = errors.New("retryd: a topic was deleted")
 
 type loop struct {
 	*Retrier
@@ -70,6 +71,17 @@ type loop struct {
 	// not for all that was polled.
 	turn       sync.Mutex
 	partitions map[topicPartition]*partition
+}
+
+func (l *loop) run(ctx context.Context, topics []string, opts []kgo.Opt) (err error) {
+	if l.client, err = l.NewConsumer(ctx, topics, l.consumerOpts(opts)...); err != nil {
+		return err
+	}
+	defer l.close()
+	for err == nil && ctx.Err() == nil {
+		err = l.step(ctx)
+	}
+	return err
 }
 
 func (l *loop) consumerOpts(opts []kgo.Opt) []kgo.Opt {
@@ -147,7 +159,9 @@ func (l *loop) poll(ctx context.Context) error {
 	if fetches.IsClientClosed() {
 		return fmt.Errorf("retryd: %w", kgo.ErrClientClosed)
 	}
+	var isReplaced bool
 	fetches.EachError(func(topic string, partition int32, err error) {
+		isReplaced = isReplaced || errors.Is(err, kerr.UnknownTopicID)
 		if topic != "" || !errors.Is(err, pollCtx.Err()) {
 			l.log.Warn("retryd: cannot read", "topic", topic, "partition", partition, "reason", err)
 		}
@@ -164,6 +178,9 @@ func (l *loop) poll(ctx context.Context) error {
 	// skip these records, and their retries.
 	if len(l.partitions) > known {
 		l.commit(l.client)
+	}
+	if isReplaced {
+		return errTopicReplaced
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -20,12 +21,21 @@ const (
 	deliveryTimeout = 10 * time.Second
 )
 
-// A producer sends wrappers. It has two clients because franz-go has a single limit for a batch and
-// for a record, and fails all that waits for a partition when the broker refuses one batch.
+// A producer sends wrappers.
 type producer struct {
+	opts  []kgo.Opt
+	turns sync.Map // Topic to *sync.Mutex: the single client has one record in flight for each.
+
+	mu      sync.Mutex // For replacing and closing the clients.
+	closed  bool
+	clients atomic.Pointer[clients]
+}
+
+// There are two clients because franz-go has a single limit for a batch and for a record, and fails
+// all that waits for a partition when the broker refuses one batch.
+type clients struct {
 	batching *kgo.Client
 	single   *kgo.Client
-	turns    sync.Map // Topic to *sync.Mutex: the single client has one record in flight for each.
 }
 
 // newProducer takes only the options that say how to connect, since the guarantee rests on the others.
@@ -48,6 +58,17 @@ func newProducer(opts []kgo.Opt) (*producer, error) {
 		kgo.UnknownTopicRetries(1),
 	})
 
+	first, err := newClients(opts)
+	if err != nil {
+		return nil, err
+	}
+	p := &producer{opts: opts}
+	p.clients.Store(first)
+	return p, nil
+}
+
+func newClients(opts []kgo.Opt) (*clients, error) {
+	opts = slices.Clip(opts)
 	batching, err := kgo.NewClient(append(opts,
 		kgo.ProducerBatchMaxBytes(batchMaxBytes), kgo.ProducerLinger(5*time.Millisecond))...)
 	if err != nil {
@@ -64,14 +85,44 @@ func newProducer(opts []kgo.Opt) (*producer, error) {
 		batching.Close()
 		return nil, fmt.Errorf("retryd: create the producer: %w", err)
 	}
-	return &producer{batching: batching, single: single}, nil
+	return &clients{batching: batching, single: single}, nil
+}
+
+func (c *clients) close() {
+	c.batching.Close()
+	c.single.Close()
+}
+
+// replace is for a topic that was deleted and created again, which a franz-go client never takes
+// up. Purging the topic instead would reuse sequence numbers if it turns out to be the same one.
+// What the old clients still hold fails, and is repeated.
+func (p *producer) replace(old *clients) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed || p.clients.Load() != old {
+		return
+	}
+	if fresh, err := newClients(p.opts); err == nil {
+		p.clients.Store(fresh)
+		old.close()
+	}
+}
+
+func (p *producer) noteOutcome(used *clients, err error) error {
+	if errors.Is(err, kerr.UnknownTopicID) && p.clients.Load() == used {
+		go p.replace(used) // Closing a client waits for its promises, and this may be one.
+	}
+	return err
 }
 
 // send queues a copy of the record and returns. The channel gets the outcome.
 func (p *producer) send(record kgo.Record) <-chan error {
 	outcome := make(chan error, 1)
 	// Cancelling one record's context would fail its neighbours too.
-	p.batching.TryProduce(context.Background(), &record, func(_ *kgo.Record, err error) { outcome <- err })
+	used := p.clients.Load()
+	used.batching.TryProduce(context.Background(), &record, func(_ *kgo.Record, err error) {
+		outcome <- p.noteOutcome(used, err)
+	})
 	return outcome
 }
 
@@ -84,12 +135,15 @@ func (p *producer) sendAlone(ctx context.Context, record kgo.Record) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return p.single.ProduceSync(context.Background(), &record).FirstErr()
+	used := p.clients.Load()
+	return p.noteOutcome(used, used.single.ProduceSync(context.Background(), &record).FirstErr())
 }
 
 func (p *producer) close() {
-	p.batching.Close()
-	p.single.Close()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.closed = true
+	p.clients.Load().close()
 }
 
 func isTooLarge(err error) bool {

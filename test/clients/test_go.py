@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from support.broker import ROOT
-from support.records import committed, create_topic, produce, read, wrapper_of
+from support.records import admin, committed, create_topic, produce, read, wrapper_of
 from support.waiting import wait_for
 
 MANUAL = (ROOT / "docs/clients/go.md").read_text()
@@ -23,8 +23,9 @@ def build(source, folder):
     app = folder / "app"
     app.mkdir()
     (app / "main.go").write_text(source)
-    script = f'go() {{ "$GO" "$@"; }}\ngo mod init app\n{INSTALL}go vet\ngo build'
-    variables = {"GO": ROOT / "clients/go/go.sh", "RETRYD": folder / "retryd", "CGO_ENABLED": "0"}
+    # With -race, as go.mk has already compiled the dependencies.
+    script = f'go() {{ "$GO" "$@"; }}\ngo mod init app\n{INSTALL}go build -race'
+    variables = {"GO": ROOT / "clients/go/go.sh", "RETRYD": folder / "retryd"}
     subprocess.run(["sh", "-ec", script], cwd=app, env=os.environ | variables, check=True)
     return app / "app"
 
@@ -67,6 +68,24 @@ def test_wrappers_are_partitioned_as_java_would(brokers, name, make_driver):
 
     for record in read(brokers, tier, 40):
         assert record.partition() == wrapper_of(record).original.partition
+
+
+def test_topics_that_are_deleted_and_created_again_are_taken_up(brokers, name, make_driver):
+    """A franz-go client keeps to the topic's first id."""
+    tier, own = create_topic(brokers, f"{name}-act-00h01m"), f"{name}.{name}-group.retry"
+    produce(brokers, create_topic(brokers, name), [{"value": b"before"}])
+    driver = make_driver("go", prefix=name, policy="exponential", fail="always")
+    driver.wait("retried")
+
+    client = admin(brokers)
+    for deleted in client.delete_topics([tier, own]).values():
+        deleted.result()
+    driver.until(lambda: "cannot read" in driver.log_text(), "the deletion to be noticed")
+    create_topic(brokers, tier)
+    driver.until(lambda: own in client.list_topics(timeout=60).topics, "a new own topic")
+    produce(brokers, own, [{"value": b"after"}])
+
+    assert wrapper_of(read(brokers, tier, 1)[0]).original.value == b"after"
 
 
 def test_an_oversized_wrapper_holds_only_its_own_partition(brokers, name, make_driver):
