@@ -8,6 +8,7 @@ import retry_pb2
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
+from support.commits import commits
 from support.waiting import wait_for
 
 TIMEOUT_S = 60
@@ -114,12 +115,8 @@ def read(brokers, topic, count=0, timeout_s=TIMEOUT_S):
 
 
 def committed(brokers, group, topic, partition=0):
-    """A group's commit: a TopicPartition with offset and metadata."""
-    consumer = Consumer({"bootstrap.servers": brokers, "group.id": group})
-    try:
-        return consumer.committed([TopicPartition(topic, partition)], TIMEOUT_S)[0]
-    finally:
-        consumer.close()
+    """A group's commit, with its offset (-1 if there is none) and metadata."""
+    return wait_for(lambda: commits(brokers, group, topic, [partition]), "commits")[partition]
 
 
 def header(record, name):

@@ -42,7 +42,7 @@
     } while (0)
 
 #define EACH(item, array)                                                                          \
-    for (typeof(&(array)[0]) item = (array); (item) < (array) + G_N_ELEMENTS(array); (item)++)
+    for (typeof (&(array)[0])(item) = (array); (item) < (array) + G_N_ELEMENTS(array); (item)++)
 
 /* Reads the text as the file retryd.ini. Returns NULL with err set if it is refused. */
 static inline struct config *try_config(const char *ini, struct error *err)
