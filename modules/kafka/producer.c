@@ -11,7 +11,8 @@ enum { TOPIC_HANDLES_MAX = 10000, METADATA_WAIT_MS = 2500, METADATA_LIFE_MS = 60
 
 /* The broker judges sizes, and the callers bound the queue, so librdkafka's own limits are wide.
  * Idempotence is left to the user: with it librdkafka has one batch in flight for each partition,
- * and its broker thread spins while others wait behind that. */
+ * and its broker thread spins while others wait behind that. A broker serves one request of a
+ * connection at a time, so with few in flight the batches grow as it slows. */
 static const char *const defaults[] = {
     "message.max.bytes",
     "200000000",
@@ -21,6 +22,8 @@ static const char *const defaults[] = {
     "120000",
     "topic.metadata.propagation.max.ms",
     "5000",
+    "max.in.flight",
+    "5",
     "linger.ms",
     "1",
     "batch.size",
