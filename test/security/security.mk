@@ -13,11 +13,13 @@ test-security: sanitized test-tools
 	@$(NEED) openssl=openssl
 	TEST_BROKERS= $(PYTEST) test/security
 
-# A script that runs the sanitized build on that library.
+# A script that runs the sanitized build on that library. The system's libcurl stays, because the
+# loader warns about one without symbol versions.
 $(CURRENT_DIR)/retryd:
 	@command -v micromamba >/dev/null || { echo "Install micromamba first" >&2; exit 1; }
 	micromamba create --quiet --yes --prefix $(abspath $(@D)) --override-channels \
 	    --channel conda-forge librdkafka=$(CURRENT_LIBRDKAFKA)
+	rm $(@D)/lib/libcurl.so*
 	printf '#!/bin/sh\nLD_LIBRARY_PATH="%s" exec "%s" "$$@"\n' \
 	    '$(abspath $(@D))/lib' '$(abspath build/sanitized/retryd)' >$@
 	chmod +x $@
