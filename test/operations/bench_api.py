@@ -84,6 +84,7 @@ def run(daemon, count):
     load(daemon, count)
     print(
         f"{count:,} dead letters written and indexed in {time.monotonic() - began:.0f} s; "
+        f"CPU {loop_cpu_ms(daemon) / 1000:.0f} s; "
         f"longest stall {daemon.metric(STALL) * 1000:.1f} ms"
     )
     cases = requests(Api(daemon), count)

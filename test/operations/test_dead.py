@@ -83,7 +83,7 @@ def test_rare_dead_letters_are_found_among_many_others(api, name):
     assert api.ids("/dead", group="", **topic) == []
 
 
-def test_groups_within_a_time_are_those_that_a_search_finds(own, name):
+def test_the_indexes_find_what_a_search_finds(own, name):
     api = own()
     bury(api, list(outage(name, 30_000, padding=0)))
     first, last = (api.get("/dead", order=o)["items"][0] for o in ("oldest", "newest"))
@@ -99,6 +99,12 @@ def test_groups_within_a_time_are_those_that_a_search_finds(own, name):
         # Every error has an "r", and a filter by error reads each dead letter.
         assert api.get("/dead/groups", **span) == api.get("/dead/groups", error="r", **span)
     assert api.count_dead(since="1h") == 30_001
+
+    # There are enough for keys and request ids to be indexed in two batches.
+    again = bury(api, [letter(name, 30_001, key=b"key-9000", request_id=f"req-{name}-9000")])
+    for query in ({"key": "key-9000"}, {"request_id": f"req-{name}-9000"}):
+        assert api.ids("/dead", order="oldest", **query) == [f"{name}:9000", *again]
+        assert api.ids("/dead", limit=1, **query) == [*again, f"{name}:9000"]
 
 
 @pytest.mark.parametrize(
