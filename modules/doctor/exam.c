@@ -8,6 +8,7 @@ void reply_keep(void *context, const struct admin_answer *answer)
     reply->answer = *answer;
     error_format(&reply->problem, "%s", answer->problem);
     reply->answer.problem = reply->problem.text;
+    reply->answer.members = NULL;
     reply->has_come = true;
 }
 

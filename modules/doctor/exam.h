@@ -18,7 +18,7 @@ struct exam {
     bool may_join;                 /* Set by check_topics. */
 };
 
-/* An admin_answer that lasts. */
+/* An admin_answer that lasts. Of members it keeps only the count. */
 struct reply {
     struct admin_answer answer;
     struct error problem;

@@ -200,12 +200,13 @@ static bool can_travel(struct exam *exam)
 {
     const struct config *config = exam->config;
     struct error err;
-    int members = inspect_count_members(exam->inspector, &err);
-    if (members < 0) {
+    struct reply reply = { 0 };
+    admin_list_members(exam->admin, config->group_id, reply_keep, &reply);
+    if (reply_await(&reply) != ADMIN_DONE) {
         report_add(exam->report, VERDICT_WARN, "round-trip",
-                   "not tried: cannot tell whether a retryd is running: %s", err.text);
+                   "not tried: cannot tell whether a retryd is running: %s", reply.problem.text);
         exam_mend_right(exam, "Read", "group", config->group_id);
-    } else if (members == 0) {
+    } else if (reply.answer.member_count == 0) {
         report_add(exam->report, VERDICT_WARN, "round-trip",
                    "not tried: no retryd is running (group %s has no member)", config->group_id);
         report_mend(exam->report, "start retryd with this configuration, and run doctor again");

@@ -3,12 +3,13 @@
 #include <librdkafka/rdkafka.h>
 
 #include "base/clock.h"
-#include "kafka/client.h"
+#include "kafka/inquiry.h"
 
 enum { FIRST_TRY_MS = 1000, RECHECK_MS = 100, OFFER_MAX_BYTES = 16 << 20 };
 
 struct inspector {
     struct client client;
+    struct inquiry inquiry;
     const struct config *config;
     int timeout_ms;
     struct cluster cluster;
@@ -17,7 +18,7 @@ struct inspector {
     enum contact contact;
     struct error trouble;
 
-    rd_kafka_resp_err_t *report; /* Where the next delivery report goes. */
+    rd_kafka_resp_err_t outcome; /* Of the record or the commit that is under way. */
 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rd_kafka_event_t, rd_kafka_event_destroy)
@@ -39,7 +40,7 @@ static bool on_event(void *context, rd_kafka_event_t *event)
     struct inspector *inspector = context;
     rd_kafka_resp_err_t code = rd_kafka_event_error(event);
     if (rd_kafka_event_type(event) == RD_KAFKA_EVENT_DR) {
-        *inspector->report = rd_kafka_event_message_next(event)->err;
+        inspector->outcome = rd_kafka_event_message_next(event)->err;
     } else if (code && code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
         const char *text = rd_kafka_event_error_string(event);
         if (contact_of(code, text) >= inspector->contact) {
@@ -52,6 +53,43 @@ static bool on_event(void *context, rd_kafka_event_t *event)
 
 static void on_batch_end(void *context, bool is_drained)
 {
+}
+
+static rd_kafka_resp_err_t read_commit(rd_kafka_event_t *event)
+{
+    if (rd_kafka_event_error(event))
+        return rd_kafka_event_error(event);
+    size_t count = 0;
+    const rd_kafka_group_result_t **groups = rd_kafka_AlterConsumerGroupOffsets_result_groups(
+        rd_kafka_event_AlterConsumerGroupOffsets_result(event), &count);
+    if (count == 0)
+        return RD_KAFKA_RESP_ERR__BAD_MSG;
+    const rd_kafka_topic_partition_list_t *answer = rd_kafka_group_result_partitions(groups[0]);
+    return answer && answer->cnt > 0 ? answer->elems[0].err
+                                     : rd_kafka_error_code(rd_kafka_group_result_error(groups[0]));
+}
+
+static bool on_inquiry_event(void *context, rd_kafka_event_t *event)
+{
+    struct inspector *inspector = context;
+    if (rd_kafka_event_type(event) != RD_KAFKA_EVENT_ALTERCONSUMERGROUPOFFSETS_RESULT)
+        return false;
+    inspector->outcome = read_commit(event);
+    inquiry_end(&inspector->inquiry, inspector->outcome);
+    return true;
+}
+
+static void on_abandoned(void *context, const char *problem)
+{
+    ((struct inspector *)context)->outcome = RD_KAFKA_RESP_ERR__TIMED_OUT;
+}
+
+static rd_kafka_resp_err_t await_outcome(struct inspector *inspector)
+{
+    inspector->outcome = RD_KAFKA_RESP_ERR__IN_PROGRESS;
+    while (inspector->outcome == RD_KAFKA_RESP_ERR__IN_PROGRESS)
+        ev_run(EV_DEFAULT, EVRUN_ONCE);
+    return inspector->outcome;
 }
 
 static void clear_broker(void *broker)
@@ -69,11 +107,16 @@ struct inspector *inspector_open(const struct config *config, int timeout_ms, st
     struct inspector *inspector = g_new(struct inspector, 1);
     *inspector = (struct inspector){
         .client = { .on_event = on_event, .on_batch_end = on_batch_end, .context = inspector },
+        .inquiry = { .config = config,
+                     .idle_ms = timeout_ms,
+                     .on_abandoned = on_abandoned,
+                     .client = { .on_event = on_inquiry_event, .context = inspector } },
         .config = config,
         .timeout_ms = timeout_ms,
         .cluster = { g_array_new(FALSE, FALSE, sizeof(struct cluster_broker)),
                      g_array_new(FALSE, FALSE, sizeof(struct cluster_topic)) },
     };
+    inquiry_init(&inspector->inquiry);
     g_array_set_clear_func(inspector->cluster.brokers, clear_broker);
     g_array_set_clear_func(inspector->cluster.topics, clear_topic);
 
@@ -96,6 +139,7 @@ void inspector_close(struct inspector *inspector)
 {
     if (!inspector)
         return;
+    inquiry_clear(&inspector->inquiry);
     client_close(&inspector->client);
     g_array_unref(inspector->cluster.brokers);
     g_array_unref(inspector->cluster.topics);
@@ -204,27 +248,6 @@ int inspect_broker(struct inspector *inspector, int32_t id, struct error *err)
     return is_local ? explain(inspector, code, err) : 0;
 }
 
-int inspect_count_members(struct inspector *inspector, struct error *err)
-{
-    const char *group = inspector->config->group_id;
-    struct question question = question_new(inspector);
-    rd_kafka_DescribeConsumerGroups(inspector->client.handle, &group, 1, question.options,
-                                    question.queue);
-    g_autoptr(rd_kafka_event_t) event = await_answer(question);
-    size_t count = 0;
-    const rd_kafka_ConsumerGroupDescription_t **groups =
-        rd_kafka_DescribeConsumerGroups_result_groups(
-            rd_kafka_event_DescribeConsumerGroups_result(event), &count);
-    rd_kafka_resp_err_t code =
-        count > 0 ? rd_kafka_error_code(rd_kafka_ConsumerGroupDescription_error(groups[0]))
-                  : rd_kafka_event_error(event);
-    if (code == RD_KAFKA_RESP_ERR_GROUP_ID_NOT_FOUND)
-        return 0;
-    if (code || count == 0)
-        return FAIL(err, "%s", rd_kafka_err2str(code));
-    return (int)rd_kafka_ConsumerGroupDescription_member_count(groups[0]);
-}
-
 static enum permit judge(rd_kafka_resp_err_t code, bool is_granted, bool is_denied,
                          struct error *err)
 {
@@ -232,55 +255,48 @@ static enum permit judge(rd_kafka_resp_err_t code, bool is_granted, bool is_deni
     return is_granted ? PERMIT_GRANTED : is_denied ? PERMIT_DENIED : PERMIT_UNKNOWN;
 }
 
-/* Commits to a partition that no topic has. A broker checks the right to the group, then to the
- * topic, then that the partition exists, so the group never hears of it. */
-static rd_kafka_resp_err_t commit_nowhere(struct inspector *inspector, const char *topic,
-                                          int timeout_ms)
-{
-    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
-    rd_kafka_topic_partition_list_add(list, topic, INT32_MAX)->offset = 0;
-    rd_kafka_AlterConsumerGroupOffsets_t *request =
-        rd_kafka_AlterConsumerGroupOffsets_new(inspector->config->group_id, list);
-    struct question question = question_new(inspector);
-    rd_kafka_AdminOptions_set_request_timeout(question.options, timeout_ms, NULL, 0);
-    rd_kafka_AlterConsumerGroupOffsets(inspector->client.handle, &request, 1, question.options,
-                                       question.queue);
-    rd_kafka_AlterConsumerGroupOffsets_destroy(request);
-    rd_kafka_topic_partition_list_destroy(list);
-
-    g_autoptr(rd_kafka_event_t) event = await_answer(question);
-    if (rd_kafka_event_error(event))
-        return rd_kafka_event_error(event);
-    size_t count = 0;
-    const rd_kafka_group_result_t **groups = rd_kafka_AlterConsumerGroupOffsets_result_groups(
-        rd_kafka_event_AlterConsumerGroupOffsets_result(event), &count);
-    if (count == 0)
-        return RD_KAFKA_RESP_ERR__BAD_MSG;
-    const rd_kafka_topic_partition_list_t *answer = rd_kafka_group_result_partitions(groups[0]);
-    return answer && answer->cnt > 0 ? answer->elems[0].err
-                                     : rd_kafka_error_code(rd_kafka_group_result_error(groups[0]));
-}
-
 static bool is_too_soon(rd_kafka_resp_err_t code)
 {
-    return code == RD_KAFKA_RESP_ERR__TIMED_OUT || code == RD_KAFKA_RESP_ERR__TIMED_OUT_QUEUE ||
-           code == RD_KAFKA_RESP_ERR_NOT_COORDINATOR ||
+    return code == RD_KAFKA_RESP_ERR__TIMED_OUT || code == RD_KAFKA_RESP_ERR_NOT_COORDINATOR ||
            code == RD_KAFKA_RESP_ERR_COORDINATOR_NOT_AVAILABLE ||
            code == RD_KAFKA_RESP_ERR_COORDINATOR_LOAD_IN_PROGRESS;
 }
 
+static void start_commit(struct inspector *inspector, const char *topic)
+{
+    const struct client *client = inquiry_begin(&inspector->inquiry);
+    if (!client)
+        return;
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_list_add(list, topic, INT32_MAX)->offset = 0;
+    rd_kafka_AlterConsumerGroupOffsets_t *request =
+        rd_kafka_AlterConsumerGroupOffsets_new(inspector->config->group_id, list);
+    rd_kafka_AdminOptions_t *options =
+        rd_kafka_AdminOptions_new(client->handle, RD_KAFKA_ADMIN_OP_ANY);
+    rd_kafka_AdminOptions_set_request_timeout(options, INQUIRY_REQUEST_TIMEOUT_MS, NULL, 0);
+    rd_kafka_AlterConsumerGroupOffsets(client->handle, &request, 1, options, client->queue);
+    rd_kafka_AdminOptions_destroy(options);
+    rd_kafka_AlterConsumerGroupOffsets_destroy(request);
+    rd_kafka_topic_partition_list_destroy(list);
+}
+
+/* Commits to a partition that no topic has. A broker checks the right to the group, then to the
+ * topic, then that the partition exists, so the group never hears of it. */
+static rd_kafka_resp_err_t commit_nowhere(struct inspector *inspector, const char *topic)
+{
+    /* A new cluster makes its coordinator only on the first question. */
+    for (int64_t deadline_ms = clock_steady_ms() + inspector->timeout_ms;;) {
+        start_commit(inspector, topic);
+        rd_kafka_resp_err_t code = await_outcome(inspector);
+        if (!is_too_soon(code) || clock_steady_ms() >= deadline_ms)
+            return code;
+        g_usleep(RECHECK_MS * G_TIME_SPAN_MILLISECOND);
+    }
+}
+
 enum permit inspect_may_join(struct inspector *inspector, struct error *err)
 {
-    /* On a new cluster the first question makes a coordinator, but librdkafka does not ask again.
-     */
-    int64_t deadline_ms = clock_steady_ms() + inspector->timeout_ms;
-    rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR__TIMED_OUT;
-    for (int try_ms = FIRST_TRY_MS; is_too_soon(code) && clock_steady_ms() < deadline_ms;
-         try_ms += FIRST_TRY_MS) {
-        code = commit_nowhere(inspector, inspector->config->topics[0], try_ms);
-        if (is_too_soon(code))
-            g_usleep(RECHECK_MS * G_TIME_SPAN_MILLISECOND);
-    }
+    rd_kafka_resp_err_t code = commit_nowhere(inspector, inspector->config->topics[0]);
     return judge(code,
                  code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ||
                      code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED,
@@ -289,7 +305,7 @@ enum permit inspect_may_join(struct inspector *inspector, struct error *err)
 
 enum permit inspect_may_read(struct inspector *inspector, const char *topic, struct error *err)
 {
-    rd_kafka_resp_err_t code = commit_nowhere(inspector, topic, inspector->timeout_ms);
+    rd_kafka_resp_err_t code = commit_nowhere(inspector, topic);
     return judge(code, code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART,
                  code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED, err);
 }
@@ -314,11 +330,7 @@ enum permit inspect_may_write(struct inspector *inspector, const char *topic, in
     if (code)
         return judge(code, false, code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED, err);
 
-    code = RD_KAFKA_RESP_ERR__IN_PROGRESS;
-    inspector->report = &code;
-    while (code == RD_KAFKA_RESP_ERR__IN_PROGRESS)
-        ev_run(EV_DEFAULT, EVRUN_ONCE);
-    inspector->report = NULL;
+    code = await_outcome(inspector);
     return judge(code, !code || code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE,
                  code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED, err);
 }

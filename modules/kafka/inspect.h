@@ -49,9 +49,6 @@ enum contact inspect_cluster(struct inspector *inspector, const struct cluster *
 /* Returns 0 if the broker answers at the address that it advertises. */
 MUST_CHECK int inspect_broker(struct inspector *inspector, int32_t id, struct error *err);
 
-/* Returns how many members retryd's group has, or -1. */
-int inspect_count_members(struct inspector *inspector, struct error *err);
-
 enum permit inspect_may_join(struct inspector *inspector, struct error *err);
 
 /* The topic must exist. Unknown if the group may not be joined. */

@@ -68,8 +68,9 @@ try_demo() {
 
 apt-get update -qq
 DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends git make >/dev/null
-git daemon --listen=127.0.0.1 --port=19418 --export-all --base-path=/srv /srv/retryd.git &
-await 30 git clone --quiet git://127.0.0.1:19418/retryd.git /root/retryd
+port=$(perl -MIO::Socket::INET -e 'print IO::Socket::INET->new(Listen => 1, LocalAddr => "127.0.0.1")->sockport')
+git daemon --listen=127.0.0.1 --port="$port" --export-all --base-path=/srv /srv/retryd.git &
+await 30 git clone --quiet "git://127.0.0.1:$port/retryd.git" /root/retryd
 cd /root/retryd
 
 for step; do

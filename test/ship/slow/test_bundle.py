@@ -126,6 +126,10 @@ def test_it_logs_in_with_scram_speaks_tls_and_sees_rights_on_targets(bundle, nam
         secured.grant("topic", name, "Write")
         assert not Doctor(daemon).all("warn", "rights", f"{name}: ")
 
+        secured.grant("group", f"{name}d", "Read")
+        secured.grant("topic", f"{name}-doctor", "Create", "Read", "Write", "DescribeConfigs")
+        Doctor(daemon).one("warn", "round-trip", "no retryd is running")
+
         tls = {"kafka": {"security.protocol": "ssl"}}
         daemon = Daemon(tmp_path / "tls", secured.at["TLS"], name, tls, bundle / "bin/retryd")
         Doctor(daemon).one("fail", "credentials", "certificate verify failed")
