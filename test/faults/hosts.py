@@ -51,8 +51,8 @@ class Loopback:
     def make_disk(self, folder):
         folder.mkdir()
 
-    def start(self, command, log):
-        return subprocess.Popen(command, stdout=log, stderr=log)
+    def start(self, command, log, stdout=None):
+        return subprocess.Popen(command, stdout=stdout or log, stderr=log)
 
 
 class Namespace:
@@ -79,10 +79,10 @@ class Namespace:
         folder.mkdir()
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=192m", "faults", folder], check=True)
 
-    def start(self, command, log):
+    def start(self, command, log, stdout=None):
         # Linux shares the CPU out by session, so a broker that boots does not starve other hosts.
         command = [*self.prefix, *command]
-        return subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
+        return subprocess.Popen(command, stdout=stdout or log, stderr=log, start_new_session=True)
 
 
 @contextlib.contextmanager

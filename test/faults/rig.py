@@ -26,6 +26,7 @@ class Rig:
         self.prefix = folder.name
         self.group = f"{self.prefix}d"
         self.cluster = cluster
+        self.make_host = make_host
         self.instances = [
             Instance(folder / f"retryd{n}", cluster.brokers, self.prefix, binary, make_host())
             for n in range(INSTANCES)
@@ -65,7 +66,7 @@ class Rig:
         for instance in self.instances:
             instance.start()
         self.wait_recovered()
-        self.traffic.start_clients()
+        self.traffic.start_clients(self.make_host)
 
     def strike(self, fault):
         time.sleep(fault.after_s)

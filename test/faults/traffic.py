@@ -70,7 +70,7 @@ class Traffic:
         topic = self.topics[name]
         return [topic, f"{topic}.{topic}.retry"] if "own" in STREAMS[name].flags else [topic]
 
-    def start_clients(self):
+    def start_clients(self, make_host):
         for name, stream in STREAMS.items():
             topic = self.topics[name]
             self.cluster.create(topic, 2)
@@ -79,9 +79,7 @@ class Traffic:
                 flags = f"--brokers {self.cluster.brokers} --prefix {self.prefix} {stream.flags}"
                 command = [ROOT / stream.driver, "--topic", topic, "--group", topic, *flags.split()]
                 with (self.folder / f"client-{name}.log").open("w") as log:
-                    self.drivers[name] = subprocess.Popen(
-                        command, stdout=subprocess.DEVNULL, stderr=log
-                    )
+                    self.drivers[name] = make_host().start(command, log, subprocess.DEVNULL)
 
     def check_clients(self):
         for name, driver in self.drivers.items():
