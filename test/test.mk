@@ -46,7 +46,7 @@ $(BUILD)/unit/%: $(BUILD)/obj/test/unit/%.o $(UNIT_SUPPORT:%.c=$(BUILD)/obj/%.o)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(LIBS) -lcmocka
 
-test-unit: packages
+test-unit: sanitized
 	@$(NEED) libcmocka-dev=pc:cmocka
 	@$(SANITIZED) $(UNIT_TESTS:%=build/sanitized/%)
 	@set -e; for test in $(UNIT_TESTS); do G_SLICE=always-malloc build/sanitized/$$test; done

@@ -20,7 +20,7 @@ client-c: packages-client-c
 	@$(call c_client_sanitized,driver)
 	@ln -sf sanitized/driver $(C_CLIENT_OUT)/driver
 
-test-client-c: packages-client-c
+test-client-c: client-c
 	@$(call c_client_sanitized,$(C_CLIENT_TESTS))
 	@set -e; for test in $(C_CLIENT_TESTS); do $(C_CLIENT_OUT)/sanitized/$$test; done
 

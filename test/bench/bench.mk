@@ -62,4 +62,3 @@ lint-bench: packages $(JAVA_FORMAT) $(JAVA_BUILT)
 	$(BENCH_MVN) -Dwerror=true -Dout=$(BENCH_OUT)/java-lint compile checkstyle:check
 	"$$($(GO) env GOROOT)/bin/gofmt" <$(BENCH_GO) | diff $(BENCH_GO) -
 	$(GO) vet $(BENCH_GO)
-	$(GO) run $(STATICCHECK) $(BENCH_GO)

@@ -15,6 +15,10 @@ is_present() {
     esac
 }
 
+# One at a time, since make may run several and apt refuses a second.
+exec 9<"$0"
+flock 9
+
 missing=
 for need; do
     is_present "${need#*=}" || missing="$missing ${need%%=*}"
