@@ -23,7 +23,7 @@ def wait_until_all_are_saved(page):
 def test_records_die_at_full_failure_and_are_mended_and_replayed_at_none(demo, open_page):
     page = open_page(demo)
     expect(region(page, "Demo")).to_contain_text(
-        re.compile(r"Time runs \d+\N{MULTIPLICATION SIGN} faster")
+        re.compile("Time runs [0-9]+\N{MULTIPLICATION SIGN} faster")
     )
     page.get_by_label("Failure rate").fill("100")
     graves = region(page, "Flow").get_by_role("link", name="Dead letters").locator("strong")
