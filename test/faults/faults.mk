@@ -5,6 +5,9 @@
 .PHONY: test-faults test-faults-short faults-tools lint-faults
 
 
+test: test-faults-short
+lint: lint-faults
+
 FAULTS_C := $(wildcard test/faults/*.c)
 CAMPAIGN := PYTHONPATH=test:build/python $(VENV)/bin/python -m faults.campaign --binary $(BUILD)/retryd
 
