@@ -61,8 +61,8 @@ C_FILES = main.c $(wildcard modules/*/*.[ch] test/unit/*.[ch])
 
 lint-c: packages
 	@$(NEED) clang-format=clang-format clang-tidy=clang-tidy libcmocka-dev=pc:cmocka
-	clang-format --dry-run --Werror $(C_FILES)
-	printf '%s\n' $(filter %.c,$(C_FILES)) | \
+	@clang-format --dry-run --Werror $(C_FILES)
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | \
 	    xargs -P$$(nproc) -I{} clang-tidy --quiet {} -- $(INCLUDES) -fno-caret-diagnostics
 
 lint-python: $(VENV)/.done

@@ -30,7 +30,8 @@ static void report(void *context)
 {
     struct process *process = context;
     const char *reason = service_unready_reason(current_service);
-    g_autofree char *state = g_strdup_printf("WATCHDOG=1\nSTATUS=%s%s", reason ? "not ready: " : "ready", reason ? reason : "");
+    g_autofree char *state = g_strdup_printf(
+        "WATCHDOG=1\nSTATUS=%s%s", reason ? "not ready: " : "ready", reason ? reason : "");
     notify_send(state);
     int64_t watchdog_ms = notify_watchdog_ms();
     if (watchdog_ms > 0)

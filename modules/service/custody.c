@@ -22,7 +22,8 @@ struct source *custody_take(struct service *service, const char *topic, int32_t 
     for (guint i = backlog->sources->len; i-- > 0;) {
         struct source *source = backlog->sources->pdata[i];
         /* With the commit gone, only an anchor of its own can show that this is the same log. */
-        if (is_unread_copy(source, topic, partition) && custody_of(source, checkpoint) == CUSTODY_RESUME &&
+        if (is_unread_copy(source, topic, partition) &&
+            custody_of(source, checkpoint) == CUSTODY_RESUME &&
             (checkpoint->offset >= 0 || source->now.bookmark.anchor.offset >= 0))
             return source;
     }

@@ -373,6 +373,21 @@ void journal_start(struct journal *journal)
     discover(journal, true);
 }
 
+/* A current librdkafka goes on silently in a topic that was made again. Reading the last record
+ * once more shows that. */
+static void check_anchors(struct journal *journal, const GPtrArray *feeds)
+{
+    for (guint i = 0; i < feeds->len; i++) {
+        struct feed *feed = feeds->pdata[i];
+        int64_t low = 0, high = 0;
+        consumer_watermarks(journal->consumer, feed->topic, feed->partition, &low, &high);
+        if (!feed->is_held && !feed->now.is_resuming && feed->saved.anchor.offset >= MAX(low, 0)) {
+            struct partition_offset start = start_of(feed);
+            consumer_seek(journal->consumer, &start);
+        }
+    }
+}
+
 void journal_sweep(struct journal *journal)
 {
     struct service *service = journal->service;
@@ -401,6 +416,8 @@ void journal_sweep(struct journal *journal)
             feed->now.is_resuming && !journal->is_full ? 0 : feed->saved.position;
     }
     tidy_run(journal->tidy, partitions, journal->dead_feeds->len);
+    check_anchors(journal, journal->state_feeds);
+    check_anchors(journal, journal->dead_feeds);
 }
 
 bool journal_is_current(const struct journal *journal)
