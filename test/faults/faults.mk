@@ -4,7 +4,6 @@
 
 .PHONY: test-faults test-faults-short faults-tools lint-faults
 
-
 test: test-faults-short
 lint: lint-faults
 

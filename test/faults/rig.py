@@ -88,6 +88,8 @@ class Rig:
         with ThreadPoolExecutor(len(faults)) as pool:
             list(pool.map(self.strike, faults))
         self.wait_recovered()
+        if any(fault.name == "recreate_retry_topic" for fault in faults):
+            self.traffic.needs_new_producer = True
 
     def play(self, rounds, records):
         """The traffic is spread over the rounds, and goes on until both are through."""

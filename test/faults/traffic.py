@@ -10,7 +10,7 @@ import threading
 import time
 from typing import NamedTuple
 
-from confluent_kafka import KafkaException, Producer
+from confluent_kafka import KafkaError, KafkaException, Producer
 
 from faults.instance import PARTITIONS
 from support.broker import ROOT
@@ -55,11 +55,22 @@ class Traffic:
         self.refused = collections.deque()
         self.is_aborted = False
         self.thread = threading.Thread(target=self.run, daemon=True)
+        self.producer = None
+        self.needs_new_producer = True
+
+    def renew_producer(self):
+        """One that knew a topic's predecessor can time out on it for ever."""
+        self.needs_new_producer = False
+        if self.producer is not None:
+            self.producer.flush(TICK_S)
+            self.producer.purge()
+            self.producer.flush()
         self.producer = Producer(
-            cluster.client
+            self.cluster.client
             | {
                 "delivery.report.only.error": True,
                 "linger.ms": 50,
+                "message.timeout.ms": 30000,
                 "queue.buffering.max.messages": 1 << 22,
                 "topic.metadata.refresh.interval.ms": 2000,
             }
@@ -104,8 +115,12 @@ class Traffic:
         return record
 
     def send(self, record):
+        def on_failure(error, _):
+            self.refused.append(record)
+            self.needs_new_producer |= error.code() == KafkaError._MSG_TIMED_OUT
+
         try:
-            self.producer.produce(**record, on_delivery=lambda *_: self.refused.append(record))
+            self.producer.produce(**record, on_delivery=on_failure)
         except KafkaException:
             self.refused.append(record)
 
@@ -114,6 +129,8 @@ class Traffic:
         credit, last_s = 0.0, time.monotonic()
         while not self.is_aborted:
             time.sleep(TICK_S)
+            if self.needs_new_producer:
+                self.renew_producer()
             self.producer.poll(0)
             for _ in range(len(self.refused)):
                 self.send(self.refused.popleft())
