@@ -136,8 +136,9 @@ class Outbox:
                 self._discard(entry.alone, error.args[0])
 
     def _discard(self, alone: bool, error: KafkaError) -> None:
-        """After a fatal error a producer is useless. A new one repeats what it still had."""
-        log.error("replacing the producer after a fatal error: %s", error.str())
+        """Gives up a producer that may never work again. A new one repeats what it still had."""
+        cause = "a fatal error" if _is_fatal(error) else "a timeout"
+        log.error("replacing the producer after %s: %s", cause, error.str())
         producer = self._producers.pop(alone)
         for lane in self._lanes.values():
             self._answers += [(e, producer, error) for e in lane.entries if e.sent_by is producer]
@@ -154,6 +155,10 @@ class Outbox:
             self._send(entry)
         else:
             self._hold(entry, f"cannot publish to {entry.outgoing.topic}: {error.str()}")
+            # A producer can time out for ever on a topic that was deleted and created again.
+            is_current = self._producers.get(entry.alone) is producer
+            if error.code() == KafkaError._MSG_TIMED_OUT and is_current:
+                self._discard(entry.alone, error)
 
     def _acknowledge(self, entry: _Entry) -> None:
         outgoing, lane = entry.outgoing, entry.lane
