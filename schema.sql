@@ -113,6 +113,15 @@ CREATE TABLE dead_body (
     wrapper BLOB NOT NULL
 );
 
+-- Where the copies stand of a dead letter that is on its topic more than once.
+CREATE TABLE dead_copy (
+    partition INTEGER NOT NULL,
+    offset    INTEGER NOT NULL,
+    name      TEXT    NOT NULL,
+    PRIMARY KEY (partition, offset)
+) WITHOUT ROWID;
+CREATE INDEX dead_copy_by_name ON dead_copy (name);
+
 -- Bulk actions on dead letters, as JSON.
 CREATE TABLE job (
     id    INTEGER PRIMARY KEY,

@@ -36,8 +36,11 @@ static int read_wrapped(struct reading *reading, struct error *err)
         return -1;
     }
 
-    /* A dead letter copied here by hand is a request to deliver it. */
-    reading->is_changed = wrapper->id.size == 0 || wrapper->dead_reason != DEAD_UNSPECIFIED;
+    /* A dead letter copied here by hand is a replay. If it dies again it must get another name, or
+     * the decision about the old one would hide it. */
+    bool is_replay = wrapper->dead_reason != DEAD_UNSPECIFIED;
+    reading->is_changed = wrapper->id.size == 0 || is_replay;
+    wrapper->replays += is_replay && wrapper->replays < UINT32_MAX;
     wrapper->dead_reason = DEAD_UNSPECIFIED;
     if (wrapper->id.size == 0)
         wrapper_name_after(wrapper, reading->record);

@@ -79,13 +79,13 @@ void custody_judge(struct service *service, const char *topic, int32_t partition
 int custody_update_checkpoint(struct service *service, struct owned *owned)
 {
     const struct source *source = owned->source;
-    g_autofree struct head *heads = g_new(struct head, source->queues->len + 1);
-    size_t head_count = 0;
+    g_autoptr(GArray) heads = g_array_new(FALSE, FALSE, sizeof(struct head));
     for (guint i = 0; i < source->queues->len; i++) {
         const struct queue *queue = source->queues->pdata[i];
         if (queue_waiting(queue) > 0)
-            heads[head_count++] =
-                (struct head){ queue->target_name, backlog_head(service->backlog, queue) };
+            g_array_append_vals(
+                heads, &(struct head){ queue->target_name, backlog_head(service->backlog, queue) },
+                1);
     }
     int64_t lowest = backlog_lowest_offset(service->backlog, source);
     if (service_check_store(service) != 0)
@@ -100,7 +100,7 @@ int custody_update_checkpoint(struct service *service, struct owned *owned)
     checkpoint->adopted_at_ms = source->adopted_at_ms;
     if (bookmark->anchor.offset > checkpoint->anchor.offset)
         checkpoint->anchor = bookmark->anchor;
-    checkpoint_add_mark(checkpoint, heads, head_count, source->saved.configured_delay_ms,
-                        clock_wall_ms());
+    checkpoint_add_mark(checkpoint, (struct head *)(void *)heads->data, heads->len,
+                        source->saved.configured_delay_ms, clock_wall_ms());
     return 0;
 }

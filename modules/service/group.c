@@ -234,6 +234,7 @@ static void on_committed(void *context, const struct partition_offset *partition
 
     if (is_taking && (has_failed || problem || group->owned->len != group->assigned->len)) {
         disown(group);
+        backlog_discard_unstored(service->backlog);
         task_after(&group->tick, ASK_AGAIN_MS);
     } else if (is_taking) {
         start_owning(group);
@@ -375,8 +376,7 @@ int group_break_reading(struct group *group, struct owned *owned, bool is_same_l
     backlog_change_source(backlog, fresh);
     custody_orphan(group->service, old);
     if (backlog_commit(backlog, err) != 0) {
-        /* It was never stored, and must not be mistaken for a reading to resume. */
-        fresh->now.role = fresh->saved.role = SOURCE_DROPPED;
+        backlog_discard_unstored(backlog);
         return -1;
     }
 

@@ -281,9 +281,11 @@ void intake_on_record(void *context, const struct record *record)
         return;
     }
     if (log_is_due(&intake->logged_ms))
-        log_warn(
-            "the store is full, so intake pauses while release goes on; raise [store] max_size "
-            "or free the disk");
+        log_warn("the store is full, so intake pauses while release goes on; raise [store] "
+                 "max_size or free the disk. Next is %s [%d] at offset %" PRId64
+                 ", which needs %" PRId64 " bytes",
+                 owned->source->topic, owned->source->partition, record->offset,
+                 intake->needed_bytes);
     pause_intake(intake, "its store is full", FULL_RECHECK_MS);
 }
 

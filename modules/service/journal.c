@@ -22,6 +22,7 @@ struct feed {
     int32_t partition;
     bool is_state;
     struct bookmark now, saved;
+    int64_t proved; /* The position when the anchor was found intact, since the last sweep. */
     bool is_dirty, is_held, has_ended;
 };
 
@@ -65,6 +66,7 @@ static void discover(struct journal *journal, bool is_state)
         struct bookmark saved = bookmarks_get(service->db, topic, (int32_t)feeds->len);
         if (service_check_store(service) != 0)
             return;
+        saved.is_audited = !is_state; /* Trimming relies on it. */
         struct feed *feed = g_new(struct feed, 1);
         *feed = (struct feed){ topic, (int32_t)feeds->len, is_state, .saved = saved };
         g_ptr_array_add(feeds, feed);
@@ -76,6 +78,8 @@ static void discover(struct journal *journal, bool is_state)
 static void become_current(struct journal *journal)
 {
     journal->is_current = true;
+    db_enforce_size(journal->service->db, true);
+    service_check_store(journal->service);
     discover(journal, false);
     release_sweep(journal->service->release);
 }
@@ -204,8 +208,7 @@ static void index_dead_letter(struct journal *journal, const struct record *reco
     g_autofree char *name = decision_dead_letter_name(&wrapper);
     struct slice bytes = rewritten ? slice_of_string(rewritten) : record->value;
     const struct whereabouts where = { record->topic.data, record->partition, record->offset };
-    bool is_new = !decisions_has(service->db, DECISION_RESOLVED, name) &&
-                  dead_add(service->db, name, &wrapper, bytes, &where, at_ms);
+    bool is_new = dead_add(service->db, name, &wrapper, bytes, &where, at_ms);
     if (is_new)
         journal->room_bytes -= (int64_t)bytes.size + KIB;
     if (is_new && at_ms >= service->started_ms)
@@ -231,14 +234,19 @@ static void begin_change(struct journal *journal, struct feed *feed)
 }
 
 /* Returns whether to go on with what came. */
-static bool follow_verdict(struct journal *journal, struct feed *feed,
+static bool follow_verdict(struct journal *journal, struct feed *feed, struct bookmark before,
                            enum bookmark_verdict verdict)
 {
+    if (before.is_resuming && !feed->now.is_resuming)
+        feed->proved = before.position;
+    bool has_moved = feed->now.anchor.offset != before.anchor.offset;
     if (verdict == BOOKMARK_OTHER_LOG) {
         log_warn("%s [%d] is not the log that was read before; reading it from its beginning",
                  feed->topic, feed->partition);
         begin_change(journal, feed);
         feed->now = BOOKMARK_AT(0);
+        feed->now.is_audited = !feed->is_state;
+        feed->proved = 0;
         if (!feed->is_state) {
             dead_detach(journal->service->db, feed->partition);
             tidy_forget(journal->tidy);
@@ -246,7 +254,9 @@ static bool follow_verdict(struct journal *journal, struct feed *feed,
     }
     if (verdict == BOOKMARK_OTHER_LOG || verdict == BOOKMARK_DOUBT)
         hold(journal, feed);
-    else if (verdict == BOOKMARK_NEW)
+    if (verdict == BOOKMARK_DOUBT && has_moved)
+        task_soon(&journal->resume);
+    if (verdict == BOOKMARK_NEW || has_moved)
         begin_change(journal, feed);
     return verdict == BOOKMARK_NEW;
 }
@@ -270,8 +280,15 @@ static void on_record(void *context, const struct record *record)
 {
     struct journal *journal = context;
     struct feed *feed = feed_of(journal, record->topic.data, record->partition);
+    if (!feed)
+        return;
     struct anchor anchor = { record->offset, record_fingerprint(record) };
-    if (!feed || !follow_verdict(journal, feed, bookmark_judge_record(&feed->now, anchor)))
+    struct bookmark before = feed->now;
+    enum bookmark_verdict verdict = bookmark_judge_record(&feed->now, anchor);
+    /* After a restart the anchor can be far behind, and no new record may come to move it. */
+    if (verdict == BOOKMARK_SEEN && anchor.offset > feed->now.latest.offset && before.is_audited)
+        feed->now.latest = feed->saved.latest = anchor;
+    if (!follow_verdict(journal, feed, before, verdict))
         return;
 
     if (feed->is_state)
@@ -287,9 +304,12 @@ static void on_end(void *context, const struct partition_offset *end)
 {
     struct journal *journal = context;
     struct feed *feed = feed_of(journal, end->topic, end->partition);
-    if (feed && follow_verdict(journal, feed, bookmark_judge_end(&feed->now, end->offset)))
+    if (!feed)
+        return;
+    struct bookmark before = feed->now;
+    if (follow_verdict(journal, feed, before, bookmark_judge_end(&feed->now, end->offset)))
         feed->now.position = end->offset;
-    if (feed && !feed->is_held)
+    if (!feed->is_held)
         feed->has_ended = true;
 }
 
@@ -373,7 +393,7 @@ void journal_start(struct journal *journal)
     discover(journal, true);
 }
 
-/* A current librdkafka goes on silently in a topic that was made again. Reading the last record
+/* A current librdkafka goes on silently in a topic that was made again. Reading the anchor
  * once more shows that. */
 static void check_anchors(struct journal *journal, const GPtrArray *feeds)
 {
@@ -381,7 +401,7 @@ static void check_anchors(struct journal *journal, const GPtrArray *feeds)
         struct feed *feed = feeds->pdata[i];
         int64_t low = 0, high = 0;
         consumer_watermarks(journal->consumer, feed->topic, feed->partition, &low, &high);
-        if (!feed->is_held && !feed->now.is_resuming && feed->saved.anchor.offset >= MAX(low, 0)) {
+        if (!feed->is_held && !feed->now.is_resuming && feed->saved.position > MAX(low, 0)) {
             struct partition_offset start = start_of(feed);
             consumer_seek(journal->consumer, &start);
         }
@@ -404,18 +424,17 @@ void journal_sweep(struct journal *journal)
         service_check_store(service);
     }
 
-    g_autofree struct tidy_partition *partitions =
-        g_new(struct tidy_partition, journal->dead_feeds->len + 1);
+    struct tidy_partition *partitions = g_new(struct tidy_partition, journal->dead_feeds->len + 1);
     for (guint i = 0; i < journal->dead_feeds->len; i++) {
-        const struct feed *feed = journal->dead_feeds->pdata[i];
+        struct feed *feed = journal->dead_feeds->pdata[i];
         int64_t high = 0;
         consumer_watermarks(journal->consumer, feed->topic, feed->partition, &partitions[i].low,
                             &high);
-        /* A position that has not been checked against this log must never be trimmed to. */
-        partitions[i].indexed =
-            feed->now.is_resuming && !journal->is_full ? 0 : feed->saved.position;
+        partitions[i].indexed = MIN(feed->proved, feed->saved.position);
+        feed->proved = 0;
     }
     tidy_run(journal->tidy, partitions, journal->dead_feeds->len);
+    g_free(partitions);
     check_anchors(journal, journal->state_feeds);
     check_anchors(journal, journal->dead_feeds);
 }
@@ -474,6 +493,8 @@ struct journal *journal_open(struct service *service, struct error *err)
     journal->tidy = tidy_new(service);
     task_init(&journal->resume, resume, journal);
 
+    /* Nothing is released until the decisions are read, so a full store must not refuse them. */
+    db_enforce_size(service->db, false);
     if (start_over_if_long_away(service->db, err) == 0)
         journal->consumer = consumer_open(service->config, &events, journal, err);
     if (journal->consumer)

@@ -302,7 +302,9 @@ static void send_turn(struct release *release, struct queue *queue, int64_t unti
             bytes.data ? release_hold(release, queue, scan.row, bytes.size) : NULL;
         queue->cursor = scan.row.place;
         if (flight) {
-            pace_take(&target->pace, now_us);
+            /* Every sweep tries the stuck ones again, which could use up the whole rate. */
+            if (!g_hash_table_contains(release->stuck, &scan.row.id))
+                pace_take(&target->pace, now_us);
             send_row(flight, bytes, verdict, cause);
         }
     }

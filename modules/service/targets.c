@@ -116,6 +116,9 @@ void targets_sweep(struct targets *targets)
         struct target *target = targets->all->pdata[i];
         if (target->queues->len > 0)
             target->used_ms = now_ms;
+        /* A record that falls due is judged by the last answer, without waiting for another. */
+        if (target->profile == TARGET_PRESENT && target_stored_bytes(target) > 0)
+            target_refresh(target);
         for (guint q = target->queues->len; q-- > 0;) {
             struct queue *queue = target->queues->pdata[q];
             if (queue_waiting(queue) == 0 && queue->flights == 0) {

@@ -30,6 +30,23 @@ static void on_trimmed(void *context, const struct admin_answer *answer)
     }
 }
 
+/* A head that was found a while ago waits until its partition is known to be the same log. */
+static void trim_proved(struct tidy *tidy, const struct tidy_partition *partitions)
+{
+    struct partition_offset *heads = g_new(struct partition_offset, tidy->resolved->len);
+    size_t count = 0;
+    for (guint i = tidy->resolved->len; i-- > 0;) {
+        struct partition_offset head = g_array_index(tidy->resolved, struct partition_offset, i);
+        if (head.offset <= partitions[head.partition].indexed) {
+            heads[count++] = head;
+            g_array_remove_index_fast(tidy->resolved, i);
+        }
+    }
+    if (count > 0)
+        admin_trim(tidy->service->admin, heads, count, on_trimmed, tidy);
+    g_free(heads);
+}
+
 /* Trims what was found resolved [retry] trim_after ago, then looks for the next heads. */
 static void trim(struct tidy *tidy, const struct tidy_partition *partitions, size_t count)
 {
@@ -37,9 +54,7 @@ static void trim(struct tidy *tidy, const struct tidy_partition *partitions, siz
     if (tidy->resolved->len > 0) {
         if (clock_steady_ms() - tidy->found_ms < service->config->trim_after_ms)
             return;
-        admin_trim(service->admin, (struct partition_offset *)(void *)tidy->resolved->data,
-                   tidy->resolved->len, on_trimmed, tidy);
-        tidy_forget(tidy);
+        trim_proved(tidy, partitions);
         return;
     }
 
@@ -113,8 +128,11 @@ static void tombstone(void *context)
 void tidy_run(struct tidy *tidy, const struct tidy_partition *partitions, size_t count)
 {
     g_array_set_size(tidy->lows, 0);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         g_array_append_vals(tidy->lows, &partitions[i].low, 1);
+        decisions_forget_copies(tidy->service->db, (int32_t)i, partitions[i].low);
+    }
+    service_check_store(tidy->service);
     trim(tidy, partitions, count);
     task_soon(&tidy->more);
 }

@@ -8,7 +8,7 @@
 /* One partition of the dead-letter topic. */
 struct tidy_partition {
     int64_t low;     /* Its first offset. */
-    int64_t indexed; /* All below has been read into the index. */
+    int64_t indexed; /* All below is in the index, and has just proved to be of this log. */
 };
 
 struct tidy *tidy_new(struct service *service);

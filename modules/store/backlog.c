@@ -125,6 +125,17 @@ int backlog_forget_source(struct backlog *backlog, struct source *source, struct
     return 0;
 }
 
+void backlog_discard_unstored(struct backlog *backlog)
+{
+    for (guint i = backlog->sources->len; i-- > 0;) {
+        const struct source *source = backlog->sources->pdata[i];
+        if (!source->is_stored) {
+            INVARIANT(!source->is_dirty && !source->is_owned && source->queues->len == 0);
+            g_ptr_array_remove_index(backlog->sources, i);
+        }
+    }
+}
+
 struct source_state *backlog_change_source(struct backlog *backlog, struct source *source)
 {
     if (!source->is_dirty) {
@@ -178,6 +189,7 @@ int backlog_commit(struct backlog *backlog, struct error *err)
     for (guint i = 0; i < backlog->dirty_sources->len; i++) {
         struct source *source = backlog->dirty_sources->pdata[i];
         source->now = source->saved = rc == 0 ? source->now : source->saved;
+        source->is_stored |= rc == 0;
         source->changes++;
         source->is_dirty = false;
     }
@@ -197,6 +209,7 @@ static void load_sources(struct backlog *backlog)
     while (db_row(backlog->db, row)) {
         struct source *source =
             source_new(backlog, db_int(row, 0), db_text(row, 1), (int32_t)db_int(row, 2));
+        source->is_stored = true;
         source->writer = db_int(row, 4);
         source->lineage = db_int(row, 5);
         source->adopted_at_ms = db_int(row, 10);

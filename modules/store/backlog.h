@@ -35,7 +35,7 @@ struct source {
     int64_t adopted_at_ms;
     struct source_state now, saved;
     GPtrArray *queues;
-    bool is_dirty;
+    bool is_dirty, is_stored;
     int64_t changes; /* Rises with every commit that alters what its checkpoint would say. */
     bool is_owned;   /* Not stored: the service sets it while the group gives it the partition. */
 };
@@ -93,6 +93,9 @@ struct queue *backlog_add_queue(struct backlog *backlog, struct source *source, 
 void backlog_forget_queue(struct backlog *backlog, struct queue *queue);
 MUST_CHECK int backlog_forget_source(struct backlog *backlog, struct source *source,
                                      struct error *err);
+
+/* Frees the sources whose first commit has failed. */
+void backlog_discard_unstored(struct backlog *backlog);
 
 /* A stored record, as a scan finds it. */
 struct backlog_row {

@@ -212,6 +212,13 @@ struct db_usage db_usage(struct db *db)
     return (struct db_usage){ file_bytes - free_bytes, MAX(free_bytes + growth_bytes, 0) };
 }
 
+void db_enforce_size(struct db *db, bool is_enforced)
+{
+    g_autofree char *pragma = g_strdup_printf("PRAGMA max_page_count = %" PRId64,
+                                              is_enforced ? db->max_bytes / PAGE_BYTES : INT32_MAX);
+    execute(db, pragma);
+}
+
 void db_shrink(struct db *db)
 {
     /* A busy store would soon need the pages again, so 64 MiB of them stay. */
@@ -240,9 +247,10 @@ static int prepare_schema(struct db *db, struct error *err)
         "PRAGMA page_size = %d; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
         "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF; PRAGMA cache_size = -6144;"
         "PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 512;"
-        "PRAGMA journal_size_limit = %" PRId64 "; PRAGMA max_page_count = %" PRId64,
-        PAGE_BYTES, WAL_RESERVE_BYTES, db->max_bytes / PAGE_BYTES);
+        "PRAGMA journal_size_limit = %" PRId64,
+        PAGE_BYTES, WAL_RESERVE_BYTES);
     execute(db, pragmas);
+    db_enforce_size(db, true);
     if (objects == 0) {
         db_begin(db);
         execute(db, schema_sql);

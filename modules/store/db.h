@@ -40,6 +40,9 @@ struct db_usage {
 
 struct db_usage db_usage(struct db *db);
 
+/* Whether a write that takes the file past max_size fails, as it does after db_open. */
+void db_enforce_size(struct db *db, bool is_enforced);
+
 /* Gives a slice of the file's unused pages back to the file system. */
 void db_shrink(struct db *db);
 

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "core/cause.h"
 #include "core/outgoing.h"
+#include "store/decisions.h"
 
 enum {
     SEQ_COUNTER_BITS = 20,
@@ -85,11 +86,31 @@ bool dead_has(struct db *db, const char *name)
         0);
 }
 
+/* Every instance must point at the same copy, whichever it read first: each trims the others. */
+static void add_copy(struct db *db, const char *name, const struct whereabouts *where)
+{
+    db_run(db, db_query(db,
+                        "REPLACE INTO dead_copy SELECT partition, offset, name FROM dead "
+                        "WHERE id = ? AND name = ? AND offset >= 0",
+                        "ts", id_in(name), name));
+    decisions_note_copy(db, name, where);
+    db_run(db, db_query(db,
+                        "UPDATE dead SET partition = ?3, offset = ?4 WHERE id = ?1 AND name = ?2 "
+                        "AND (offset < 0 OR (partition, offset) > (?3, ?4))",
+                        "tsii", id_in(name), name, where->partition, where->offset));
+}
+
 bool dead_add(struct db *db, const char *name, const struct wrapper *wrapper, struct slice bytes,
               const struct whereabouts *where, int64_t at_ms)
 {
-    if (dead_has(db, name))
+    if (decisions_has(db, DECISION_RESOLVED, name)) {
+        decisions_note_copy(db, name, where);
         return false;
+    }
+    if (dead_has(db, name)) {
+        add_copy(db, name, where);
+        return false;
+    }
 
     g_autoptr(GString) error = g_string_new(NULL);
     wrapper_last_error(wrapper, error);
@@ -146,6 +167,7 @@ void dead_detach(struct db *db, int32_t partition)
 {
     db_run(db, db_query(db, "UPDATE dead SET offset = -1 WHERE partition = ? AND offset >= 0", "i",
                         (int64_t)partition));
+    decisions_forget_copies(db, partition, INT64_MAX);
 }
 
 int64_t dead_lowest_offset(struct db *db, int32_t partition, int64_t otherwise)

@@ -10,7 +10,8 @@
 /* Past this many causes, new ones are counted together as DEAD_OTHER_CAUSES. */
 enum { DEAD_CAUSES_MAX = 10000, DEAD_OTHER_CAUSES = 1 };
 
-/* Indexes a dead letter under its decision_dead_letter_name. Returns false for a repeat. */
+/* Indexes a dead letter under its decision_dead_letter_name. Returns false for a repeat, or for
+ * one that is resolved. */
 bool dead_add(struct db *db, const char *name, const struct wrapper *wrapper, struct slice bytes,
               const struct whereabouts *where, int64_t at_ms);
 void dead_remove(struct db *db, const char *name);

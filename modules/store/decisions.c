@@ -74,12 +74,27 @@ json_t *decisions_list(struct db *db, enum decision_kind kind, int64_t limit)
     return list;
 }
 
+void decisions_note_copy(struct db *db, const char *name, const struct whereabouts *where)
+{
+    db_run(db, db_query(db,
+                        "REPLACE INTO dead_copy SELECT ?3, ?4, ?2 WHERE NOT EXISTS (SELECT 1 FROM "
+                        "decision WHERE " IS_NAMED " AND partition = ?3 AND offset = ?4)",
+                        "isii", (int64_t)DECISION_RESOLVED, name, where->partition, where->offset));
+}
+
+void decisions_forget_copies(struct db *db, int32_t partition, int64_t below)
+{
+    db_run(db, db_query(db, "DELETE FROM dead_copy WHERE partition = ? AND offset < ?", "ii",
+                        (int64_t)partition, below));
+}
+
 void decisions_below(struct db *db, const struct whereabouts *where, int64_t limit, GPtrArray *keys)
 {
     struct sqlite3_stmt *row =
         db_query(db,
                  "SELECT kind, name FROM decision WHERE topic = ? AND "
-                 "partition = ? AND offset < ? LIMIT ?",
+                 "partition = ? AND offset < ? AND NOT EXISTS "
+                 "(SELECT 1 FROM dead_copy WHERE name = decision.name) LIMIT ?",
                  "siii", where->topic, where->partition, where->offset, limit);
     while (db_row(db, row))
         g_ptr_array_add(keys, decision_key((enum decision_kind)db_int(row, 0), db_text(row, 1)));
@@ -88,5 +103,6 @@ void decisions_below(struct db *db, const struct whereabouts *where, int64_t lim
 void decisions_forget_all(struct db *db)
 {
     db_run(db, db_query(db, "DELETE FROM decision", ""));
+    db_run(db, db_query(db, "DELETE FROM dead_copy", ""));
     db_run(db, db_query(db, "DELETE FROM bookmark", ""));
 }

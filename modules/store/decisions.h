@@ -23,7 +23,13 @@ json_t *decisions_get(struct db *db, enum decision_kind kind, const char *name);
 /* An object of up to `limit` names and their values, for the caller to free. */
 json_t *decisions_list(struct db *db, enum decision_kind kind, int64_t limit);
 
-/* Adds to `keys` the keys of up to `limit` decisions about records below an offset. */
+/* A decision names one copy of a dead letter, and must outlast the others too. These note where
+ * another stands, and forget those of a partition that are below an offset. */
+void decisions_note_copy(struct db *db, const char *name, const struct whereabouts *where);
+void decisions_forget_copies(struct db *db, int32_t partition, int64_t below);
+
+/* Adds to `keys` the keys of up to `limit` decisions about records below an offset, of which no
+ * other copy is noted. */
 void decisions_below(struct db *db, const struct whereabouts *where, int64_t limit,
                      GPtrArray *keys);
 

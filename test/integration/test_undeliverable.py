@@ -1,10 +1,12 @@
 """What retryd cannot read, may not deliver or cannot deliver, and the records around it."""
 
 import random
+import time
 
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 from retry_pb2 import DEAD_REASON_MALFORMED, DEAD_REASON_REFUSED, DEAD_REASON_UNDELIVERABLE
 
+from support.api import Api
 from support.records import admin, create_topic, produce, read, wrapper_of
 from support.retries import HOUR_MS, dead_letters, plain, values, wrapped
 from support.waiting import wait_for
@@ -13,6 +15,13 @@ from support.waiting import wait_for
 def noise(size):
     """Bytes that no compression shrinks."""
     return random.Random(size).randbytes(size)
+
+
+def alter_topic(brokers, name, key, value):
+    entry = ConfigEntry(key, value, incremental_operation=AlterConfigOpType.SET)
+    topic = ConfigResource("topic", name, incremental_configs=[entry])
+    client = admin(brokers)
+    client.incremental_alter_configs([topic])[topic].result()
 
 
 def send_among_neighbours(brokers, daemon, target, records):
@@ -152,6 +161,31 @@ def test_a_compacted_target_is_refused_unless_its_section_allows_it(brokers, mak
     assert letters[allowed].dead_reason == DEAD_REASON_UNDELIVERABLE
 
 
+def test_a_target_that_becomes_compacted_while_a_record_waits_is_refused(
+    brokers, make_daemon, name
+):
+    api = Api(make_daemon({"retry": {"sweep_interval": "500ms"}}).start())
+    create_topic(brokers, name)
+    api.call("PUT", f"/pauses/{name}")
+    produce(brokers, api.daemon.tiers[0], [wrapped(name, key=b"k")])
+    api.wait_for_pending(1)
+    time.sleep(2)  # For the first answer about the target.
+    alter_topic(brokers, name, "cleanup.policy", "compact")
+    time.sleep(35)  # An answer counts for 30 seconds.
+    api.call("DELETE", f"/pauses/{name}")
+    assert dead_letters(brokers, api.daemon, 1)[0].dead_reason == DEAD_REASON_REFUSED
+
+
+def test_records_that_fit_nowhere_do_not_use_up_the_rate(brokers, make_daemon, name):
+    daemon = make_daemon({"retry": {"sweep_interval": "500ms"}, f"target:{name}": {"rate": "2/s"}})
+    for topic in (daemon.dlq, name):
+        create_topic(brokers, topic, config={"max.message.bytes": "5000"})
+    daemon.start()
+    produce(brokers, daemon.tiers[0], [*(wrapped(name, noise(20_000)) for _ in range(8))])
+    produce(brokers, daemon.tiers[0], [wrapped(name, b"fits")])
+    assert values(read(brokers, name, 1)) == [b"fits"]
+
+
 def test_a_dead_letter_that_cannot_be_written_waits_and_a_metric_says_so(
     brokers, make_daemon, name
 ):
@@ -167,9 +201,6 @@ def test_a_dead_letter_that_cannot_be_written_waits_and_a_metric_says_so(
     assert [dead.original.value for dead in dead_letters(brokers, daemon, 1)] == [b"\xff"]
     wait_for(lambda: daemon.metric("retryd_dead_letters_stuck") == 1, "the metric to say so")
 
-    room = ConfigEntry("max.message.bytes", "100000", incremental_operation=AlterConfigOpType.SET)
-    topic = ConfigResource("topic", daemon.dlq, incremental_configs=[room])
-    client = admin(brokers)
-    client.incremental_alter_configs([topic])[topic].result()
+    alter_topic(brokers, daemon.dlq, "max.message.bytes", "100000")
     assert wrapper_of(read(brokers, daemon.dlq, 2)[1]).original.value == large
     wait_for(lambda: daemon.metric("retryd_dead_letters_stuck") == 0, "the metric to clear")

@@ -1,12 +1,13 @@
 """Decisions live in Kafka: every instance shows the same picture, whatever its disk holds."""
 
 import json
+import signal
 
 from confluent_kafka import TopicPartition
 
 from operations.letters import HOUR_MS, bury, delay, ids_of, letter, now_ms, outage, send, wrapper
 from support.api import Cli
-from support.records import Reader, read
+from support.records import Reader, admin, create_topic, partitions_of, produce, read
 from support.waiting import wait_for
 
 
@@ -31,9 +32,7 @@ def test_an_empty_disk_and_a_second_instance_show_the_same_picture(own, brokers,
     before = picture(api)
     assert len(before[0]) == 27
 
-    api.daemon.stop()
-    api.daemon.delete_store()
-    api.daemon.start()
+    start_afresh(api)
     wait_for(lambda: picture(api) == before, "the same picture")
     api.wait_for_pending(1, id=waiting[1])
     assert api.ids("/pending") == waiting[1:]
@@ -83,28 +82,100 @@ def test_decisions_are_on_the_state_topic_with_who_and_when(own, brokers, topic)
     assert all(began_ms <= decision["at_ms"] <= now_ms() for decision in decisions)
 
 
+TIDY = {"retry": {"trim_after": "0", "sweep_interval": "200ms"}}
+
+
+def wait_for_trim(brokers, api, partition, first_offset):
+    with Reader(brokers, api.daemon.dlq) as dlq:
+        where = TopicPartition(api.daemon.dlq, partition)
+        wait_for(lambda: dlq.consumer.get_watermark_offsets(where, 60)[0] == first_offset, "a trim")
+
+
+def live_decisions(brokers, api):
+    latest = {r.key(): r.value() for r in read(brokers, f"{api.daemon.prefix}-state")}
+    return [key.decode() for key, value in latest.items() if value is not None]
+
+
+def start_afresh(api):
+    api.daemon.stop()
+    api.daemon.delete_store()
+    api.daemon.start()
+
+
 def test_only_the_resolved_head_is_trimmed_and_its_decisions_go_with_it(own, brokers, topic):
-    api = own({"retry": {"trim_after": "0", "sweep_interval": "200ms"}})
+    api = own(TIDY)
     ids = bury(api, [letter(topic, n) for n in range(10)])
     for n in (0, 1, 2, 3, 7):
         api.run_job("discard", filter={"id": ids[n]})
     before = picture(api)
 
-    with Reader(brokers, api.daemon.dlq) as dlq:
-        first = TopicPartition(api.daemon.dlq, 0)
-        wait_for(lambda: dlq.consumer.get_watermark_offsets(first, 60) == (4, 10), "the trim")
+    wait_for_trim(brokers, api, 0, 4)
+    wait_for(lambda: len(live_decisions(brokers, api)) == 1, "the tombstones")
+    assert live_decisions(brokers, api)[0].endswith(ids[7])
 
-    def live_decisions():
-        latest = {r.key(): r.value() for r in read(brokers, f"{api.daemon.prefix}-state")}
-        return [key.decode() for key, value in latest.items() if value is not None]
-
-    wait_for(lambda: len(live_decisions()) == 1, "the tombstones")
-    assert live_decisions()[0].endswith(ids[7])
-
-    api.daemon.stop()
-    api.daemon.delete_store()
-    api.daemon.start()
+    start_afresh(api)
     wait_for(lambda: picture(api) == before, "the same picture")
+
+
+def test_the_copy_that_is_kept_does_not_depend_on_which_was_read_first(own, brokers, topic):
+    api = own(TIDY)
+    twice = letter(topic, 0)
+    send(api.daemon, api.daemon.dlq, [twice], partition=1)
+    api.wait_for_dead(1)
+    send(api.daemon, api.daemon.dlq, [twice], partition=0)
+    wait_for_trim(brokers, api, 1, 1)
+    assert [record.partition() for record in read(brokers, api.daemon.dlq)] == [0]
+
+
+def test_a_decision_outlasts_every_copy_of_its_dead_letter(own, brokers, topic):
+    api = own(TIDY)
+    twice, once, kept, last = (letter(topic, n) for n in range(4))
+    bury(api, [twice, once, kept, twice, last])
+    for each in (twice, once):
+        api.run_job("discard", filter={"id": each.id})
+    wait_for(lambda: len(live_decisions(brokers, api)) < 2, "the tombstone")
+
+    start_afresh(api)
+    api.wait_for_dead(1, id=last.id)
+    assert sorted(api.ids("/dead")) == [kept.id, last.id]
+    api.run_job("discard", all=True)
+    wait_for(lambda: not live_decisions(brokers, api), "the other tombstones")
+
+
+def test_a_dead_letter_copied_by_hand_is_listed_when_it_dies_again(own, topic):
+    api = own()
+    refused = letter("__refused", 0)
+    bury(api, [refused])
+    api.run_job("discard", all=True)
+    send(api.daemon, api.daemon.tiers[0], [refused])
+    api.wait_for_dead(1, id=refused.id)
+
+
+def test_a_dead_letter_topic_that_is_made_again_and_outgrows_the_old_is_read_whole(
+    own, brokers, topic
+):
+    api = own(TIDY)
+    bury(api, [letter(topic, n) for n in range(3)])
+    api.daemon.process.send_signal(signal.SIGSTOP)
+    client = admin(brokers)
+    client.delete_topics([api.daemon.dlq])[api.daemon.dlq].result()
+    wait_for(lambda: not partitions_of(client, api.daemon.dlq), "the topic to go")
+    create_topic(brokers, api.daemon.dlq, 2)
+    send(api.daemon, api.daemon.dlq, [letter(topic, n) for n in range(3, 13)], partition=0)
+    api.daemon.process.send_signal(signal.SIGCONT)
+    api.wait_for_dead(13)
+
+
+def test_more_decisions_than_the_store_takes_do_not_stop_release(own, brokers, topic):
+    api = own({"store": {"max_size": "4MiB"}})
+    api.call("PUT", f"/pauses/{topic}")
+    waiting = delay(api, [wrapper(topic, 0)])
+    api.daemon.stop()
+    value = json.dumps({"v": 1, "action": "discarded", "by": "x" * 1000, "at_ms": 1})
+    decisions = [{"key": f"dead/0/00000000/{n}", "value": value} for n in range(6000)]
+    produce(brokers, f"{api.daemon.prefix}-state", [*decisions, {"key": f"pause/{topic}"}])
+    api.daemon.start(ready=False)
+    assert ids_of(read(brokers, topic, 1)) == waiting
 
 
 def problems(api):

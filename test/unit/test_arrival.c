@@ -135,6 +135,7 @@ static void a_wrapper_gets_an_id_and_a_copied_dead_letter_is_delivered(void **st
     wrap(0, NULL, DEAD_EXHAUSTED);
     assert_text(arrive()->id, "tier:1:3:1700000000000:");
     assert_false(arrival.is_dead);
+    assert_int_equal(arrival.wrapper.replays, 1);
     assert_true(slice_contains(arrival.bytes, arrival.wrapper.id));
 }
 

@@ -73,9 +73,23 @@ static void test_rows_leave_by_due_time_then_offset_and_the_lowest_offset_follow
     assert_int_equal(backlog_lowest_offset(f->backlog, f->queues[2]->source), 0);
 }
 
+static void test_sources_that_could_not_be_stored_do_not_pile_up(void **state)
+{
+    struct fixture *f = *state;
+    backlog_change_source(f->backlog, backlog_add_source(f->backlog, "retry", 3, 0));
+    backlog_change_source(f->backlog, f->queues[0]->source);
+    db_run(f->db, db_query(f->db, "DELETE FROM no_such_table", ""));
+    assert_int_equal(backlog_commit(f->backlog, &(struct error){ "" }), -1);
+    backlog_discard_unstored(f->backlog);
+    assert_int_equal(f->backlog->sources->len, 3);
+    assert_ptr_equal(f->backlog->sources->pdata[0], f->queues[0]->source);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(test_sources_that_could_not_be_stored_do_not_pile_up,
+                                        set_up, tear_down),
         cmocka_unit_test_setup_teardown(
             test_rows_leave_by_due_time_then_offset_and_the_lowest_offset_follows, set_up,
             tear_down),
