@@ -61,4 +61,4 @@ lint-bench: packages $(JAVA_FORMAT) $(JAVA_BUILT)
 	rm -rf $(BENCH_OUT)/java-lint
 	$(BENCH_MVN) -Dwerror=true -Dout=$(BENCH_OUT)/java-lint compile checkstyle:check
 	"$$($(GO) env GOROOT)/bin/gofmt" <$(BENCH_GO) | diff $(BENCH_GO) -
-	$(GO) vet $(BENCH_GO)
+	$(GO) vet -race $(BENCH_GO)
