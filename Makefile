@@ -24,7 +24,7 @@ WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers 
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 INCLUDES = -std=gnu11 -D_GNU_SOURCE -DRETRYD_VERSION='"$(VERSION)"' -Imodules -isystem nanopb_gen \
            $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PKGS)))
-LIBS = $(shell pkg-config --libs $(PKGS)) -lev -lprotobuf-nanopb -lm
+LIBS = $(shell pkg-config --libs $(PKGS)) -ldeflate -lev -lprotobuf-nanopb -lm
 COMPILE = $(CC) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) $(WARNINGS) $(SANITIZERS) -MMD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS)
 
@@ -46,9 +46,9 @@ $(BUILD)/obj/modules/store/db.o: schema.sql
 packages:
 	@$(NEED) gcc=cc 'libc6-dev=<stdio.h>' pkg-config=pkg-config librdkafka-dev=pc:rdkafka \
 	    libsqlite3-dev=pc:sqlite3 libinih-dev=pc:inih libmicrohttpd-dev=pc:libmicrohttpd \
-	    libjansson-dev=pc:jansson libglib2.0-dev=pc:glib-2.0 zlib1g-dev=pc:zlib \
+	    libjansson-dev=pc:jansson libglib2.0-dev=pc:glib-2.0 'libdeflate-dev=<libdeflate.h>' \
 	    libcurl4-openssl-dev=pc:libcurl 'libev-dev=<ev.h>' 'libnanopb-dev=<pb_decode.h>' \
-	    libsystemd-dev=pc:libsystemd
+	    libsystemd-dev=pc:libsystemd zlib1g-dev=pc:zlib
 
 demo: packages
 	@$(MAKE) --no-print-directory -s -j$$(nproc) all

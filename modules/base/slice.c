@@ -1,6 +1,6 @@
 #include "base/slice.h"
 
-#include <zlib.h>
+#include <libdeflate.h>
 
 struct slice slice_trim(struct slice slice)
 {
@@ -45,5 +45,5 @@ GString *slice_from_base64(struct slice text)
 
 uint32_t slice_crc32(uint32_t crc, struct slice slice)
 {
-    return (uint32_t)crc32_z(crc, (const Bytef *)slice_data(slice), slice.size);
+    return libdeflate_crc32(crc, slice_data(slice), slice.size);
 }

@@ -10,7 +10,7 @@
 struct header {
     struct slice name;
     struct slice value;
-    struct slice wire; /* The protobuf message that it came from, if any. */
+    struct slice wire; /* The protobuf message that it came from, if that has unknown fields. */
 };
 
 struct record {

@@ -80,13 +80,15 @@ static struct slice bytes_in(struct field *field)
 
 static const char *decode_header(struct wrapper *wrapper, struct slice bytes)
 {
-    struct header header = { .wire = bytes };
+    struct header header = { 0 };
     struct field field = { .rest = bytes };
     while (next_field(&field)) {
         if (field.tag == HEADER(name))
             header.name = bytes_in(&field);
         else if (field.tag == HEADER(value))
             header.value = bytes_in(&field);
+        else
+            header.wire = bytes;
     }
     wrapper_add_header(wrapper, &header);
     return field.problem;
@@ -94,7 +96,6 @@ static const char *decode_header(struct wrapper *wrapper, struct slice bytes)
 
 static const char *decode_failure(struct failure *failure, struct slice bytes)
 {
-    failure->wire = bytes;
     struct field field = { .rest = bytes };
     while (next_field(&field)) {
         if (field.tag == FAILURE(at_ms))
@@ -103,6 +104,8 @@ static const char *decode_failure(struct failure *failure, struct slice bytes)
             failure->type = bytes_in(&field);
         else if (field.tag == FAILURE(message))
             failure->message = bytes_in(&field);
+        else
+            failure->wire = bytes;
     }
     return field.problem;
 }
@@ -110,7 +113,6 @@ static const char *decode_failure(struct failure *failure, struct slice bytes)
 static const char *decode_original(struct wrapper *wrapper, struct slice bytes)
 {
     struct record *record = &wrapper->original;
-    record->wire = bytes;
     struct field field = { .rest = bytes };
     while (next_field(&field)) {
         if (field.tag == RECORD(topic))
@@ -127,6 +129,8 @@ static const char *decode_original(struct wrapper *wrapper, struct slice bytes)
             record->value = bytes_in(&field);
         else if (field.tag == RECORD(headers) && has_type(&field, PB_WT_STRING))
             field.problem = decode_header(wrapper, field.bytes);
+        else
+            record->wire = bytes;
     }
     return field.problem;
 }
@@ -204,14 +208,18 @@ static void decode_field(struct wrapper *wrapper, struct field *field)
 int wrapper_decode(struct wrapper *wrapper, struct slice bytes, struct error *err)
 {
     wrapper_init(wrapper);
-    wrapper->wire = bytes;
+    bool has_original = false;
     struct field field = { .rest = bytes };
-    while (next_field(&field))
+    while (next_field(&field)) {
         decode_field(wrapper, &field);
+        has_original |= field.tag == WRAPPER(original);
+        if (field.tag > WRAPPER(payload_crc32))
+            wrapper->wire = bytes;
+    }
 
     if (field.problem)
         return FAIL(err, "%s", field.problem);
-    if (!wrapper->original.wire.data)
+    if (!has_original)
         return FAIL(err, "it holds no original record");
     if (wrapper_target(wrapper).size == 0)
         return FAIL(err, "it names no topic");

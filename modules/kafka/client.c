@@ -11,6 +11,10 @@
 
 enum { POLL_INTERVAL_MS = 2000, TROUBLES_MAX = 64 };
 
+/* Each run of a consumer's events ends in a commit, so a trickle of them is gathered. Not soon
+ * after a run that had to be cut short: that is a flood, and must not wait. */
+enum { GATHER_US = 20000, FLOOD_US = 100000 };
+
 /* What the delivery guarantee rests on. The user may repeat these values, but not change them. */
 static const struct {
     const char *name, *value, *reason;
@@ -216,7 +220,7 @@ static void log_event(rd_kafka_event_t *event)
 static void pump(void *context)
 {
     struct client *client = context;
-    int64_t deadline_us = clock_steady_us() + SLICE_US;
+    int64_t began_us = clock_steady_us(), deadline_us = began_us + SLICE_US;
     rd_kafka_event_t *event = NULL;
     while ((event = rd_kafka_queue_poll(client->queue, 0))) {
         rd_kafka_event_type_t type = rd_kafka_event_type(event);
@@ -228,6 +232,11 @@ static void pump(void *context)
         if (clock_steady_us() > deadline_us)
             break;
     }
+
+    if (event)
+        client->cut_short_us = began_us;
+    bool gathers = client->is_consumer && began_us - client->cut_short_us > FLOOD_US;
+    client->next_run_us = gathers ? began_us + GATHER_US : 0;
 
     /* The descriptor is written only when the queue stops being empty. And a consumer that is not
      * polled leaves its group, so an idle one is polled too. */
@@ -244,7 +253,11 @@ static void on_wake(struct ev_loop *loop, ev_io *watcher, int events)
     eventfd_t count = 0;
     eventfd_read(client->wake_fd, &count);
     task_stop(&client->pump);
-    pump(client);
+    int64_t wait_ms = (client->next_run_us - clock_steady_us()) / 1000;
+    if (wait_ms > 0)
+        task_after(&client->pump, wait_ms);
+    else
+        pump(client);
 }
 
 int client_open(struct client *client, bool is_consumer, const struct config *config,
@@ -260,6 +273,7 @@ int client_open(struct client *client, bool is_consumer, const struct config *co
         return -1;
     }
 
+    client->is_consumer = is_consumer;
     if (is_consumer)
         rd_kafka_poll_set_consumer(client->handle);
     client->queue = is_consumer ? rd_kafka_queue_get_consumer(client->handle)

@@ -28,6 +28,8 @@ struct client {
     int wake_fd;
     ev_io wake;
     struct task pump;
+    bool is_consumer;
+    int64_t cut_short_us, next_run_us;
 
     /* Returns false for an error that the client should log. Must not close the client. */
     bool (*on_event)(void *context, struct rd_kafka_op_s *event);

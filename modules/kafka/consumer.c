@@ -4,8 +4,9 @@
 
 #include "kafka/inquiry.h"
 
-/* Prefetch is bounded by what waits in the queue plus one fetch from each broker. */
-enum { PREFETCH_BYTES = 2 << 20, PREFETCH_RECORDS = 10000 };
+/* Prefetch is bounded by what waits in the queue plus one fetch from each broker. librdkafka's
+ * kilobyte has 1,000 bytes. */
+enum { PREFETCH_BYTES = 2048 * 1000, PREFETCH_RECORDS = 10000 };
 
 static const char *const defaults[] = {
     "queued.max.messages.kbytes",

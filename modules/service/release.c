@@ -17,6 +17,8 @@ enum {
     WINDOW_HARD_BYTES = 64 << 20,
     FLIGHT_OVERHEAD_BYTES = 768,
     TURN_RECORDS = 256,
+    /* A commit writes whole pages however few rows it removes, so those sent are gathered. */
+    REMOVE_INTERVAL_MS = 25,
     BACKOFF_MS = 1000,
     RECHECK_MS = 100,
     STUCK_MAX = 10000,
@@ -38,9 +40,9 @@ struct release {
     struct service *service;
     GHashTable *flights; /* By row id. */
     int64_t flight_bytes;
-    int64_t removed;
-    GPtrArray *finished; /* Flights whose rows are to be removed. */
-    GHashTable *stuck;   /* A set of row ids. */
+    int64_t removed, removed_ms; /* How many rows, and when last. */
+    GPtrArray *finished;         /* Flights whose rows are to be removed. */
+    GHashTable *stuck;           /* A set of row ids. */
     struct task run, remove;
     int64_t wake_ms;  /* When `run` is set for. */
     int64_t swept_ms; /* Without the due timer, only what was due by then is sent. */
@@ -116,7 +118,11 @@ void release_end_hold(struct flight *flight, bool remove)
     struct release *release = flight->release;
     if (remove) {
         g_ptr_array_add(release->finished, flight);
-        task_soon(&release->remove);
+        int64_t wait_ms = release->removed_ms + REMOVE_INTERVAL_MS - clock_steady_ms();
+        if (wait_ms <= 0 || !flight->receipt.done || flight->queue->target->is_window_full)
+            task_soon(&release->remove);
+        else if (release->finished->len == 1)
+            task_after(&release->remove, wait_ms);
     } else {
         release_note(release, flight->queue, flight->place);
         land(flight);
@@ -144,6 +150,7 @@ static void remove_finished(void *context)
         g_hash_table_remove(release->stuck, &flight->row_id);
         land(flight);
     }
+    release->removed_ms = clock_steady_ms();
     release->removed += release->finished->len;
     g_ptr_array_set_size(release->finished, 0);
     overflow_wake(service->overflow);

@@ -16,6 +16,7 @@
 EMBED_FILE(schema_sql, "schema.sql");
 
 enum { APPLICATION_ID = 0x72747279, SCHEMA_VERSION = 1, PAGE_BYTES = 16384 };
+enum { CHECKPOINT_PAGES = 256, FLUSH_PAGES = 16 };
 
 /* Deleting needs room for the log as well, so this much of the disk is never filled. */
 #define WAL_RESERVE_BYTES (32 * MIB)
@@ -23,7 +24,8 @@ enum { APPLICATION_ID = 0x72747279, SCHEMA_VERSION = 1, PAGE_BYTES = 16384 };
 struct db {
     sqlite3 *sqlite;
     char *path;
-    int lock_fd;
+    int lock_fd, log_fd;
+    int flushed_pages; /* Of the log: their writing has been started. */
     int64_t max_bytes;
     GHashTable *statements;
     bool has_failed;
@@ -226,6 +228,24 @@ void db_shrink(struct db *db)
         db_run(db, db_query(db, "PRAGMA incremental_vacuum(256)", ""));
 }
 
+/* A checkpoint waits for the disk, and the loop with it. So it is small, and the log's pages are
+ * sent on their way beforehand. What fails here is tried again after the next commit. */
+static int on_log_grown(void *context, sqlite3 *sqlite, const char *name, int pages)
+{
+    struct db *db = context;
+    if (pages >= CHECKPOINT_PAGES) {
+        db->flushed_pages = 0;
+        sqlite3_wal_checkpoint(sqlite, name);
+    } else if (pages - db->flushed_pages >= FLUSH_PAGES) {
+        db->flushed_pages = pages;
+        if (db->log_fd < 0)
+            db->log_fd =
+                open(sqlite3_filename_wal(sqlite3_db_filename(sqlite, name)), O_RDONLY | O_CLOEXEC);
+        sync_file_range(db->log_fd, 0, (off_t)pages * PAGE_BYTES, SYNC_FILE_RANGE_WRITE);
+    }
+    return SQLITE_OK;
+}
+
 static int prepare_schema(struct db *db, struct error *err)
 {
     int64_t application = db_scalar(db, db_query(db, "PRAGMA application_id", ""), 0);
@@ -246,11 +266,11 @@ static int prepare_schema(struct db *db, struct error *err)
     g_autofree char *pragmas = g_strdup_printf(
         "PRAGMA page_size = %d; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
         "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF; PRAGMA cache_size = -6144;"
-        "PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 512;"
-        "PRAGMA journal_size_limit = %" PRId64,
+        "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = %" PRId64,
         PAGE_BYTES, WAL_RESERVE_BYTES);
     execute(db, pragmas);
     db_enforce_size(db, true);
+    sqlite3_wal_hook(db->sqlite, on_log_grown, db);
     if (objects == 0) {
         db_begin(db);
         execute(db, schema_sql);
@@ -285,6 +305,7 @@ static struct db *open_once(const char *path, int64_t max_bytes, bool *was_corru
     /* With a folder in front, SQLite cannot take the name for a URI or for ":memory:". */
     db->path = g_canonicalize_filename(path, NULL);
     db->max_bytes = max_bytes;
+    db->log_fd = -1;
     db->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
 
     if (lock_file(db, err) == 0) {
@@ -302,6 +323,8 @@ static struct db *open_once(const char *path, int64_t max_bytes, bool *was_corru
 struct db *db_open(const char *path, int64_t max_bytes, struct error *err)
 {
     bool was_corrupt = false;
+    /* Only the loop calls SQLite, so it needs no locks. This counts before its first use only. */
+    sqlite3_config(SQLITE_CONFIG_SINGLETHREAD);
     struct db *db = open_once(path, max_bytes, &was_corrupt, err);
     return was_corrupt ? open_once(path, max_bytes, &was_corrupt, err) : db;
 }
@@ -331,6 +354,8 @@ void db_close(struct db *db)
     if (db->is_corrupt)
         set_aside(db);
 
+    if (db->log_fd >= 0)
+        close(db->log_fd);
     /* Last, because closing any descriptor of the file would drop SQLite's own locks. */
     if (db->lock_fd >= 0)
         close(db->lock_fd);
