@@ -81,7 +81,7 @@ int custody_update_checkpoint(struct service *service, struct owned *owned)
     const struct source *source = owned->source;
     g_autoptr(GArray) heads = g_array_new(FALSE, FALSE, sizeof(struct head));
     for (guint i = 0; i < source->queues->len; i++) {
-        const struct queue *queue = source->queues->pdata[i];
+        struct queue *queue = source->queues->pdata[i];
         if (queue_waiting(queue) > 0)
             g_array_append_vals(
                 heads, &(struct head){ queue->target_name, backlog_head(service->backlog, queue) },

@@ -21,7 +21,7 @@ struct holding survey_holding(const struct survey *survey, const struct tally *t
     return holding ? *holding : (struct holding){ .next_due_ms = NEVER };
 }
 
-static void add(struct survey *survey, const struct queue *queue, struct holding more)
+static void add(struct survey *survey, struct queue *queue, struct holding more)
 {
     struct holding *both[] = { &survey->total,
                                g_hash_table_lookup(survey->holdings, queue->tally) };
@@ -37,7 +37,7 @@ static void add(struct survey *survey, const struct queue *queue, struct holding
 }
 
 /* Counts some of the queue's rows from from_ms on. Returns false if none was left to count. */
-static bool count_more(struct survey *survey, struct backlog *backlog, const struct queue *queue)
+static bool count_more(struct survey *survey, struct backlog *backlog, struct queue *queue)
 {
     int64_t overdue_ms = survey->now_ms - SURVEY_OVERDUE_AFTER_MS;
     if (survey->depth >= SURVEY_OVERDUE && survey->from_ms < overdue_ms) {
@@ -59,7 +59,7 @@ bool survey_step(struct survey *survey, struct service *service)
     g_autoptr(GPtrArray) queues = backlog_active_queues(service->backlog, survey->queue_id);
     int64_t deadline_us = clock_steady_us() + SLICE_US;
     for (guint i = 0; i < queues->len;) {
-        const struct queue *queue = queues->pdata[i];
+        struct queue *queue = queues->pdata[i];
         if (queue->id != survey->queue_id) {
             survey->queue_id = queue->id;
             survey->from_ms = backlog_head(service->backlog, queue).due_ms;

@@ -47,6 +47,10 @@ struct queue_state {
      * store: how many, and lower bounds of their offsets and due times. */
     int64_t overflow_count;
     struct place overflow;
+
+    /* Not stored: the first row's place, which every checkpoint asks of every queue. */
+    bool knows_first;
+    struct place first;
 };
 
 struct queue {
@@ -132,7 +136,7 @@ bool backlog_read(struct backlog *backlog, int64_t row_id, GString *out);
 
 /* The first place that waits in a queue, or PLACE_LAST; and the lowest offset that waits in a
  * source, or its position. Both count the overflow. */
-struct place backlog_head(struct backlog *backlog, const struct queue *queue);
+struct place backlog_head(struct backlog *backlog, struct queue *queue);
 int64_t backlog_lowest_offset(struct backlog *backlog, const struct source *source);
 
 /* Counts rows that are due from *from_ms up to, but not at, until_ms. It stops after some

@@ -25,6 +25,8 @@ void backlog_put(struct backlog *backlog, struct queue *queue, struct place plac
         db_run(db, db_query(db, "INSERT OR IGNORE INTO waiting VALUES (?, ?, ?, ?, ?, ?)", "iiiiib",
                             id, queue->id, place.due_ms, place.offset,
                             (int64_t)slice_crc32(0, wrapper), wrapper));
+    if (place_before(place, state->first))
+        state->first = place;
     state->count += added;
     state->bytes += added * (int64_t)wrapper.size;
 }
@@ -34,6 +36,7 @@ void backlog_remove(struct backlog *backlog, struct queue *queue, int64_t row_id
     struct db *db = backlog->db;
     struct queue_state *state = backlog_change_queue(backlog, queue);
     int64_t removed = db_run(db, db_query(db, "DELETE FROM waiting WHERE id = ?", "i", row_id));
+    state->knows_first = false;
     state->count -= removed;
     state->bytes -= removed * (int64_t)size;
 }
@@ -41,7 +44,7 @@ void backlog_remove(struct backlog *backlog, struct queue *queue, int64_t row_id
 void backlog_reschedule(struct backlog *backlog, struct queue *queue, struct backlog_row row)
 {
     struct db *db = backlog->db;
-    backlog_change_queue(backlog, queue);
+    backlog_change_queue(backlog, queue)->knows_first = false;
     /* Only ever earlier: a checkpoint's floor relies on it. */
     db_run(db, db_query(db, "UPDATE waiting SET due_ms = min(due_ms, ?) WHERE id = ?", "ii",
                         row.place.due_ms, row.id));
@@ -56,6 +59,7 @@ void backlog_purge(struct backlog *backlog, struct queue *queue, int64_t limit)
                  "DELETE FROM waiting WHERE id IN (SELECT id FROM waiting WHERE queue_id = ? "
                  "LIMIT ?) RETURNING length(wrapper)",
                  "ii", queue->id, limit);
+    state->knows_first = false;
     for (; db_row(db, row); limit--) {
         state->count--;
         state->bytes -= db_int(row, 0);
@@ -106,21 +110,25 @@ bool backlog_read(struct backlog *backlog, int64_t row_id, GString *out)
     return true;
 }
 
-struct place backlog_head(struct backlog *backlog, const struct queue *queue)
+static void find_first(struct db *db, struct queue *queue)
 {
-    struct place head = queue->saved.overflow_count > 0 ? queue->saved.overflow : PLACE_LAST;
-    if (queue->saved.count == 0)
-        return head;
-
-    struct sqlite3_stmt *row = db_query(backlog->db,
+    struct sqlite3_stmt *row = db_query(db,
                                         "SELECT due_ms, offset FROM waiting WHERE queue_id = ? "
                                         "ORDER BY due_ms, offset LIMIT 1",
                                         "i", queue->id);
-    if (!db_row(backlog->db, row))
-        return head;
-    struct place first = { db_int(row, 0), db_int(row, 1) };
-    db_end(row);
-    return place_before(first, head) ? first : head;
+    queue->now.knows_first = db_row(db, row);
+    if (queue->now.knows_first) {
+        queue->now.first = (struct place){ db_int(row, 0), db_int(row, 1) };
+        db_end(row);
+    }
+}
+
+struct place backlog_head(struct backlog *backlog, struct queue *queue)
+{
+    struct place head = queue->saved.overflow_count > 0 ? queue->saved.overflow : PLACE_LAST;
+    if (queue->saved.count > 0 && !queue->now.knows_first)
+        find_first(backlog->db, queue);
+    return queue->now.knows_first && place_before(queue->now.first, head) ? queue->now.first : head;
 }
 
 int64_t backlog_lowest_offset(struct backlog *backlog, const struct source *source)

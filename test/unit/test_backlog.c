@@ -73,6 +73,20 @@ static void test_rows_leave_by_due_time_then_offset_and_the_lowest_offset_follow
     assert_int_equal(backlog_lowest_offset(f->backlog, f->queues[2]->source), 0);
 }
 
+static void test_the_head_follows_an_earlier_row_only_if_that_is_committed(void **state)
+{
+    struct fixture *f = *state;
+    struct queue *queue = f->queues[0];
+    struct place old = backlog_head(f->backlog, queue), earlier = { -1, ROWS };
+    for (int fails = 1; fails >= 0; fails--) {
+        backlog_put(f->backlog, queue, earlier, 0, slice_of("wrapper"));
+        if (fails)
+            db_run(f->db, db_query(f->db, "DELETE FROM no_such_table", ""));
+        assert_int_equal(backlog_commit(f->backlog, &(struct error){ "" }), -fails);
+        assert_int_equal(backlog_head(f->backlog, queue).offset, fails ? old.offset : ROWS);
+    }
+}
+
 static void test_sources_that_could_not_be_stored_do_not_pile_up(void **state)
 {
     struct fixture *f = *state;
@@ -88,6 +102,8 @@ static void test_sources_that_could_not_be_stored_do_not_pile_up(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(
+            test_the_head_follows_an_earlier_row_only_if_that_is_committed, set_up, tear_down),
         cmocka_unit_test_setup_teardown(test_sources_that_could_not_be_stored_do_not_pile_up,
                                         set_up, tear_down),
         cmocka_unit_test_setup_teardown(
