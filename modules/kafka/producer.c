@@ -205,7 +205,10 @@ static void on_report(struct sender *sender, rd_kafka_message_t *message)
 {
     struct producer *producer = sender->producer;
     struct receipt *receipt = message->_private;
-    fill_receipt(receipt, message->err);
+    /* An idempotent librdkafka calls a failed batch delivered if the next one succeeds. That is
+     * wrong on a log that has not seen the producer yet. Such a report has no offset. */
+    bool is_presumed = !message->err && message->offset < 0;
+    fill_receipt(receipt, is_presumed ? RD_KAFKA_RESP_ERR__NO_OFFSET : message->err);
 
     bool lacks_partition = message->err == RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION &&
                            receipt->partition != RD_KAFKA_PARTITION_UA;

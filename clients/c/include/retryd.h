@@ -181,7 +181,7 @@ int retryd_publisher_flush(retryd_publisher *publisher, int timeout_ms, retryd_e
 void retryd_publisher_free(retryd_publisher *publisher);
 
 /* Queues the wrapper of a failed record on your own producer. Its delivery report carries
- * message_opaque: commit only once that reports success. */
+ * message_opaque: commit only once that reports an offset and no error. */
 int retryd_produce(rd_kafka_t *producer, const retryd_record *record, void *message_opaque,
                    retryd_error *error);
 

@@ -127,13 +127,18 @@ static void acknowledge(retryd_publisher *publisher, struct retryd_parcel *parce
 }
 
 static void settle(retryd_publisher *publisher, struct retryd_parcel *parcel,
-                   rd_kafka_resp_err_t code)
+                   const rd_kafka_message_t *report)
 {
+    rd_kafka_resp_err_t code = report->err;
     bool may_be_neighbours_fault = code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
                                    code == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE ||
                                    code == RD_KAFKA_RESP_ERR_INVALID_RECORD;
-    if (!code) {
+    if (!code && report->offset >= 0) {
         acknowledge(publisher, parcel);
+    } else if (!code) {
+        /* librdkafka calls a failed batch delivered if the next one succeeds. That is wrong on a
+         * log that has not seen this producer yet. */
+        hold(publisher, parcel, "the broker has given it no offset");
     } else if (may_be_neighbours_fault && !parcel->goes_singly && !parcel->is_forgotten) {
         parcel->goes_singly = true;
         repeat_after(publisher, parcel, 0);
@@ -201,7 +206,7 @@ static bool serve_lane(retryd_publisher *publisher, struct retryd_lane *lane)
         if (!event)
             break;
         for (const rd_kafka_message_t *report; (report = rd_kafka_event_message_next(event));)
-            settle(publisher, land(lane, report->_private), report->err);
+            settle(publisher, land(lane, report->_private), report);
         retryd_kafka_log_event(publisher->config, event);
         rd_kafka_event_destroy(event);
     }

@@ -273,6 +273,27 @@ static void test_a_producer_that_turns_fatal_is_replaced(void **state)
     assert_int_equal(f.events[RETRYD_EVENT_DEAD], 20);
 }
 
+static void test_a_wrapper_is_not_acknowledged_by_the_success_of_the_next(void **state)
+{
+    (void)state;
+    f.publisher = retryd_publisher_new(f.config, NULL);
+    assert_int_equal(publish(10, NULL), 0);
+    assert_int_equal(retryd_publisher_flush(f.publisher, TIMEOUT_MS, NULL), 0);
+
+    /* The second is on its way before the first is refused. */
+    rd_kafka_mock_broker_push_request_error_rtts(f.cluster, RETRY_BROKER, API_PRODUCE, 1,
+                                                 RD_KAFKA_RESP_ERR_NOT_ENOUGH_REPLICAS, 1000);
+    assert_int_equal(publish(10, NULL), 0);
+    assert_int_equal(retryd_publisher_flush(f.publisher, 200, NULL), -1);
+    assert_int_equal(publish(10, NULL), 0);
+    assert_int_equal(retryd_publisher_flush(f.publisher, TIMEOUT_MS, NULL), 0);
+
+    int64_t low = 0, high = 0;
+    assert_int_equal(
+        rd_kafka_query_watermark_offsets(f.producer, "retry-dlq", 0, &low, &high, TIMEOUT_MS), 0);
+    assert_int_equal(high, 3);
+}
+
 static void test_a_record_is_blamed_for_its_size_only_when_alone(void **state)
 {
     (void)state;
@@ -311,6 +332,7 @@ int main(void)
 #define TEST(function) cmocka_unit_test_setup_teardown(function, set_up, tear_down)
     const struct CMUnitTest tests[] = {
         TEST(test_a_producer_that_turns_fatal_is_replaced),
+        TEST(test_a_wrapper_is_not_acknowledged_by_the_success_of_the_next),
         TEST(test_a_record_is_blamed_for_its_size_only_when_alone),
         TEST(test_a_full_publisher_refuses_and_a_flush_says_why),
         TEST(test_a_refused_wrapper_is_not_committed_until_it_gets_through),

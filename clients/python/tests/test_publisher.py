@@ -4,7 +4,7 @@ import dataclasses
 import json
 
 import pytest
-from confluent_kafka import KafkaError, KafkaException, Message, Producer
+from confluent_kafka import OFFSET_INVALID, KafkaError, KafkaException, Message, Producer
 
 import retryd
 from retryd import _outbox
@@ -67,6 +67,10 @@ def refuse(_, answer):
     answer(KafkaError(KafkaError.NOT_ENOUGH_REPLICAS), None)
 
 
+def presume_delivered(_, answer):
+    answer(None, Message(topic=OUTGOING.topic, partition=0, offset=OFFSET_INVALID))
+
+
 def full(*_):
     raise BufferError
 
@@ -84,7 +88,7 @@ def never_answer(*_):
     pass
 
 
-@pytest.mark.parametrize("fault", [refuse, full, break_at_once, break_later])
+@pytest.mark.parametrize("fault", [refuse, presume_delivered, full, break_at_once, break_later])
 def test_a_failed_publish_is_reported_and_repeated(make_publisher, faults, events, fault):
     faults += [fault, fault]
     publisher = make_publisher()

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException, Producer
+from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from retryd import _config
 from retryd._observe import Event, Hook, log, log_about, report
@@ -120,7 +120,11 @@ class Outbox:
         producer = entry.sent_by = self._producers[entry.alone]
 
         # Only queues the answer, so that nothing changes or raises inside librdkafka's callback.
-        def answer(error: KafkaError | None, _: object = None) -> None:
+        def answer(error: KafkaError | None, report: Message | None = None) -> None:
+            # librdkafka calls a failed batch delivered if the next one succeeds. That is wrong on
+            # a log that has not seen this producer yet.
+            if error is None and (report is None or report.offset() is None):
+                error = KafkaError(KafkaError._NO_OFFSET, "the broker has given it no offset")
             self._answers.append((entry, producer, error))
 
         out = entry.outgoing
