@@ -210,9 +210,11 @@ static void log_event(rd_kafka_event_t *event)
     rd_kafka_event_log(event, &facility, &text, &level);
 
     /* CONFWARN only says that a consumer's property was given to a producer, or the reverse.
-     * FAIL comes again as an error event. */
+     * FAIL comes again as an error event. SSL gives the cause of the error event that follows. */
     if (level > LOG_WARNING || g_str_equal(facility, "CONFWARN") || g_str_equal(facility, "FAIL"))
         log_debug("kafka: %s", text);
+    else if (g_str_equal(facility, "SSL"))
+        log_trouble(RD_KAFKA_RESP_ERR__TRANSPORT, text);
     else
         log_trouble((rd_kafka_resp_err_t)(g_str_hash(facility) % TROUBLES_MAX), text);
 }
