@@ -16,9 +16,10 @@ static bool is_anchor_behind(const struct bookmark *bookmark)
     return bookmark->anchor.offset >= 0 && bookmark->latest.offset > bookmark->anchor.offset;
 }
 
-bool bookmark_needs_audit(const struct bookmark *bookmark)
+bool bookmark_needs_audit(const struct bookmark *bookmark, int64_t low_offset)
 {
-    return !bookmark->is_resuming && is_anchor_behind(bookmark);
+    bool has_anchor = bookmark->anchor.offset >= 0 && bookmark->anchor.offset >= low_offset;
+    return !bookmark->is_resuming && (has_anchor || is_anchor_behind(bookmark));
 }
 
 /* Reading has come to the anchor, or past it if Kafka no longer has it. Returns whether the anchor

@@ -39,8 +39,9 @@ enum bookmark_verdict {
 /* Returns the offset to fetch from. */
 int64_t bookmark_resume(struct bookmark *bookmark);
 
-/* Whether records have come since the anchor, so that resuming would prove them. */
-bool bookmark_needs_audit(const struct bookmark *bookmark);
+/* Whether resuming would prove anything, given where the log starts. It does even if nothing has
+ * come since the anchor: a new log that ends at the position looks idle. */
+bool bookmark_needs_audit(const struct bookmark *bookmark, int64_t low_offset);
 
 /* Judges what the broker sent: a record, or the end of the partition at `offset`. */
 enum bookmark_verdict bookmark_judge_record(struct bookmark *bookmark, struct anchor record);

@@ -15,7 +15,10 @@ void audit_sweep(struct service *service)
         struct source *source = owned->source;
         if (source->now.bookmark.anchor.offset != source->saved.bookmark.anchor.offset)
             backlog_change_source(service->backlog, source);
-        if (bookmark_needs_audit(&source->now.bookmark))
+        int64_t low = -1, high = -1;
+        consumer_watermarks(group_consumer(service->group), source->topic, source->partition, &low,
+                            &high);
+        if (bookmark_needs_audit(&source->now.bookmark, low))
             group_rewind(service->group, owned);
     }
     struct error err;

@@ -5,7 +5,7 @@
 
 #include "service/group.h"
 
-/* Goes back to each anchor that records have come after, and saves those that have moved up. */
+/* Goes back to each anchor, and saves those that have moved up. */
 void audit_sweep(struct service *service);
 
 /* The consumer's events. They go on to intake, unless there is a hole where the anchor was. */

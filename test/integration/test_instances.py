@@ -268,9 +268,15 @@ def test_every_instance_lists_all_instances_and_their_partitions(scene):
     wait_for(lambda: listed(scene.first) == ({True: owned(scene.first)}, 1), "one instance")
 
 
-@pytest.mark.parametrize("has_hole", [False, True], ids=["a record", "a transaction's marker"])
-def test_a_retry_topic_recreated_and_regrown_unseen_is_read_from_its_beginning(scene, has_hole):
-    """The last record read was at offset 4. The parameter is what the new log has there."""
+@pytest.mark.parametrize(
+    ("has_hole", "more"),
+    [(False, 30), (True, 30), (False, 2)],
+    ids=["a record", "a transaction's marker", "its last record"],
+)
+def test_a_retry_topic_recreated_and_regrown_unseen_is_read_from_its_beginning(
+    scene, has_hole, more
+):
+    """The last record read was at offset 4. The id is what the new log has there."""
     scene.first.stop()
     scene.first.configure({"kafka": {"session.timeout.ms": 60000}})
     scene.first.start()
@@ -282,7 +288,7 @@ def test_a_retry_topic_recreated_and_regrown_unseen_is_read_from_its_beginning(s
     client = admin(scene.brokers)
     client.delete_topics([scene.tier])[scene.tier].result()
     create_topic(scene.brokers, scene.tier, 2, {"message.timestamp.type": "LogAppendTime"})
-    values = scene.send(8, in_transaction=has_hole) + scene.send(30)
+    values = scene.send(8, in_transaction=has_hole) + scene.send(more)
     scene.first.process.send_signal(signal.SIGCONT)
 
     scene.wait_delivered(values)
