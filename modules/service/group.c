@@ -22,6 +22,7 @@ enum {
     HANDOVER_POLL_MS = 10,
     DRAIN_MS = 3000, /* For acknowledgements, and as long again for the last commit. */
     ASK_AGAIN_MS = 500,
+    FIRST_FETCH_MS = 3000,
     FREEZE_MS = 3000, /* A longer gap between ticks means that the process was not running. */
 };
 
@@ -465,6 +466,15 @@ bool group_has_left(const struct group *group)
 bool group_is_member(const struct group *group)
 {
     return group->phase == PHASE_OWNING;
+}
+
+bool group_is_fetching(const struct group *group)
+{
+    bool is_answered = true;
+    for (guint i = 0; i < group->owned->len; i++)
+        is_answered &= !((struct owned *)group->owned->pdata[i])->source->now.bookmark.is_resuming;
+    return group->phase == PHASE_OWNING &&
+           (is_answered || clock_steady_ms() - group->taken_ms > FIRST_FETCH_MS);
 }
 
 bool group_may_release(const struct group *group)

@@ -26,6 +26,9 @@ bool group_has_left(const struct group *group);
 /* Whether it has its share of the partitions, which may be none. */
 bool group_is_member(const struct group *group);
 
+/* A member whose partitions have each answered since it got them, or have had time to. */
+bool group_is_fetching(const struct group *group);
+
 /* The same, and it has no reason to think that others have taken them. */
 bool group_may_release(const struct group *group);
 

@@ -218,7 +218,7 @@ static void run(void *context)
 
     /* Replays that were sent before this instance can release them would all go at once. */
     bool is_early = !journal_is_current(job->service->journal) ||
-                    (job->order.is_replay && !group_is_member(job->service->group));
+                    (job->order.is_replay && !group_is_fetching(job->service->group));
     if (wait_ms > 0 || is_early) {
         task_after(&job->run, MAX(wait_ms, WAIT_MS));
     } else if (job->state == JOB_COUNTING) {

@@ -2,7 +2,8 @@
 while ordinary retries go on.
 
 STORY_LETTERS sets the size. With STORY_LATENESS_MS, which is for an idle machine, no ordinary
-retry may be later than that while retryd runs. `make test-story` sets both.
+retry may be later than that while retryd runs, and no second may have half as many replays again
+as the rate. `make test-story` sets both.
 """
 
 import bisect
@@ -24,6 +25,7 @@ LETTERS = int(os.environ.get("STORY_LETTERS", "10000"))
 LATENESS_MAX_MS = float(os.environ.get("STORY_LATENESS_MS", "inf"))
 TIMEOUTS = {n for n in range(LETTERS) if CAUSES[n % len(CAUSES)][0] == "TimeoutError"}
 RATE = min(len(TIMEOUTS) // 10, 4000)
+BUSIEST_MAX = RATE * 1.5 if "STORY_LATENESS_MS" in os.environ else float("inf")
 DELAY_MS = 500
 
 
@@ -139,7 +141,6 @@ def test_an_outage_is_grouped_replayed_through_a_crash_and_mended(own, brokers, 
         ordinary.enough.set()
     released = ordinary.released_ms(brokers)
 
-    # The rate holds in every second, the one after the restart included.
     busiest = max(bisect.bisect_left(times, at + 1000) - n for n, at in enumerate(times))
     assert times[-1] - job["created_at_ms"] >= len(TIMEOUTS) / RATE * 950
 
@@ -160,3 +161,4 @@ def test_an_outage_is_grouped_replayed_through_a_crash_and_mended(own, brokers, 
     assert all(released[id] >= due for id, due in ordinary.due_ms.items())
     assert any(back_ms < at < times[-1] for at in released.values()), "they waited for the replay"
     assert lateness[-1] <= LATENESS_MAX_MS
+    assert busiest <= BUSIEST_MAX
