@@ -5,7 +5,7 @@ import signal
 import sqlite3
 import subprocess
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -44,7 +44,13 @@ def test_it_has_no_threads_of_its_own_and_sleeps_while_records_wait(brokers, dae
     wait_for(lambda: daemon.metric("retryd_pending") == 1, "the record to be stored")
     tasks = Path(f"/proc/{daemon.process.pid}/task")
     loop = tasks / str(daemon.process.pid)
-    others = [(task / "comm").read_text() for task in tasks.iterdir() if task != loop]
+
+    def other_threads():
+        # A short-lived client's threads can end while they are being listed.
+        with suppress(FileNotFoundError, ProcessLookupError):
+            return [(task / "comm").read_text() for task in tasks.iterdir() if task != loop]
+
+    others = wait_for(other_threads, "a whole list of the threads")
     assert others
     assert all(thread.startswith("rdk:") for thread in others), others
 
