@@ -470,11 +470,12 @@ bool group_is_member(const struct group *group)
 
 bool group_is_fetching(const struct group *group)
 {
-    bool is_answered = true;
-    for (guint i = 0; i < group->owned->len; i++)
-        is_answered &= !((struct owned *)group->owned->pdata[i])->source->now.bookmark.is_resuming;
-    return group->phase == PHASE_OWNING &&
-           (is_answered || clock_steady_ms() - group->taken_ms > FIRST_FETCH_MS);
+    bool is_early = clock_steady_ms() - group->taken_ms <= FIRST_FETCH_MS;
+    for (guint i = 0; is_early && i < group->owned->len; i++) {
+        if (((struct owned *)group->owned->pdata[i])->source->now.bookmark.is_resuming)
+            return false;
+    }
+    return group_is_member(group);
 }
 
 bool group_may_release(const struct group *group)

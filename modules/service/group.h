@@ -29,7 +29,7 @@ bool group_is_member(const struct group *group);
 /* A member whose partitions have each answered since it got them, or have had time to. */
 bool group_is_fetching(const struct group *group);
 
-/* The same, and it has no reason to think that others have taken them. */
+/* A member with no reason to think that others have taken its partitions. */
 bool group_may_release(const struct group *group);
 
 /* Checks that its partitions are the same logs, and decides about the rows of those it had. */

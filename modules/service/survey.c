@@ -21,7 +21,7 @@ struct holding survey_holding(const struct survey *survey, const struct tally *t
     return holding ? *holding : (struct holding){ .next_due_ms = NEVER };
 }
 
-static void add(struct survey *survey, struct queue *queue, struct holding more)
+static void add(struct survey *survey, const struct queue *queue, struct holding more)
 {
     struct holding *both[] = { &survey->total,
                                g_hash_table_lookup(survey->holdings, queue->tally) };
@@ -37,7 +37,7 @@ static void add(struct survey *survey, struct queue *queue, struct holding more)
 }
 
 /* Counts some of the queue's rows from from_ms on. Returns false if none was left to count. */
-static bool count_more(struct survey *survey, struct backlog *backlog, struct queue *queue)
+static bool count_more(struct survey *survey, struct backlog *backlog, const struct queue *queue)
 {
     int64_t overdue_ms = survey->now_ms - SURVEY_OVERDUE_AFTER_MS;
     if (survey->depth >= SURVEY_OVERDUE && survey->from_ms < overdue_ms) {

@@ -120,10 +120,10 @@ class Outbox:
         producer = entry.sent_by = self._producers[entry.alone]
 
         # Only queues the answer, so that nothing changes or raises inside librdkafka's callback.
-        def answer(error: KafkaError | None, report: Message | None = None) -> None:
+        def answer(error: KafkaError | None, message: Message | None = None) -> None:
             # librdkafka calls a failed batch delivered if the next one succeeds. That is wrong on
             # a log that has not seen this producer yet.
-            if error is None and (report is None or report.offset() is None):
+            if error is None and (message is None or message.offset() is None):
                 error = KafkaError(KafkaError._NO_OFFSET, "the broker has given it no offset")
             self._answers.append((entry, producer, error))
 
