@@ -35,22 +35,24 @@ def send(brokers, daemon, target, numbers):
         produce(brokers, tier, (record(n) | {"headers": {"n": str(n)}} for n in numbers[index::4]))
 
 
-def kill_in_mid_flow(brokers, daemon, target, sent):
+def kill_in_mid_flow(brokers, daemon, target, numbers):
+    """The last records are sent once it has caught up: what it reads too late never waits."""
+    send(brokers, daemon, target, numbers[:-4000])
     wait_for(lambda: daemon.metric("retryd_released_total") > 1000, "releases", 300)
-    assert daemon.metric("retryd_pending") > 0
+    wait_for(lambda: daemon.metric("retryd_unread_records") == 0, "intake to catch up", 300)
+    send(brokers, daemon, target, numbers[-4000:])
+    wait_for(lambda: daemon.metric("retryd_pending") > 0, "records to wait")
     daemon.kill()
-    assert len({header(record, "retryd-id") for record in read(brokers, target)}) < sent
+    assert len({header(record, "retryd-id") for record in read(brokers, target)}) < numbers.stop
 
 
 def test_100000_records_return_intact_and_none_early_past_a_sigkill_and_a_deleted_database(
     brokers, daemon, name
 ):
     create_topic(brokers, name, partitions=3, config={"message.timestamp.type": "LogAppendTime"})
-    send(brokers, daemon, name, range(35_000))
-    kill_in_mid_flow(brokers, daemon, name, 35_000)
+    kill_in_mid_flow(brokers, daemon, name, range(35_000))
     daemon.start()
-    send(brokers, daemon, name, range(35_000, 70_000))
-    kill_in_mid_flow(brokers, daemon, name, 70_000)
+    kill_in_mid_flow(brokers, daemon, name, range(35_000, 70_000))
     daemon.delete_store()
     send(brokers, daemon, name, range(70_000, COUNT))
     daemon.start()
