@@ -87,6 +87,8 @@ static void become_current(struct journal *journal)
 static void hold(struct journal *journal, struct feed *feed)
 {
     feed->is_held = true;
+    if (!feed->is_state)
+        feed->has_ended = false;
     consumer_pause(journal->consumer, feed->topic, feed->partition);
     task_after(&journal->resume, RESUME_MS);
 }
@@ -381,9 +383,9 @@ static void on_missing(void *context, const char *topic)
             hold(journal, feed);
     }
 
-    /* With no state topic there are no decisions to wait for. */
+    /* With no topic there is nothing to wait for. */
     struct feed *first = feed_of(journal, topic, 0);
-    if (first && is_state && first->now.position == 0)
+    if (first && first->now.position == 0)
         first->has_ended = true;
 }
 
@@ -444,14 +446,20 @@ bool journal_is_current(const struct journal *journal)
     return journal->is_current;
 }
 
+/* ABSENT until the broker has answered for the partition. */
+static int64_t records_left(const struct journal *journal, const struct feed *feed)
+{
+    int64_t low = 0, high = 0;
+    consumer_watermarks(journal->consumer, feed->topic, feed->partition, &low, &high);
+    return high < 0 ? ABSENT : MAX(high - MAX(low, feed->saved.position), 0);
+}
+
 int64_t journal_unindexed(struct journal *journal)
 {
     int64_t count = 0;
     for (guint i = 0; i < journal->dead_feeds->len; i++) {
-        const struct feed *feed = journal->dead_feeds->pdata[i];
-        int64_t low = 0, high = 0;
-        consumer_watermarks(journal->consumer, feed->topic, feed->partition, &low, &high);
-        count += MAX(high - MAX(low, feed->saved.position), 0);
+        int64_t left = records_left(journal, journal->dead_feeds->pdata[i]);
+        count += MAX(left, 0);
     }
     return count;
 }
@@ -459,6 +467,16 @@ int64_t journal_unindexed(struct journal *journal)
 bool journal_is_full(const struct journal *journal)
 {
     return journal->is_full;
+}
+
+bool journal_is_behind(struct journal *journal)
+{
+    for (guint i = 0; i < journal->dead_feeds->len; i++) {
+        const struct feed *feed = journal->dead_feeds->pdata[i];
+        if (!feed->has_ended && records_left(journal, feed) != 0)
+            return true;
+    }
+    return false;
 }
 
 bool journal_is_cancelled(struct journal *journal, const struct wrapper *wrapper)

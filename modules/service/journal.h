@@ -26,6 +26,10 @@ bool journal_is_current(const struct journal *journal);
 int64_t journal_unindexed(struct journal *journal);
 bool journal_is_full(const struct journal *journal);
 
+/* Whether it is catching up on the dead-letter topic, as after a start or once there is room again.
+ * Records that have only just come do not count. */
+bool journal_is_behind(struct journal *journal);
+
 bool journal_is_cancelled(struct journal *journal, const struct wrapper *wrapper);
 
 /* `problem` is NULL once the decision is in effect here. */

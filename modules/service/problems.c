@@ -44,6 +44,9 @@ static void find_in_dead_letters(json_t *problems, struct service *service)
             "Dead letters have used their half of the store. Not listed until others are resolved: "
             "%" PRId64 ".",
             journal_unindexed(service->journal));
+    else if (journal_is_behind(service->journal))
+        add(problems, "dead_letters_unindexed",
+            "Not listed yet: the rest of the dead-letter topic, which is still being read.");
 }
 
 static void find_in_targets(json_t *problems, const struct targets *targets, const json_t *pauses)

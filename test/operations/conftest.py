@@ -7,13 +7,16 @@ import pytest
 from support.api import Api, Cli
 from support.daemon import Daemon
 from support.records import create_topic
+from support.waiting import wait_for
 
 
 @pytest.fixture(scope="session")
 def shared(brokers, tmp_path_factory):
     daemon = Daemon(tmp_path_factory.mktemp("retryd"), brokers, f"o{uuid.uuid4().hex[:10]}")
     try:
-        yield daemon.start()
+        api = Api(daemon.start())
+        wait_for(lambda: not api.get("/status")["problems"], "the dead-letter topic to be read")
+        yield daemon
         daemon.stop()
     finally:
         if daemon.is_running():

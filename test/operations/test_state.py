@@ -185,7 +185,8 @@ def problems(api):
 def test_dead_letters_cannot_take_the_whole_store(own, brokers, topic, other_topic):
     api = own({"store": {"max_size": "8MiB"}})
     send(api.daemon, api.daemon.dlq, outage(topic, 1200, padding=10_000))
-    wait_for(lambda: "dead_letters_unindexed" in problems(api), "the index to fill")
+    wait_for(lambda: api.daemon.logged("their half of the store"), "the index to fill")
+    assert "dead_letters_unindexed" in problems(api)
     assert 0 < api.count_dead() < 1200
     for command in ("list", "groups", "export", "discard --all --dry-run"):
         assert "Not listed" in Cli(api.daemon)("dead", *command.split()).err
@@ -195,10 +196,33 @@ def test_dead_letters_cannot_take_the_whole_store(own, brokers, topic, other_top
 
     # Those left in Kafka are listed as the others are resolved.
     discarded = 0
+
+    def listed():
+        is_told = "dead_letters_unindexed" in problems(api)
+        count = api.count_dead()
+        assert is_told or discarded + count == 1200
+        return count
+
     while discarded < 1200:
-        wait_for(api.count_dead, "more dead letters")
+        wait_for(listed, "more dead letters")
         discarded += api.run_job("discard", all=True)["done"]
     assert discarded == 1200
+    assert "dead_letters_unindexed" not in problems(api)
+
+
+def test_a_list_does_not_pass_for_complete_while_an_empty_disk_is_filled(own, topic):
+    api = own()
+    send(api.daemon, api.daemon.dlq, outage(topic, 10_000))
+    start_afresh(api)
+
+    def is_complete():
+        is_told = "dead_letters_unindexed" in problems(api)
+        count = api.count_dead()
+        assert is_told or count == 10_000
+        return count == 10_000
+
+    wait_for(is_complete, "every dead letter to be listed")
+    assert "dead_letters_unindexed" not in problems(api)
 
 
 def test_a_paused_backlog_cannot_take_the_whole_store(own, brokers, topic, other_topic):
