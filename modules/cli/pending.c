@@ -12,6 +12,16 @@ static void note_scope(const json_t *answer)
     screen_note("This instance's partitions: %s.", partitions);
 }
 
+/* Lest a list or a change pass for complete while intake is paused or behind. */
+static void note_unread(struct invocation *call)
+{
+    json_auto_t *status = action_get(call, "/status", NULL);
+    int64_t unread = reply_integer(json_object_get(status, "totals"), "unread");
+    if (unread > 0)
+        screen_note("Not included: %s on the retry topics, not read yet.",
+                    screen_amount(unread, "record").text);
+}
+
 static int list(struct invocation *call)
 {
     static const struct column columns[] = {
@@ -30,6 +40,7 @@ static int list(struct invocation *call)
     if (reply_integer(page, "unlisted") > 0)
         screen_note("Not listed: %s left in Kafka until the store has room.",
                     screen_amount(reply_integer(page, "unlisted"), "record").text);
+    note_unread(call);
     if (!call->as_json)
         note_scope(page);
     return 0;
@@ -43,6 +54,7 @@ static int show(struct invocation *call)
 static int change(struct invocation *call, const char *verb, const char *past, const char *warning)
 {
     g_autofree char *path = g_strconcat("/pending/", verb, NULL);
+    note_unread(call);
     json_auto_t *bodies = selection_confirm(
         call, &(struct bulk){ path, verb, "waiting record", "", warning,
                               "it may have been released, or wait on another instance, which "

@@ -5,6 +5,7 @@ import re
 import signal
 from pathlib import Path
 
+from support.api import Cli
 from support.records import create_topic, produce, read
 from support.retries import HOUR_MS, time_ms, values, wrapped
 from support.waiting import wait_for
@@ -48,6 +49,8 @@ def test_a_full_store_pauses_intake_while_release_goes_on(brokers, make_daemon, 
     assert daemon.logged("raise [store] max_size")
     assert daemon.metric("retryd_store_used_bytes") <= 4 << 20
     assert read(brokers, targets[-1]) == []
+    for command in ("list", "cancel --all --dry-run", "release --all --dry-run"):
+        assert "not read yet" in Cli(daemon)("pending", *command.split()).err
 
     for target in targets:
         daemon.request("DELETE", f"/api/v1/pauses/{target}")
