@@ -221,7 +221,7 @@ def test_a_list_does_not_pass_for_complete_while_an_empty_disk_is_filled(own, to
         assert is_told or count == 10_000
         return count == 10_000
 
-    wait_for(is_complete, "every dead letter to be listed")
+    wait_for(is_complete, "every dead letter to be listed", progress=api.count_dead)
     assert "dead_letters_unindexed" not in problems(api)
 
 

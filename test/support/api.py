@@ -163,7 +163,12 @@ class Api:
         return self.get("/dead/groups", limit=1, **query)["total"]
 
     def wait_for_dead(self, count, timeout_s=60, **query):
-        wait_for(lambda: self.count_dead(**query) == count, f"{count} dead letters", timeout_s)
+        wait_for(
+            lambda: self.count_dead(**query) == count,
+            f"{count} dead letters",
+            timeout_s,
+            progress=self.count_dead,
+        )
 
     def wait_for_pending(self, count, **query):
         wait_for(lambda: len(self.ids("/pending", **query)) == count, f"{count} waiting records")
