@@ -118,8 +118,10 @@ def redelivery(wrapper):
     headers += [("retryd-id", wrapper.id.encode()), ("retryd-attempt", b"%d" % wrapper.attempt)]
     if wrapper.replays:
         headers.append(("retryd-replays", b"%d" % wrapper.replays))
-    headers += [("retryd-group", wrapper.group.encode()), state_header(bare)]
     topic = wrapper.target_topic or kept.topic
+    check = f"{topic}:{zlib.crc32(kept.value)}:{zlib.crc32(kept.key)}:{NOW}"
+    headers += [("retryd-group", wrapper.group.encode()), ("retryd-check", check.encode())]
+    headers.append(state_header(bare))
     return {"redelivery": {"topic": topic, "headers": json_headers(headers)}}
 
 

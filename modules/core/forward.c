@@ -85,7 +85,9 @@ int forward_fail(struct wrapper *wrapper, const struct record *record,
 
     bool same_target = state.data && slice_equal(wrapper_target(wrapper), forward->origin.topic);
     bool other_group = wrapper->group.size > 0 && !slice_equal(wrapper->group, forward->group);
-    bool continues = same_target && wrapper->attempt > 0;
+    bool is_copied = other_group && wrapper->payload_crc32 != ABSENT &&
+                     wrapper->payload_crc32 != record_payload_crc32(record);
+    bool continues = same_target && wrapper->attempt > 0 && !is_copied;
     g_autofree char *refusal = NULL;
     if (continues && other_group)
         refusal = g_strdup_printf("group \"%.*s\" failed on a retry that was meant for group "

@@ -72,10 +72,21 @@ static void encode_state(struct outgoing *out, const struct wrapper *wrapper)
     g_string_assign(out->text, text);
 }
 
-void outgoing_redelivery(struct outgoing *out, const struct wrapper *wrapper)
+/* Ties the other headers to this record, for readers that cannot decode the state. */
+static void add_check(struct outgoing *out)
+{
+    const struct record *record = &out->record;
+    g_snprintf(out->check, sizeof out->check, "%.*s:%" PRIu32 ":%" PRIu32 ":%" PRId64,
+               SLICE_ARGS(record->topic), slice_crc32(0, record->value),
+               slice_crc32(0, record->key), record->timestamp_ms);
+    add_text(out, "retryd-check", slice_of(out->check));
+}
+
+void outgoing_redelivery(struct outgoing *out, const struct wrapper *wrapper, int64_t now_ms)
 {
     const struct record *original = &wrapper->original;
     start(out, wrapper_target(wrapper), original->key, original->value);
+    out->record.timestamp_ms = now_ms;
     if (slice_equal(out->record.topic, original->topic) && original->partition >= 0)
         out->record.partition = original->partition;
 
@@ -89,6 +100,7 @@ void outgoing_redelivery(struct outgoing *out, const struct wrapper *wrapper)
         add_number(out, "retryd-replays", wrapper->replays, out->replays);
     if (wrapper->group.size > 0)
         add_text(out, "retryd-group", wrapper->group);
+    add_check(out);
     encode_state(out, wrapper);
     add_text(out, "retryd-state", slice_of_string(out->text));
 }

@@ -17,13 +17,15 @@ struct outgoing {
     GString *text;
     char attempt[12];
     char replays[12];
+    char check[320];
 };
 
 void outgoing_init(struct outgoing *out);
 void outgoing_clear(struct outgoing *out);
 
-/* The original, for its target, with the retryd-* headers. */
-void outgoing_redelivery(struct outgoing *out, const struct wrapper *wrapper);
+/* The original, for its target, with the retryd-* headers. It must be sent with its timestamp,
+ * now_ms, which retryd-check repeats. */
+void outgoing_redelivery(struct outgoing *out, const struct wrapper *wrapper, int64_t now_ms);
 
 /* The wrapper, which has its dead_reason, with readable headers. */
 void outgoing_dead_letter(struct outgoing *out, const struct wrapper *wrapper, const char *topic);

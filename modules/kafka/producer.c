@@ -173,6 +173,7 @@ static rd_kafka_resp_err_t produce(struct sender *sender, rd_kafka_topic_t *topi
 {
     return rd_kafka_producev(sender->client.handle, RD_KAFKA_V_RKT(topic),
                              RD_KAFKA_V_PARTITION(partition),
+                             RD_KAFKA_V_TIMESTAMP(MAX(record->timestamp_ms, 0)), /* 0: now. */
                              RD_KAFKA_V_KEY(record->key.data, record->key.size),
                              RD_KAFKA_V_VALUE((void *)record->value.data, record->value.size),
                              RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
@@ -229,6 +230,7 @@ static void on_report(struct sender *sender, rd_kafka_message_t *message)
     const struct record record = {
         .topic = slice_of(rd_kafka_topic_name(message->rkt)),
         .partition = receipt->partition,
+        .timestamp_ms = rd_kafka_message_timestamp(message, NULL),
         .key = { message->key, message->key_len },
         .value = { message->payload, message->len },
     };

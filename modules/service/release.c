@@ -276,7 +276,7 @@ static void send_row(struct flight *flight, struct slice bytes, enum target_verd
         bool alone =
             target->max_record_bytes < PRODUCER_BATCH_BYTES || bytes.size > PRODUCER_BATCH_BYTES;
         flight->receipt.done = on_receipt;
-        outgoing_redelivery(&release->outgoing, &wrapper);
+        outgoing_redelivery(&release->outgoing, &wrapper, clock_wall_ms());
         producer_send(release->service->producer, &release->outgoing.record, alone,
                       &flight->receipt);
     }

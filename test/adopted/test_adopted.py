@@ -4,7 +4,7 @@ import pytest
 
 from support.records import header, produce, read, state_of
 
-STATE = ["retryd-attempt", "retryd-group", "retryd-id", "retryd-state"]
+STATE = ["retryd-attempt", "retryd-check", "retryd-group", "retryd-id", "retryd-state"]
 
 
 def replay(api, letter):
@@ -42,8 +42,8 @@ def test_a_new_record_is_retried_until_it_succeeds(brokers, app, service):
     assert len({header(retry, "retryd-id") for retry in retries}) == 1
     for retry, dead, delay_ms in zip(retries, written, (300, 600), strict=True):
         assert (retry.key(), retry.partition()) == (first.key(), 1)
-        assert retry.headers()[:-4] == first.headers()
-        assert sorted(name for name, _ in retry.headers()[-4:]) == STATE
+        assert retry.headers()[:-5] == first.headers()
+        assert sorted(name for name, _ in retry.headers()[-5:]) == STATE
         assert retry.timestamp()[1] >= dead.timestamp()[1] + delay_ms
         assert state_of(retry).original.offset == first.offset()
     assert not app.listed(service, "flaky")

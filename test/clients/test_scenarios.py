@@ -348,7 +348,7 @@ def test_unusual_records_come_back_unharmed(brokers, topic, start):
         copies = [record for record in on_topic if record.value() == sent["value"]]
         assert [record.key() for record in copies] == [sent["key"]] * 3
         for record in copies[1:]:
-            assert record.headers()[:-4] == sent["headers"]
+            assert record.headers()[:-5] == sent["headers"]
 
 
 def test_a_wrapper_that_fits_alone_and_compressed_is_published(

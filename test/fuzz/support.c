@@ -71,7 +71,7 @@ static void check_next_failure(const struct wrapper *wrapper, struct arrival *ne
 {
     struct outgoing out;
     outgoing_init(&out);
-    outgoing_redelivery(&out, wrapper);
+    outgoing_redelivery(&out, wrapper, NOW_MS);
     g_array_append_vals(out.headers,
                         &(struct header){ slice_of("retryd-target"), wrapper_target(wrapper) }, 1);
     out.record.headers = (struct header *)(void *)out.headers->data;

@@ -54,8 +54,11 @@ def test_a_redelivery_carries_fresh_headers_and_its_state(brokers, daemon, name)
         ("retryd-attempt", b"2"),
         ("retryd-replays", b"3"),
         ("retryd-group", b"billing"),
+        ("retryd-check", f"{name}:494360628:2324736937:{time_ms(full)}".encode()),
     ]
-    assert [key for key, _ in bare.headers()] == ["retryd-id", "retryd-attempt", "retryd-state"]
+    assert list(dict(bare.headers())) == [
+        f"retryd-{n}" for n in ("id", "attempt", "check", "state")
+    ]
     sent.original.CopyFrom(
         Record(topic=name, partition=0, offset=42, timestamp_ms=1_700_000_000_000)
     )

@@ -10,7 +10,7 @@ from retry_pb2 import DEAD_REASON_EXHAUSTED, DEAD_REASON_MALFORMED, DEAD_REASON_
 from support.records import Reader, create_topic, header, produce, read, state_of
 from support.retries import dead_letters, forwarded, plain, theirs, time_ms, values
 
-OURS = ["retryd-id", "retryd-attempt", "retryd-group", "retryd-state"]
+OURS = ["retryd-id", "retryd-attempt", "retryd-group", "retryd-check", "retryd-state"]
 
 
 @pytest.fixture

@@ -70,7 +70,7 @@ static void fail_again(const char *target)
 {
     struct outgoing out;
     outgoing_init(&out);
-    outgoing_redelivery(&out, &arrival.wrapper);
+    outgoing_redelivery(&out, &arrival.wrapper, NOW);
     g_array_set_size(headers, 0);
     for (size_t i = 0; i < out.record.header_count; i++)
         add(keep(out.record.headers[i].name).data, keep(out.record.headers[i].value).data);
@@ -200,6 +200,17 @@ static void another_group_is_refused(void **state)
     assert_dead(DEAD_REFUSED, "meant for group \"billing\"");
 }
 
+static void another_groups_state_on_a_new_record_starts_afresh(void **state)
+{
+    start_policy();
+    fail_again("orders");
+    add("retryd-group", "audit");
+    record.value = slice_of("a new record");
+    assert_int_equal(arrive()->attempt, 1);
+    assert_int_equal(arrival.wrapper.failure_count, 1);
+    assert_false(arrival.is_dead);
+}
+
 static void a_scheduled_time_is_the_due_time_and_a_failure_then_starts_the_policy(void **state)
 {
     record.timestamp_ms = NOW - 5000;
@@ -248,6 +259,7 @@ int main(void)
         TEST(a_changed_payload_goes_on_with_the_policy_under_a_new_id),
         TEST(another_target_starts_afresh),
         TEST(another_group_is_refused),
+        TEST(another_groups_state_on_a_new_record_starts_afresh),
         TEST(a_scheduled_time_is_the_due_time_and_a_failure_then_starts_the_policy),
         TEST(a_header_that_cannot_be_read_keeps_the_record_whole),
     };

@@ -35,7 +35,8 @@ static void check_redelivery(const json_t *vector, struct slice bytes, struct ou
     assert_false(arrival.is_dead);
     assert_same_bytes(arrival.bytes, bytes);
 
-    outgoing_redelivery(out, &arrival.wrapper);
+    outgoing_redelivery(out, &arrival.wrapper,
+                        json_integer_value(json_object_get(vector, "now_ms")));
     assert_member(out->record.key, json_object_get(vector, "record"), "key");
     assert_member(out->record.value, json_object_get(vector, "record"), "value");
     const json_t *redelivery = json_object_get(vector, "redelivery");

@@ -114,14 +114,14 @@ static void a_redelivery_keeps_its_partition_only_on_its_own_topic(void **state)
     wrapper.original.topic = slice_of("orders");
     wrapper.original.partition = 3;
     wrapper_add_header(&wrapper, &(struct header){ BYTES("\xff\0name"), NO_SLICE });
-    outgoing_redelivery(&out, &wrapper);
+    outgoing_redelivery(&out, &wrapper, 5000);
     assert_int_equal(out.record.partition, 3);
-    assert_int_equal(out.record.timestamp_ms, ABSENT);
+    assert_int_equal(out.record.timestamp_ms, 5000);
     assert_true(slice_equal(out.record.headers[0].name, BYTES("\xff\0name")));
     assert_null(out.record.headers[0].value.data);
 
     wrapper.target_topic = slice_of("orders.billing.retry");
-    outgoing_redelivery(&out, &wrapper);
+    outgoing_redelivery(&out, &wrapper, 5000);
     assert_text(out.record.topic, "orders.billing.retry");
     assert_int_equal(out.record.partition, ABSENT);
 }
@@ -135,7 +135,7 @@ static void the_state_keeps_a_thousand_options_and_cuts_only_its_own_copy(void *
     while (wrapper.remaining.count < DELAYS_MAX)
         wrapper.remaining.ms[wrapper.remaining.count++] = 604800000;
 
-    outgoing_redelivery(&out, &wrapper);
+    outgoing_redelivery(&out, &wrapper, 5000);
     assert_text(wrapper.failures[9].message, long_text);
     struct slice header = record_header_text(&out.record, "retryd-state");
     assert_in_range(header.size, 1, 8191);
