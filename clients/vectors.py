@@ -17,7 +17,8 @@ OWN = "orders.billing.retry"
 KEY, VALUE = b"order-7", b'{"cents":1250}'
 M1, M5, M30, M60 = 60_000, 300_000, 1_800_000, 3_600_000
 T1, T5, T30, T60 = (f"retry-act-{tier}" for tier in ("00h01m", "00h05m", "00h30m", "01h00m"))
-TIERED = {"delays_ms": [M1, M5, M30, M60], "destination": "original"}
+TIERED = {"delays_ms": [M1, M5, M30, M60], "destination": "own"}
+TO_ORIGINAL = TIERED | {"destination": "original"}  # The policy of a case that names none.
 EXPONENTIAL = {
     "delays_ms": [500, 1000, 2000, 4000, 8000, 16000, 30000, 30000],
     "destination": "own",
@@ -58,7 +59,7 @@ def original(headers=(), **changes):
 
 
 def first(**changes):
-    """The wrapper for the usual record's first failure under the tiered policy."""
+    """The wrapper for the usual record's first failure under TO_ORIGINAL."""
     fields = {"original": original(), "id": ID, "group": "billing", "failures": [LATEST]}
     fields |= {"attempt": 1, "delay_ms": M1, "remaining_ms": [M5, M30, M60]}
     return RetryWrapper(**fields | changes)
@@ -139,7 +140,7 @@ def case(name, wrapper, to=T1, *, headers=(), record=None, error=None, sees=None
     error = {"type": "Timeout", "message": b"boom", "verdict": "retry"} | (error or {})
     kafka_key = settings.pop("kafka_key", record["key"])
     record |= {"key": b64(record["key"]), "value": b64(record["value"])}
-    entry = {"name": name, "group": "billing", "now_ms": NOW, "policy": TIERED} | settings
+    entry = {"name": name, "group": "billing", "now_ms": NOW, "policy": TO_ORIGINAL} | settings
     entry["record"] = record | {"headers": json_headers(record["headers"])}
     entry["error"] = error | {"message": b64(error["message"])}
     entry["skip"] = wrapper is None
@@ -169,7 +170,8 @@ def after(delay_ms):
 
 
 def starting():
-    case("a new record starts the tiered policy", first())
+    case("a new record starts the tiered policy", first(target_topic=OWN), policy=TIERED)
+    case("the original topic is a choice", first())
     exponential = {"delay_ms": 500, "remaining_ms": EXPONENTIAL["delays_ms"][1:]}
     case(
         "the exponential policy targets the group's own topic",
@@ -396,13 +398,13 @@ def continuing():
 def replays():
     before = {"attempt": 0, "replays": 1, "delay_ms": 0, "remaining_ms": [9]}
     restarted = {"replays": 1, "failures": [EARLIER, LATEST]}
-    own = {"delays_ms": TIERED["delays_ms"], "destination": "own"}
     for name, read_from, ours, target in [
-        ("starts the policy again", "orders", TIERED, ""),
-        ("takes our destination", "orders", own, OWN),
-        ("on the own topic stays there", OWN, own, OWN),
-        ("on another topic returns to that topic", "fixed", TIERED, "fixed"),
-        ("on another topic takes that topic's own", "fixed", own, "fixed.billing.retry"),
+        ("starts the policy again", "orders", TO_ORIGINAL, ""),
+        ("takes our destination", "orders", TIERED, OWN),
+        ("on the own topic stays there", OWN, TIERED, OWN),
+        ("on the own topic stays there under any policy", OWN, TO_ORIGINAL, OWN),
+        ("on another topic returns to that topic", "fixed", TO_ORIGINAL, "fixed"),
+        ("on another topic takes that topic's own", "fixed", TIERED, "fixed.billing.retry"),
     ]:
         case(
             f"a replay {name}",

@@ -4,13 +4,13 @@ Each test runs once for each driver (see support/driver.py). Select one with -k 
 The slowest come first, so that their waiting overlaps with the rest.
 """
 
+import json
 import random
 import signal
 import time
 
 import pytest
 import retry_pb2
-from confluent_kafka.admin import ConfigResource
 
 from support.driver import LANGUAGES
 from support.records import (
@@ -21,12 +21,14 @@ from support.records import (
     partitions_of,
     produce,
     read,
+    settings_of,
     state_of,
     wrapper_of,
 )
 
 OUTAGE_S = 20
 HOUR_MS = 3_600_000
+DAY_MS = 24 * HOUR_MS
 
 
 @pytest.fixture(params=LANGUAGES)
@@ -42,6 +44,11 @@ def topic(brokers, name):
 @pytest.fixture
 def group(name):
     return f"{name}-group"
+
+
+@pytest.fixture
+def own(name, group):
+    return f"{name}.{group}.retry"
 
 
 @pytest.fixture
@@ -95,8 +102,8 @@ def test_a_database_outage_loses_nothing_and_blocks_nothing(
 
     driver.wait_saved(*writes)
     retries = [event for event in driver.events("handled") if event["attempt"]]
-    assert {event["read_from"] for event in retries} == {f"{topic}.{group}.retry"}
-    assert {event["topic"] for event in retries} == {topic}
+    assert {(event["topic"], event["record_topic"]) for event in retries} == {(topic, topic)}
+    assert len(read(brokers, f"{topic}.{group}.retry")) >= len(retries)
     assert len(driver.handled(writes[0])) > 2
     assert sorted(r.value() for r in read(brokers, topic)) == sorted(writes + others)
     assert not dead_letters(brokers, service, topic)
@@ -109,6 +116,7 @@ def test_a_held_record_is_not_committed_by_a_rebalance_or_a_shutdown(
     for partition in (0, 1):
         send(brokers, topic, b"before", b"db-%d" % partition, b"behind", partition=partition)
     options = {"prefix": f"{name}-absent", "policy": 100, "fail": f"file:{outage}"}
+    options["destination"] = "original"  # So that each member gets one of two partitions.
 
     def offsets():
         return [committed(brokers, group, topic, partition).offset for partition in (0, 1)]
@@ -155,6 +163,16 @@ def test_a_missing_retry_topic_holds_one_partition_until_it_exists(
     assert {wrapper_of(record).original.value for record in read(brokers, tier)} == {b"db"}
 
 
+def test_an_own_topic_that_appears_later_is_read_from_its_beginning(brokers, topic, own, start):
+    driver = start(policy=100, destination="original", latest=True)
+    driver.wait("ready")
+    assert not partitions_of(admin(brokers), own)
+
+    send(brokers, create_topic(brokers, own), b"waiting")
+
+    driver.wait_saved(b"waiting")
+
+
 def test_a_consumer_killed_between_failure_and_commit_loses_nothing(brokers, topic, start):
     values = [*numbered(b"before", 50), b"halt", *numbered(b"behind", 5)]
     send(brokers, topic, *values)
@@ -167,7 +185,7 @@ def test_a_consumer_killed_between_failure_and_commit_loses_nothing(brokers, top
     start(policy=200, fail="below:1").wait_saved(*values)
 
 
-def test_a_burst_in_which_every_record_fails_is_retried_whole(brokers, name, group, start):
+def test_a_burst_in_which_every_record_fails_is_retried_whole(brokers, name, group, own, start):
     topic = create_topic(brokers, name, partitions=2)
     values = numbered(b"burst", 4000)
     produce(brokers, topic, [{"key": value, "value": value} for value in values])
@@ -178,11 +196,12 @@ def test_a_burst_in_which_every_record_fails_is_retried_whole(brokers, name, gro
 
     assert len(driver.events("retried")) == len(values)
     assert len(driver.events("handled")) == 2 * len(values)
-    assert sum(committed(brokers, group, topic, p).offset for p in (0, 1)) == 2 * len(values)
+    for read_from in (topic, own):
+        assert sum(committed(brokers, group, read_from, p).offset for p in (0, 1)) == len(values)
 
 
 def test_a_policy_begun_in_one_language_continues_in_another(
-    brokers, topic, make_daemon, make_driver, language
+    brokers, topic, own, make_daemon, make_driver, language
 ):
     other = LANGUAGES[(LANGUAGES.index(language) + 1) % len(LANGUAGES)]
     daemon = make_daemon().start()
@@ -199,12 +218,12 @@ def test_a_policy_begun_in_one_language_continues_in_another(
     events = first.events("handled") + second.events("handled")
     assert [event["attempt"] for event in events] == [0, 1, 2, 3]
     assert len({(event["id"], event["request_id"]) for event in events}) == 1
-    assert [state_of(record).delay_ms for record in read(brokers, topic)[1:]] == [100, 200, 300]
+    assert [state_of(record).delay_ms for record in read(brokers, own)] == [100, 200, 300]
     [letter] = dead_letters(brokers, daemon, topic)
     assert [failure.message for failure in wrapper_of(letter).failures] == ["boom"] * 4
 
 
-def test_a_record_succeeds_on_the_third_attempt(brokers, topic, group, start):
+def test_a_record_succeeds_on_the_third_attempt(brokers, topic, group, own, start):
     stamp = int(time.time() * 1000) - HOUR_MS
     send(brokers, topic, b"after:0")
     send(brokers, topic, b"payment", key=b"k", timestamp=stamp, headers=[("X-Request-Id", b"r1")])
@@ -214,14 +233,14 @@ def test_a_record_succeeds_on_the_third_attempt(brokers, topic, group, start):
     driver.stop()
 
     same = {"event": "handled", "id": f"{topic}:0:1:{stamp}:{group}", "request_id": "r1"}
-    same |= {"topic": topic, "read_from": topic, "offset": 1, "timestamp_ms": stamp}
+    same |= {"topic": topic, "record_topic": topic, "offset": 1, "timestamp_ms": stamp}
     same |= {"replays": 0, "key": b"k", "value": b"payment"}
     assert driver.handled(b"payment") == [same | {"attempt": n, "ok": n == 2} for n in range(3)]
     assert len(driver.events("retried")) == 3
-    assert committed(brokers, group, topic).offset == 5
+    assert [committed(brokers, group, read_from).offset for read_from in (topic, own)] == [2, 3]
 
 
-def test_an_exhausted_record_becomes_a_dead_letter(brokers, topic, group, service, start):
+def test_an_exhausted_record_becomes_a_dead_letter(brokers, topic, group, own, service, start):
     send(brokers, topic, b"card-4111", key=b"k", headers=[("x-request-id", b"req-exhausted")])
 
     driver = start(policy="100,200", fail="always")
@@ -239,7 +258,7 @@ def test_an_exhausted_record_becomes_a_dead_letter(brokers, topic, group, servic
     assert header(letter, "retryd-group") == group
     assert header(letter, "retryd-reason") == "EXHAUSTED"
     assert header(letter, "retryd-error") == f"{wrapper.failures[-1].type}: boom"
-    assert committed(brokers, group, topic).offset == 3
+    assert [committed(brokers, group, read_from).offset for read_from in (topic, own)] == [1, 2]
 
     log = driver.log_text()
     assert events[0]["id"] in log
@@ -251,7 +270,9 @@ def test_an_exhausted_record_becomes_a_dead_letter(brokers, topic, group, servic
 def test_one_groups_retries_are_skipped_by_another(brokers, topic, name, start):
     send(brokers, topic, b"payment")
 
-    failing = start(group=f"{name}-failing", policy="100,100", fail="below:2")
+    failing = start(
+        group=f"{name}-failing", policy="100,100", destination="original", fail="below:2"
+    )
     healthy = start(group=f"{name}-healthy", policy="100,100")
     failing.wait_saved(b"payment")
     healthy.wait("skipped", 2)
@@ -266,7 +287,8 @@ def test_two_groups_that_always_fail_do_not_multiply_retries(brokers, topic, nam
     send(brokers, topic, b"payment")
     groups = [f"{name}-a", f"{name}-b"]
 
-    drivers = [start(group=group, policy="100,100", fail="always") for group in groups]
+    options = {"policy": "100,100", "destination": "original", "fail": "always"}
+    drivers = [start(group=group, **options) for group in groups]
     for driver in drivers:
         driver.wait("dead")
         driver.wait("skipped", 2)
@@ -281,7 +303,7 @@ def test_two_groups_that_always_fail_do_not_multiply_retries(brokers, topic, nam
 def test_headers_copied_onto_a_new_record_are_ignored(brokers, topic, name, start):
     downstream = create_topic(brokers, f"{name}-downstream")
     send(brokers, topic, b"payment")
-    driver = start(policy=100, fail="below:1")
+    driver = start(policy=100, destination="original", fail="below:1")
     stranger = start(topic=downstream, group=f"{name}-stranger", policy=100, fail="below:1")
     driver.wait_saved(b"payment")
     copied = read(brokers, topic)[1].headers()
@@ -315,20 +337,20 @@ def test_never_retry_and_undecodable_records_are_dead_at_once(brokers, topic, se
     ) == [(value, b"\x80", 0, retry_pb2.DEAD_REASON_NOT_RETRYABLE) for value in (b"fatal", raw)]
 
 
-def test_retry_after_replaces_the_options_delay(brokers, topic, start):
+def test_retry_after_replaces_the_options_delay(brokers, topic, own, start):
     send(brokers, topic, b"after:1500")
 
     driver = start(policy=f"{HOUR_MS},{HOUR_MS}")
     driver.wait_saved(b"after:1500")
 
     assert attempts(driver.events("handled")) == [(0, False), (1, True)]
-    redelivery = read(brokers, topic)[1]
+    [redelivery] = read(brokers, own)
     state = state_of(redelivery)
     assert (state.delay_ms, state.remaining_ms) == (1500, [HOUR_MS])
     assert redelivery.timestamp()[1] >= state.failures[0].at_ms + 1500
 
 
-def test_unusual_records_come_back_unharmed(brokers, topic, start):
+def test_unusual_records_come_back_unharmed(brokers, topic, own, start):
     repeated = [("h", b"1"), ("null", None), ("h", b""), ("größe", b"\xff\x00"), ("h", b"1")]
     records = [
         {"key": b"tombstone", "value": None, "headers": []},
@@ -342,7 +364,7 @@ def test_unusual_records_come_back_unharmed(brokers, topic, start):
     driver = start(policy="100,100", fail="below:2")
     driver.wait_saved(*(record["value"] for record in records))
 
-    on_topic = read(brokers, topic)
+    on_topic = read(brokers, topic) + read(brokers, own)
     for sent in records:
         assert [event["key"] for event in driver.handled(sent["value"])] == [sent["key"]] * 3
         copies = [record for record in on_topic if record.value() == sent["value"]]
@@ -364,23 +386,80 @@ def test_a_wrapper_that_fits_alone_and_compressed_is_published(
     assert {wrapper_of(record).original.value for record in read(brokers, tier)} == set(values)
 
 
-def test_a_compacted_source_needs_the_groups_own_topic(brokers, name, group, start):
-    config = {"cleanup.policy": "compact", "max.message.bytes": "200000"}
+def test_what_fitted_its_source_only_under_zstd_is_retried(brokers, topic, start):
+    seeded = random.Random(1)
+    rows = [{"account": seeded.randbytes(12).hex(), "cents": n} for n in range(45_000)]
+    value = json.dumps(rows).encode()
+    assert len(value) > 2_500_000
+    produce(brokers, topic, [{"value": value}], {"compression.type": "zstd"})
+
+    driver = start(policy=100, fail="below:1")
+    driver.wait_saved(value)
+    assert attempts(driver.events("handled")) == [(0, False), (1, True)]
+    assert not driver.events("held")
+
+
+def test_by_default_other_readers_see_a_record_once(brokers, topic, own, start):
+    send(brokers, topic, b"after:0")
+
+    driver = start(policy="tiered")
+    driver.wait_saved(b"after:0")
+
+    assert attempts(driver.events("handled")) == [(0, False), (1, True)]
+    assert [event["record_topic"] for event in driver.events("handled")] == [topic, topic]
+    assert [len(read(brokers, topic)), len(read(brokers, own))] == [1, 1]
+
+
+def test_a_deserializer_that_cannot_reach_its_registry_is_retried(brokers, topic, start):
+    send(brokers, topic, b"unreachable")
+
+    driver = start(policy=100)
+    driver.wait_saved(b"unreachable")
+
+    assert attempts(driver.events("handled")) == [(1, True)]
+    assert not driver.events("dead")
+
+
+def test_own_topics_outlast_their_sources_and_have_room_for_the_headers(brokers, name, start):
+    short = {"retention.ms": HOUR_MS, "retention.bytes": 10**6, "cleanup.policy": "compact,delete"}
+    cases = [  # The source's retention, the own topic if it exists, and its retention afterwards.
+        (DAY_MS, None, 14 * DAY_MS),
+        (-1, None, -1),
+        (30 * DAY_MS, short | {"max.message.bytes": 200_000, "segment.ms": DAY_MS}, 30 * DAY_MS),
+        (DAY_MS, {"retention.ms": 90 * DAY_MS, "max.message.bytes": 900_000}, 90 * DAY_MS),
+    ]
+    full = random.Random(1).randbytes(200_000 - 72)  # With its batch, exactly the limit.
+    drivers = []
+    for n, (source_ms, existing, _) in enumerate(cases):
+        config = {"retention.ms": source_ms, "max.message.bytes": 200_000}
+        send(brokers, create_topic(brokers, f"{name}-{n}", config=config), full)
+        if existing:
+            create_topic(brokers, f"{name}-{n}.{name}-{n}.retry", config=existing)
+        drivers.append(start(topic=f"{name}-{n}", group=f"{name}-{n}", policy=100, fail="below:1"))
+
+    for n, (_, existing, wanted_ms) in enumerate(cases):
+        drivers[n].wait_saved(full)
+        wanted = {"max.message.bytes": 0} | (existing or {})
+        wanted["max.message.bytes"] = max(wanted["max.message.bytes"], 200_000 + 65_536)
+        wanted |= {"retention.ms": wanted_ms, "retention.bytes": -1, "cleanup.policy": "delete"}
+        found = settings_of(brokers, f"{name}-{n}.{name}-{n}.retry")
+        assert {key: found[key] for key in wanted} == {k: str(v) for k, v in wanted.items()}
+
+
+def test_a_compacted_source_needs_the_groups_own_topic(brokers, name, own, start):
+    config = {"cleanup.policy": "compact"}
     topic = create_topic(brokers, name, partitions=3, config=config)
     send(brokers, topic, b"payment", key=b"k")
 
-    refused = start(policy=100, fail="below:1")
+    refused = start(policy=100, destination="original", fail="below:1")
     assert refused.exit_status() == 1
     assert not refused.events("handled")
     for words in (topic, "compact", "own"):
         assert words in refused.log_text().lower()
 
-    start(policy=100, destination="own", fail="below:1").wait_saved(b"payment")
-    own, client = f"{topic}.{group}.retry", admin(brokers)
-    [described] = client.describe_configs([ConfigResource("topic", own)]).values()
-    assert described.result()["cleanup.policy"].value == "delete"
-    assert described.result()["max.message.bytes"].value == str(200_000 + 65_536)
-    assert len(partitions_of(client, own)) == 3
+    start(policy=100, fail="below:1").wait_saved(b"payment")
+    assert settings_of(brokers, own)["cleanup.policy"] == "delete"
+    assert len(partitions_of(admin(brokers), own)) == 3
     assert len(read(brokers, topic)) == 1
 
 
@@ -392,11 +471,14 @@ def test_a_source_topic_that_appears_during_start_up_is_awaited(brokers, name, s
     driver.wait_saved(b"payment")
 
 
-def test_the_own_topic_is_read_from_the_earliest_under_latest(brokers, topic, group, start):
+@pytest.mark.parametrize("destination", ["own", "original"])
+def test_the_own_topic_is_read_from_the_earliest_under_latest(
+    brokers, topic, own, start, destination
+):
     send(brokers, topic, b"history")
-    send(brokers, create_topic(brokers, f"{topic}.{group}.retry"), b"waiting")
+    send(brokers, create_topic(brokers, own), b"waiting")
 
-    driver = start(policy="exponential", latest=True)
+    driver = start(policy="exponential", destination=destination, latest=True)
     driver.wait("ready")
     send(brokers, topic, b"news")
 

@@ -3,19 +3,23 @@
     driver --brokers B --topic T --group G --prefix P --policy tiered|exponential|MS,MS,...
            [--destination original|own] [--fail RULE] [--latest] [--halt]
 
-RULE says when the handler fails, with the message "boom": `never` (the default), `always`,
-`below:N` (while attempt < N) or `file:PATH` (values that start with "db", while PATH exists).
-Whatever the rule, a value that starts with
+Without --destination, the policy has the library's default one. RULE says when the handler fails,
+with the message "boom": `never` (the default), `always`, `below:N` (while attempt < N) or
+`file:PATH` (values that start with "db", while PATH exists). Whatever the rule, a value that starts
+with
 
     fatal        is never to be retried;
     after:MS     asks for a retry after MS on attempt 0, and succeeds later;
-    undecodable  fails in the deserializer, so the handler does not see it;
+    undecodable  cannot be read by the deserializer, so the handler does not see it;
+    unreachable  fails in the deserializer the first time that the process meets it, as when a
+                 Schema Registry refuses the connection;
     halt         with --halt, is printed, and then the process dies with no clean-up.
 
-It prints one JSON object a line. Its "event" is `ready` (partitions are assigned), `handled` (with
-ok, id, attempt, replays, request_id, the original topic, offset and timestamp_ms, read_from, and
-key and value in base64), `skipped`, `retried`, `dead` or `held` (with a reason). It logs to stderr,
-exits 0 on SIGTERM and 1 on an error at start-up.
+It prints one JSON object a line. Its "event" is `ready` (partitions are assigned), `handled`,
+`skipped`, `retried`, `dead` or `held` (with a reason). `handled` has ok, id, attempt, replays,
+request_id, the original topic, offset and timestamp_ms, and from the Kafka client's record that the
+handler was given: record_topic, and key and value in base64. It logs to stderr, exits 0 on SIGTERM
+and 1 on an error at start-up.
 """
 
 import base64

@@ -6,7 +6,7 @@ import uuid
 
 import retry_pb2
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec
 
 from support.commits import commits
 from support.waiting import wait_for
@@ -34,6 +34,12 @@ def create_topic(brokers, topic, partitions=1, config=None):
     client.create_topics([NewTopic(topic, partitions, 1, config=config or {})])[topic].result()
     wait_for(lambda: has_leaders(client, topic), f"{topic} to appear")
     return topic
+
+
+def settings_of(brokers, topic):
+    client = admin(brokers)
+    [described] = client.describe_configs([ConfigResource("topic", topic)]).values()
+    return {key: entry.value for key, entry in described.result().items()}
 
 
 def produce(brokers, topic, records, settings=None):
