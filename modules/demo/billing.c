@@ -41,16 +41,13 @@ static retryd_config *make_config(const struct demo *demo, const struct policy *
     retryd_config_set_kafka(config, "bootstrap.servers", demo->brokers);
     retryd_config_set_kafka(config, "fetch.wait.max.ms", DEMO_FETCH_WAIT_MS);
     retryd_config_set_kafka(config, "session.timeout.ms", "10000");
-    retryd_config_set_flags(config,
-                            RETRYD_READ_OWN_TOPIC | (demo->mock ? RETRYD_SKIP_TOPIC_CHECKS : 0));
+    retryd_config_set_flags(config, demo->mock ? RETRYD_SKIP_TOPIC_CHECKS : 0);
     retryd_config_on_log(config, on_log, NULL);
 
     int64_t delays_ms[POLICY_OPTIONS_MAX];
     for (size_t i = 0; i < policy->count; i++)
         delays_ms[i] = policy->real_ms[i] / policy->time_factor;
     retryd_config_set_delays(config, delays_ms, policy->count);
-    retryd_config_set_destination(config, policy->uses_own_topic ? RETRYD_OWN_TOPIC
-                                                                 : RETRYD_ORIGINAL_TOPIC);
 
     /* The tiers are compressed alike, so a retry takes the one that it would in real time. */
     for (size_t i = 0; i < policy_tiered.count; i++)

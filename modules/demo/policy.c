@@ -3,11 +3,17 @@
 #include "base/clock.h"
 
 const struct policy policy_tiered = {
-    "tiered", 300, false, 4, { MINUTE_MS, 5 * MINUTE_MS, 30 * MINUTE_MS, HOUR_MS },
+    "tiered",
+    300,
+    4,
+    { MINUTE_MS, 5 * MINUTE_MS, 30 * MINUTE_MS, HOUR_MS },
 };
 
 const struct policy policy_exponential = {
-    "exponential", 5, true, 8, { 500, 1000, 2000, 4000, 8000, 16000, 30000, 30000 },
+    "exponential",
+    5,
+    8,
+    { 500, 1000, 2000, 4000, 8000, 16000, 30000, 30000 },
 };
 
 const struct policy *policy_find(const char *name)

@@ -11,7 +11,6 @@ enum { POLICY_OPTIONS_MAX = 8 };
 struct policy {
     const char *name;
     int time_factor; /* How many times faster than real. */
-    bool uses_own_topic;
     size_t count;
     int64_t real_ms[POLICY_OPTIONS_MAX];
 };

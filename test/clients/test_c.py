@@ -157,12 +157,26 @@ def test_the_manuals_loop_retries_and_stops_cleanly(
     assert committed(brokers, topic, f"{topic}.{topic}.retry").offset == 2
 
 
-def test_the_manuals_batch_loop_retries_every_record(brokers, topic, service, program, tmp_path):
+@pytest.mark.parametrize("names_its_topic", [False, True], ids=["as printed", "names its topic"])
+def test_the_manuals_batch_loop_retries_every_record_on_a_topic_that_it_reads(
+    brokers, topic, service, program, tmp_path, names_its_topic
+):
     produce(brokers, topic, [{"value": b"order"}] * 40)
-    process = program(BATCH.replace('"billing"', f'"{topic}"'), service.prefix)
+    source, wanted = (
+        BATCH.replace('"billing"', f'"{topic}"'),
+        {topic: 40, f"{topic}.{topic}.retry": 40},
+    )
+    if names_its_topic:
+        source = source.replace(
+            'retryd_publisher_add_topics(publisher, getenv("TOPIC"), topics, &error));',
+            'retryd_publisher_prepare(publisher, getenv("TOPIC"), &error));'
+            'rd_kafka_topic_partition_list_add(topics, getenv("TOPIC"), RD_KAFKA_PARTITION_UA);',
+        )
+        wanted = {topic: 80}
+    process = program(source, service.prefix)
     for offset in range(40):
         wait_for_line(process, tmp_path, f"saved {topic}:0:{offset}:")
-    wait_for(lambda: committed(brokers, topic, topic).offset == 80, "the commit")
+    wait_for(lambda: {t: committed(brokers, topic, t).offset for t in wanted} == wanted, "commits")
 
 
 def test_the_manuals_own_producer_publishes_the_wrapper(brokers, topic, program):
@@ -203,11 +217,7 @@ def test_where_latest_started_is_kept_across_a_crash(brokers, topic, make_driver
     assert successor.saved() == {b"halt"}
 
 
-def test_start_up_names_a_missing_source_and_a_compacted_own_topic(brokers, topic, make_driver):
-    own = create_topic(brokers, f"{topic}.g.retry", config={"cleanup.policy": "compact"})
-    missing = make_driver("c", topic=f"{topic}-absent")
-    compacted = make_driver("c", group="g", policy="exponential")
-
-    assert [missing.exit_status(), compacted.exit_status()] == [1, 1]
-    assert f"{topic}-absent: Broker: Unknown topic" in missing.log_text()
-    assert f"{own} is compacted" in compacted.log_text()
+def test_start_up_names_a_missing_source(name, make_driver):
+    driver = make_driver("c")
+    assert driver.exit_status() == 1
+    assert f"{name}: Broker: Unknown topic" in driver.log_text()

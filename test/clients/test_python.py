@@ -101,9 +101,10 @@ def test_a_deserializer_is_told_the_original_topic_on_a_retry(
     wait_for(lambda: line in (tmp_path / "out").read_text(), line)
 
 
-def test_an_async_handler_is_refused_and_loses_nothing(brokers, topic, program, tmp_path):
+@pytest.mark.parametrize("body", ["pass", "yield"], ids=["coroutine", "async generator"])
+def test_an_async_handler_is_refused_and_loses_nothing(brokers, topic, program, tmp_path, body):
     produce(brokers, topic, [{"value": b"payment"}])
-    assert program(f"{PREAMBLE}async def handle(*_): pass\nrun(handle)").wait(60) == 1
+    assert program(f"{PREAMBLE}async def handle(*_): {body}\nrun(handle)").wait(60) == 1
     assert "cannot be async" in (tmp_path / "out").read_text()
     assert committed(brokers, topic, topic).offset <= 0
 
@@ -146,13 +147,7 @@ def test_a_crash_under_latest_does_not_move_the_start(brokers, topic, make_drive
     assert make_driver("python", **options).wait("handled")[0]["value"] == b"halt"
 
 
-def test_a_missing_source_or_a_compacted_own_topic_is_refused(brokers, name, make_driver):
-    def refusal():
-        driver = make_driver("python", group="g", prefix=name, policy="exponential")
-        assert driver.exit_status() == 1
-        return driver.log_text()
-
-    assert f"the topic {name} does not exist" in refusal()
-    create_topic(brokers, name)
-    create_topic(brokers, f"{name}.g.retry", config={"cleanup.policy": "compact"})
-    assert f"{name}.g.retry is compacted" in refusal()
+def test_a_missing_source_is_refused(name, make_driver):
+    driver = make_driver("python", prefix=name, policy="exponential")
+    assert driver.exit_status() == 1
+    assert f"the topic {name} does not exist" in driver.log_text()

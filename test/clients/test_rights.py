@@ -53,6 +53,7 @@ def test_an_own_topic_that_may_lose_retries_is_refused_and_no_other(brokers, mak
             ("short", "3600000", AclOperation.ALTER_CONFIGS, "own"),
             ("unknown", FORTNIGHT_MS, AclOperation.DESCRIBE_CONFIGS, "own"),
             ("small", FORTNIGHT_MS, AclOperation.ALTER_CONFIGS, "own"),
+            ("unread", FORTNIGHT_MS, AclOperation.READ, "own"),
             ("hidden", None, AclOperation.ALL, "original"),
         ]:
             group = f"{language}-{case}"
@@ -71,6 +72,11 @@ def test_an_own_topic_that_may_lose_retries_is_refused_and_no_other(brokers, mak
             for word in [f"orders.{language}-{case}.retry", *words]:
                 assert word in drivers[case].log_text()
         assert settings_of(brokers, f"orders.{language}-short.retry")["retention.ms"] == "3600000"
+
+        if language in ("c", "python"):
+            assert drivers["unread"].exit_status() == 1
+            assert f"grant Read on orders.{language}-unread.retry" in drivers["unread"].log_text()
+        drivers["unread"].kill()
 
         for case in ("small", "hidden"):
             drivers[case].wait_saved(b"payment")

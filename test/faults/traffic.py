@@ -26,8 +26,12 @@ class Stream(NamedTuple):
 
 
 STREAMS = {
-    "c": Stream(70, "build/clients/c/release/driver", "--policy 1000 --fail never"),
-    "go": Stream(14, "build/clients/go/driver", "--policy 200,1000 --fail always"),
+    "c": Stream(
+        70, "build/clients/c/release/driver", "--policy 1000 --fail never --destination original"
+    ),
+    "go": Stream(
+        14, "build/clients/go/driver", "--policy 200,1000 --fail always --destination original"
+    ),
     "python": Stream(
         2, "build/clients/python/driver", "--policy 300,1500 --fail below:2 --destination own"
     ),

@@ -165,7 +165,6 @@ def test_a_bad_change_is_refused_whole_and_names_its_cause(demo):
 def test_it_runs_on_a_real_broker_under_its_own_prefix(brokers, name, launch):
     demo = launch("--brokers", brokers, "--prefix", name)
     demo.printed(r"saved +order \d+, try 2\n")
-    demo.control(policy="exponential")
 
     retry = read(brokers, f"{name}-orders.{name}-billing.retry", 1)[0]
     assert header(retry, "retryd-group") == f"{name}-billing"

@@ -7,7 +7,9 @@ from support.retries import time_ms
 def test_a_record_that_fails_once_returns_after_a_minute(brokers, daemon, make_driver, name):
     create_topic(brokers, name)
     produce(brokers, name, [{"key": b"key", "value": b"order 1"}])
-    driver = make_driver("python", prefix=name, policy="tiered", fail="below:1")
+    driver = make_driver(
+        "python", prefix=name, policy="tiered", destination="original", fail="below:1"
+    )
 
     _, back = read(brokers, name, 2, timeout_s=180)
     (sent,) = read(brokers, daemon.tiers[0])

@@ -31,13 +31,15 @@ typedef struct retryd_error {
  * A config remembers the first mistake made on it, and whatever is then made from it fails with
  * that error. So neither retryd_config_new nor a setter needs checking: all of them accept NULL. */
 
+/* The default is the own topic wherever libretryd makes the subscription: in the ready loop, and
+ * after retryd_publisher_add_topics. Elsewhere nothing may read it, so it has to be chosen. */
 typedef enum retryd_destination {
     RETRYD_ORIGINAL_TOPIC = 0,
     RETRYD_OWN_TOPIC = 1, /* TOPIC.GROUP.retry */
 } retryd_destination;
 
 enum retryd_flag {
-    /* Read the group's own topic even while the policy redelivers to the original one. */
+    /* Create the group's own topic even while the policy redelivers to the original one. */
     RETRYD_READ_OWN_TOPIC = 1,
     /* Neither describe nor create topics: start-up then does not wait for the broker. */
     RETRYD_SKIP_TOPIC_CHECKS = 2,
@@ -67,7 +69,7 @@ void retryd_config_free(retryd_config *config);
  * delivery guarantee are refused. */
 void retryd_config_set_kafka(retryd_config *config, const char *name, const char *value);
 
-/* Sets the delays and the destination to those of "tiered" or "exponential". */
+/* Sets the delays to those of "tiered" or "exponential". The latter also chooses the own topic. */
 void retryd_config_set_policy(retryd_config *config, const char *name);
 /* One retry for each delay: 0 to 1,000 of them. */
 void retryd_config_set_delays(retryd_config *config, const int64_t *delays_ms, size_t count);
@@ -94,7 +96,8 @@ void retryd_config_on_log(retryd_config *config, retryd_log_hook *hook, void *op
 
 /* ---- A record. What these return lasts as long as the record does. ---- */
 
-/* The record as it was read now, with its key, value and headers. */
+/* The record with its key, value and headers. In the ready loop, one from the own topic has the
+ * source topic, and the original's partition and offset. */
 const rd_kafka_message_t *retryd_record_message(const retryd_record *record);
 /* The same on every attempt. */
 const char *retryd_record_id(const retryd_record *record);
@@ -112,7 +115,7 @@ int64_t retryd_record_timestamp_ms(const retryd_record *record);
 /* Each marks the record as failed and returns -1, for a handler to return. type names the kind of
  * error. Either text may be NULL, and need not be valid UTF-8. The last call counts. */
 int retryd_fail(retryd_record *record, const char *type, const char *message);
-/* A dead letter at once, as for a value that cannot be deserialized. */
+/* A dead letter at once, as for bytes that no deserializer could read. */
 int retryd_fail_permanently(retryd_record *record, const char *type, const char *message);
 /* Uses up one option of the policy, but waits delay_ms. A negative delay counts as 0. */
 int retryd_fail_after(retryd_record *record, int64_t delay_ms, const char *type,
@@ -124,8 +127,8 @@ int retryd_fail_after(retryd_record *record, int64_t delay_ms, const char *type,
  * The record lasts until the handler returns. */
 typedef int retryd_handler(retryd_record *record, void *opaque);
 
-/* Checks the topics (1 to 1,000), creates the group's own ones and subscribes. Copies config.
- * Blocks for up to 30 s on each request to the broker. */
+/* Checks the topics (1 to 1,000), creates or mends the group's own ones and subscribes. Copies
+ * config. Blocks for up to 30 s on each request to the broker. */
 retryd_consumer *retryd_consumer_new(const retryd_config *config, const char *const *topics,
                                      size_t topic_count, retryd_handler *handler, void *opaque,
                                      retryd_error *error);
@@ -143,8 +146,8 @@ int retryd_consumer_step(retryd_consumer *consumer, int timeout_ms, retryd_error
 bool retryd_consumer_is_ready(const retryd_consumer *consumer);
 
 /* Takes the delays and the destination of config, for records that start a policy from now on.
- * The own topic can be chosen only if the consumer has read it from the start. If tiers were added
- * to config, they replace the consumer's. */
+ * The own topic can be chosen only if it was there, or was created, at start-up. If tiers were
+ * added to config, they replace the consumer's. */
 int retryd_consumer_set_policy(retryd_consumer *consumer, const retryd_config *config,
                                retryd_error *error);
 
@@ -168,7 +171,11 @@ bool retryd_record_should_skip(const retryd_record *record);
 
 /* Copies config. Does not wait for the broker. */
 retryd_publisher *retryd_publisher_new(const retryd_config *config, retryd_error *error);
-/* Does for one topic what retryd_consumer_new does: checks it, and creates the group's own. */
+/* Does for one topic what retryd_consumer_new does, and adds it and the group's own topic to
+ * subscription. Call it for every topic, and read them all from the earliest offset. */
+int retryd_publisher_add_topics(retryd_publisher *publisher, const char *topic,
+                                rd_kafka_topic_partition_list_t *subscription, retryd_error *error);
+/* The same checks, for a loop that names its topics itself. */
 int retryd_publisher_prepare(retryd_publisher *publisher, const char *topic, retryd_error *error);
 /* Queues the wrapper of a failed record, which may then be freed. Refuses while 10,000 wrappers or
  * 32 MiB are unacknowledged: flush, and send it again. */

@@ -17,10 +17,10 @@ static const struct {
     const char *name;
     int64_t delays_ms[8];
     size_t count;
-    retryd_destination destination;
+    bool chooses_own_topic;
 } named_policies[] = {
-    { "tiered", { 60000, 300000, 1800000, 3600000 }, 4, RETRYD_ORIGINAL_TOPIC },
-    { "exponential", { 500, 1000, 2000, 4000, 8000, 16000, 30000, 30000 }, 8, RETRYD_OWN_TOPIC },
+    { "tiered", { 60000, 300000, 1800000, 3600000 }, 4, false },
+    { "exponential", { 500, 1000, 2000, 4000, 8000, 16000, 30000, 30000 }, 8, true },
 };
 
 static const struct {
@@ -120,7 +120,8 @@ void retryd_config_set_policy(retryd_config *config, const char *name)
     for (size_t i = 0; name && i < COUNT(named_policies); i++) {
         if (strcmp(name, named_policies[i].name) == 0) {
             retryd_config_set_delays(config, named_policies[i].delays_ms, named_policies[i].count);
-            config->policy.destination = named_policies[i].destination;
+            if (named_policies[i].chooses_own_topic)
+                retryd_config_set_destination(config, RETRYD_OWN_TOPIC);
             return;
         }
     }
@@ -166,9 +167,9 @@ void retryd_config_set_destination(retryd_config *config, retryd_destination des
 {
     if (!is_sound(config))
         return;
-    if (destination == RETRYD_ORIGINAL_TOPIC || destination == RETRYD_OWN_TOPIC)
-        config->policy.destination = destination;
-    else
+    config->policy.destination = destination;
+    config->policy.is_destination_chosen = true;
+    if (destination != RETRYD_ORIGINAL_TOPIC && destination != RETRYD_OWN_TOPIC)
         retryd_error_set(&config->mistake, "%d is not a destination", (int)destination);
 }
 
@@ -283,10 +284,11 @@ retryd_config *retryd_config_copy(const retryd_config *config, retryd_error *err
     return copy;
 }
 
-bool retryd_config_reads_own_topic(const retryd_config *config)
+retryd_destination retryd_config_destination(const retryd_config *config, bool reads_own_topic)
 {
-    return config->policy.destination == RETRYD_OWN_TOPIC ||
-           (config->flags & RETRYD_READ_OWN_TOPIC);
+    if (config->policy.is_destination_chosen)
+        return config->policy.destination;
+    return reads_own_topic ? RETRYD_OWN_TOPIC : RETRYD_ORIGINAL_TOPIC;
 }
 
 int retryd_config_own_topic(const retryd_config *config, const char *topic,

@@ -17,6 +17,7 @@ struct retryd_policy {
     uint64_t delays_ms[RETRYD_DELAYS_MAX];
     size_t count;
     retryd_destination destination;
+    bool is_destination_chosen;
 };
 
 struct retryd_tier {
@@ -53,7 +54,9 @@ int retryd_config_check(const retryd_config *config, retryd_error *error);
 /* Returns a copy of a config without mistakes, for the caller to free. */
 retryd_config *retryd_config_copy(const retryd_config *config, retryd_error *error);
 
-bool retryd_config_reads_own_topic(const retryd_config *config);
+/* Where a new policy sends its retries. A loop that the library has not subscribed may not read
+ * the own topic, so there that must be chosen. */
+retryd_destination retryd_config_destination(const retryd_config *config, bool reads_own_topic);
 
 /* Names the group's own topic for topic, which is topic itself if it already is one. */
 int retryd_config_own_topic(const retryd_config *config, const char *topic,

@@ -29,8 +29,11 @@ struct retryd_consumer {
     struct retryd_kafka kafka;
     struct retryd_assignment assignment;
 
-    rd_kafka_topic_t *own_topics[TOPICS_MAX];
-    size_t own_topic_count;
+    struct {
+        rd_kafka_topic_t *own, *source;
+    } pairs[TOPICS_MAX];
+    size_t pair_count;
+    bool lacks_own_topic;                       /* For one source or more. */
     char compacted_topic[RETRYD_TOPIC_MAX + 1]; /* One of them, if there is any. */
 
     int64_t full_since_ms; /* -1 while the publisher has room. */
@@ -55,6 +58,33 @@ static bool is_reading(const retryd_consumer *consumer)
     return !consumer->is_stopped && !has_failed(consumer);
 }
 
+static rd_kafka_topic_t *source_of(const retryd_consumer *consumer, const rd_kafka_topic_t *own)
+{
+    for (size_t i = 0; i < consumer->pair_count; i++) {
+        if (consumer->pairs[i].own == own && consumer->pairs[i].source != own)
+            return consumer->pairs[i].source;
+    }
+    return NULL;
+}
+
+/* For the length of the call, a message from the own topic says that it stands on the source. It
+ * is changed in place, because librdkafka finds a message's headers by its address. */
+static int call_handler(retryd_consumer *consumer, retryd_record *record)
+{
+    rd_kafka_message_t *message = (rd_kafka_message_t *)record->message;
+    const rd_kafka_message_t as_read = *message;
+    rd_kafka_topic_t *source = source_of(consumer, message->rkt);
+    if (source) {
+        bool is_origin = strcmp(record->topic, rd_kafka_topic_name(source)) == 0;
+        message->rkt = source;
+        message->partition = is_origin ? retryd_record_partition(record) : -1;
+        message->offset = is_origin ? retryd_record_offset(record) : -1;
+    }
+    int status = consumer->handler(record, consumer->opaque);
+    *message = as_read;
+    return status;
+}
+
 static int handle(retryd_consumer *consumer, retryd_record *record,
                   struct retryd_partition *partition)
 {
@@ -62,7 +92,7 @@ static int handle(retryd_consumer *consumer, retryd_record *record,
         retryd_count(consumer->config, RETRYD_EVENT_SKIPPED, partition->topic, record->id, NULL);
         return 0;
     }
-    int status = consumer->handler(record, consumer->opaque);
+    int status = call_handler(consumer, record);
     if (status != 0 && record->verdict == RETRYD_NOT_FAILED) {
         char message[48];
         snprintf(message, sizeof message, "the handler returned %d", status);
@@ -104,6 +134,30 @@ static void on_partition_end(retryd_consumer *consumer, rd_kafka_event_t *event)
     rd_kafka_topic_partition_destroy(end);
 }
 
+/* Returns whether this was an error about an own topic that needs no log line. */
+static bool on_own_topic_error(retryd_consumer *consumer, rd_kafka_event_t *event)
+{
+    rd_kafka_resp_err_t code = rd_kafka_event_error(event);
+    bool is_destination = retryd_config_destination(consumer->config, true) == RETRYD_OWN_TOPIC;
+    if (code != (is_destination ? RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED
+                                : RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART))
+        return false;
+
+    /* An error about a partition has its topic; one about the subscription only names it. */
+    rd_kafka_topic_partition_t *place = rd_kafka_event_topic_partition(event);
+    const char *text = place ? place->topic : rd_kafka_event_error_string(event);
+    const char *own = NULL;
+    for (size_t i = 0; i < consumer->pair_count && !own; i++) {
+        if (strstr(text, rd_kafka_topic_name(consumer->pairs[i].own)))
+            own = rd_kafka_topic_name(consumer->pairs[i].own);
+    }
+    if (place)
+        rd_kafka_topic_partition_destroy(place);
+    if (own && is_destination)
+        retryd_error_set(&consumer->failure, "retries would expire unread: grant Read on %s", own);
+    return own != NULL;
+}
+
 static void on_error(retryd_consumer *consumer, rd_kafka_event_t *event)
 {
     rd_kafka_resp_err_t code = rd_kafka_event_error(event);
@@ -112,7 +166,7 @@ static void on_error(retryd_consumer *consumer, rd_kafka_event_t *event)
     else if (code == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET || code == RD_KAFKA_RESP_ERR__FATAL ||
              rd_kafka_event_error_is_fatal(event))
         retryd_error_set(&consumer->failure, "consume: %s", rd_kafka_event_error_string(event));
-    else
+    else if (!on_own_topic_error(consumer, event))
         retryd_kafka_log_event(consumer->config, event);
 }
 
@@ -220,10 +274,11 @@ int retryd_consumer_set_policy(retryd_consumer *consumer, const retryd_config *c
 {
     if (retryd_config_check(config, error) != 0)
         return -1;
-    if (config->policy.destination == RETRYD_OWN_TOPIC && consumer->own_topic_count == 0)
-        return retryd_error_set(error, "this consumer does not read the group's own topic: start "
-                                       "it with the flag RETRYD_READ_OWN_TOPIC");
-    if (config->policy.destination == RETRYD_ORIGINAL_TOPIC && consumer->compacted_topic[0])
+    retryd_destination destination = retryd_config_destination(config, true);
+    if (destination == RETRYD_OWN_TOPIC && consumer->lacks_own_topic)
+        return retryd_error_set(error, "the group's own topic was not there at start-up: start the "
+                                       "consumer with the flag RETRYD_READ_OWN_TOPIC");
+    if (destination == RETRYD_ORIGINAL_TOPIC && consumer->compacted_topic[0])
         return retryd_topics_refuse_compacted(consumer->compacted_topic, error);
     consumer->config->policy = config->policy;
     if (config->has_explicit_tiers) {
@@ -233,41 +288,47 @@ int retryd_consumer_set_policy(retryd_consumer *consumer, const retryd_config *c
     return 0;
 }
 
-static void add_once(rd_kafka_topic_partition_list_t *subscription, const char *topic)
+/* librdkafka uses a topic's first handle, with its settings, for as long as that is kept. So an
+ * own topic is read from its earliest offset, whenever it appears. */
+static int open_pair(retryd_consumer *consumer, const char *own_name, const char *source_name,
+                     retryd_error *error)
 {
-    if (!rd_kafka_topic_partition_list_find(subscription, topic, RD_KAFKA_PARTITION_UA))
-        rd_kafka_topic_partition_list_add(subscription, topic, RD_KAFKA_PARTITION_UA);
-}
-
-/* librdkafka uses a topic's first handle, with its settings, for as long as that is kept. */
-static int read_from_earliest(retryd_consumer *consumer, const char *name, retryd_error *error)
-{
-    rd_kafka_topic_conf_t *conf = rd_kafka_default_topic_conf_dup(consumer->kafka.handle);
+    rd_kafka_t *handle = consumer->kafka.handle;
+    rd_kafka_topic_conf_t *conf = rd_kafka_default_topic_conf_dup(handle);
     rd_kafka_topic_conf_set(conf, "auto.offset.reset", "earliest", NULL, 0);
-    rd_kafka_topic_t *topic = rd_kafka_topic_new(consumer->kafka.handle, name, conf);
-    if (!topic)
-        return retryd_error_set(error, "open the topic %s: %s", name,
+    rd_kafka_topic_t *own = rd_kafka_topic_new(handle, own_name, conf);
+    rd_kafka_topic_t *source = own ? rd_kafka_topic_new(handle, source_name, NULL) : NULL;
+    if (!source) {
+        if (own)
+            rd_kafka_topic_destroy(own);
+        return retryd_error_set(error, "open the topic %s: %s", own ? source_name : own_name,
                                 rd_kafka_err2str(rd_kafka_last_error()));
-    consumer->own_topics[consumer->own_topic_count++] = topic;
+    }
+    consumer->pairs[consumer->pair_count].own = own;
+    consumer->pairs[consumer->pair_count++].source = source;
     return 0;
 }
 
-static int subscribe(retryd_consumer *consumer, const char *const *topics, size_t count,
-                     retryd_error *error)
+static int add_source(retryd_consumer *consumer, const char *topic,
+                      rd_kafka_topic_partition_list_t *subscription, retryd_error *error)
 {
+    struct retryd_source source;
+    if (retryd_topics_prepare(consumer->publisher, topic, subscription, &source, error) != 0)
+        return -1;
+    if (source.is_compacted)
+        snprintf(consumer->compacted_topic, sizeof consumer->compacted_topic, "%s", topic);
+    consumer->lacks_own_topic |= !source.has_own_topic;
+    return source.own_topic[0] ? open_pair(consumer, source.own_topic, topic, error) : 0;
+}
+
+static int start(retryd_consumer *consumer, const char *const *topics, size_t count,
+                 retryd_error *error)
+{
+    int status = retryd_kafka_open(&consumer->kafka, consumer->config, RETRYD_CONSUMER,
+                                   consumer->publisher->wake_fds[1], error);
     rd_kafka_topic_partition_list_t *subscription = rd_kafka_topic_partition_list_new(0);
-    int status = 0;
-    for (size_t i = 0; i < count && status == 0; i++) {
-        add_once(subscription, topics[i]);
-        if (!retryd_config_reads_own_topic(consumer->config))
-            continue;
-        char own[RETRYD_TOPIC_MAX + 1];
-        status = retryd_config_own_topic(consumer->config, topics[i], own, error);
-        if (status == 0) {
-            add_once(subscription, own);
-            status = read_from_earliest(consumer, own, error);
-        }
-    }
+    for (size_t i = 0; i < count && status == 0; i++)
+        status = add_source(consumer, topics[i], subscription, error);
     if (status == 0) {
         rd_kafka_resp_err_t code = rd_kafka_subscribe(consumer->kafka.handle, subscription);
         if (code)
@@ -277,27 +338,13 @@ static int subscribe(retryd_consumer *consumer, const char *const *topics, size_
     return status;
 }
 
-static int start(retryd_consumer *consumer, const char *const *topics, size_t count,
-                 retryd_error *error)
-{
-    for (size_t i = 0; i < count; i++) {
-        bool is_compacted;
-        if (retryd_topics_prepare(consumer->publisher, topics[i], &is_compacted, error) != 0)
-            return -1;
-        if (is_compacted)
-            snprintf(consumer->compacted_topic, sizeof consumer->compacted_topic, "%s", topics[i]);
-    }
-    if (retryd_kafka_open(&consumer->kafka, consumer->config, RETRYD_CONSUMER,
-                          consumer->publisher->wake_fds[1], error) != 0)
-        return -1;
-    return subscribe(consumer, topics, count, error);
-}
-
 static void free_consumer(retryd_consumer *consumer)
 {
     retryd_assignment_clear(&consumer->assignment);
-    for (size_t i = 0; i < consumer->own_topic_count; i++)
-        rd_kafka_topic_destroy(consumer->own_topics[i]);
+    for (size_t i = 0; i < consumer->pair_count; i++) {
+        rd_kafka_topic_destroy(consumer->pairs[i].own);
+        rd_kafka_topic_destroy(consumer->pairs[i].source);
+    }
     retryd_kafka_close(&consumer->kafka, DESTROY_TIMEOUT_MS);
     retryd_publisher_free(consumer->publisher);
     free(consumer);

@@ -23,7 +23,7 @@ static const struct property defaults[] = {
     /* A full prefetch queue would stall fetching for a second. Unknown before 2.2. */
     { "fetch.queue.backoff.ms", "10" },
     /* How soon a topic is found that was missing at first. */
-    { "topic.metadata.refresh.interval.ms", "30000" },
+    { "topic.metadata.refresh.interval.ms", "10000" },
     /* What fitted its source topic only when compressed must fit a retry topic too. */
     { "compression.type", "lz4" },
     /* We repeat a failed publish for ever, so these only decide how soon its cause is told. */
@@ -44,6 +44,20 @@ static const struct property fixed[] = {
     { "delivery.report.only.error", "false" },
     { "allow.auto.create.topics", "false" },
     { "log.queue", "true" },
+    { 0 },
+};
+
+static const struct property unlimited[] = {
+    /* The most that these take: the broker decides what is too large. */
+    { "message.max.bytes", "1000000000" },
+    { "queue.buffering.max.kbytes", "2147483647" },
+    { 0 },
+};
+
+static const struct property single[] = {
+    { "batch.num.messages", "1" },
+    { "compression.type", "zstd" },
+    { "compression.level", "12" },
     { 0 },
 };
 
@@ -97,10 +111,10 @@ int retryd_kafka_open(struct retryd_kafka *kafka, const retryd_config *config,
     set_all(conf, fixed);
     if (is_consumer)
         rd_kafka_conf_set(conf, "group.id", config->group, NULL, 0);
-    else /* The most it takes: the broker decides what is too large. */
-        rd_kafka_conf_set(conf, "message.max.bytes", "1000000000", NULL, 0);
+    else
+        set_all(conf, unlimited);
     if (role == RETRYD_SINGLE_PRODUCER)
-        rd_kafka_conf_set(conf, "batch.num.messages", "1", NULL, 0);
+        set_all(conf, single);
     rd_kafka_conf_set_events(conf,
                              RD_KAFKA_EVENT_LOG | RD_KAFKA_EVENT_ERROR |
                                  (is_consumer ? RD_KAFKA_EVENT_REBALANCE : RD_KAFKA_EVENT_DR));

@@ -10,7 +10,7 @@
 enum retryd_role {
     RETRYD_CONSUMER,
     RETRYD_PRODUCER,
-    RETRYD_SINGLE_PRODUCER, /* Puts each record in a batch of its own. */
+    RETRYD_SINGLE_PRODUCER, /* Puts each record in a batch of its own, as small as it can be. */
 };
 
 struct retryd_kafka {

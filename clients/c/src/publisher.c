@@ -281,8 +281,8 @@ int retryd_publisher_submit(retryd_publisher *publisher, const retryd_record *re
         free_parcel(parcel);
         return retryd_error_set(error, "out of memory");
     }
-    if (retryd_wrapper_make(&parcel->wrapper, record, retryd_clock_ms(CLOCK_REALTIME), error) !=
-        0) {
+    if (retryd_wrapper_make(&parcel->wrapper, record, publisher->reads_own_topics,
+                            retryd_clock_ms(CLOCK_REALTIME), error) != 0) {
         free_parcel(parcel);
         return -1;
     }

@@ -28,6 +28,7 @@ struct retryd_lane {
 
 struct retryd_publisher {
     retryd_config *config;
+    bool reads_own_topics; /* Its consumer has the subscription that we have made. */
     int wake_fds[2];
     /* The broker refuses a batch as a whole, so its records are then tried singly. */
     struct retryd_lane batched, single;

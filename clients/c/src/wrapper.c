@@ -24,14 +24,14 @@ static const char *tier_for(const retryd_config *config, uint64_t delay_ms)
 }
 
 /* wire may point to own_topic afterwards. */
-static int start_policy(struct retryd_wire *wire, const retryd_record *record, char *own_topic,
-                        retryd_error *error)
+static int start_policy(struct retryd_wire *wire, const retryd_record *record, bool reads_own_topic,
+                        char *own_topic, retryd_error *error)
 {
     const struct retryd_policy *policy = &record->config->policy;
     wire->remaining_ms = policy->delays_ms;
     wire->remaining_count = policy->count;
 
-    if (policy->destination == RETRYD_OWN_TOPIC) {
+    if (retryd_config_destination(record->config, reads_own_topic) == RETRYD_OWN_TOPIC) {
         if (retryd_config_own_topic(record->config, record->read_from, own_topic, error) != 0)
             return -1;
         wire->target_topic = retryd_bytes_of(own_topic);
@@ -98,8 +98,8 @@ static bool copy_key(struct retryd_wrapper *wrapper, struct retryd_bytes key)
     return true;
 }
 
-int retryd_wrapper_make(struct retryd_wrapper *wrapper, const retryd_record *record, int64_t now_ms,
-                        retryd_error *error)
+int retryd_wrapper_make(struct retryd_wrapper *wrapper, const retryd_record *record,
+                        bool reads_own_topic, int64_t now_ms, retryd_error *error)
 {
     *wrapper = (struct retryd_wrapper){ 0 };
     if (retryd_record_should_skip(record))
@@ -110,7 +110,7 @@ int retryd_wrapper_make(struct retryd_wrapper *wrapper, const retryd_record *rec
     /* A delivery to every group becomes this group's own record when it fails. */
     struct retryd_wire wire = record->known->group.size > 0 ? *record->known : record->fresh;
     char own_topic[RETRYD_TOPIC_MAX + 1];
-    if (wire.attempt == 0 && start_policy(&wire, record, own_topic, error) != 0)
+    if (wire.attempt == 0 && start_policy(&wire, record, reads_own_topic, own_topic, error) != 0)
         return -1;
 
     const char *topic = record->config->dead_letter_topic;
@@ -167,7 +167,7 @@ int retryd_produce(rd_kafka_t *producer, const retryd_record *record, void *mess
                    retryd_error *error)
 {
     struct retryd_wrapper wrapper;
-    if (retryd_wrapper_make(&wrapper, record, retryd_clock_ms(CLOCK_REALTIME), error) != 0)
+    if (retryd_wrapper_make(&wrapper, record, false, retryd_clock_ms(CLOCK_REALTIME), error) != 0)
         return -1;
     rd_kafka_resp_err_t code = retryd_wrapper_produce(&wrapper, producer, message_opaque);
     if (code)

@@ -17,9 +17,10 @@ struct retryd_wrapper {
     const char *dead_reason; /* Static. NULL unless this is a dead letter. */
 };
 
-/* Fills in wrapper, for the caller to clear on success. No I/O. */
-int retryd_wrapper_make(struct retryd_wrapper *wrapper, const retryd_record *record, int64_t now_ms,
-                        retryd_error *error);
+/* Fills in wrapper, for the caller to clear on success. reads_own_topic is for
+ * retryd_config_destination. No I/O. */
+int retryd_wrapper_make(struct retryd_wrapper *wrapper, const retryd_record *record,
+                        bool reads_own_topic, int64_t now_ms, retryd_error *error);
 
 void retryd_wrapper_clear(struct retryd_wrapper *wrapper);
 

@@ -80,6 +80,8 @@ static int handle(retryd_record *record, void *opaque)
         memcpy(value, message->payload, message->len < 31 ? message->len : 31);
     if (after(value, "undecodable"))
         return retryd_fail_permanently(record, "driver.Undecodable", "boom");
+    if (after(value, "unreachable") && retryd_record_attempt(record) == 0)
+        return retryd_fail(record, "driver.Unreachable", "boom");
 
     int status = judge(record, value, options->fail);
     print(json_pack(
@@ -87,7 +89,7 @@ static int handle(retryd_record *record, void *opaque)
         retryd_record_id(record), "attempt", (json_int_t)retryd_record_attempt(record), "replays",
         (json_int_t)retryd_record_replays(record), "request_id", retryd_record_request_id(record),
         "topic", retryd_record_topic(record), "offset", (json_int_t)retryd_record_offset(record),
-        "timestamp_ms", (json_int_t)retryd_record_timestamp_ms(record), "read_from",
+        "timestamp_ms", (json_int_t)retryd_record_timestamp_ms(record), "record_topic",
         rd_kafka_topic_name(message->rkt), "key", base64(message->key, message->key_len), "value",
         base64(message->payload, message->len)));
     if (options->halt && after(value, "halt"))

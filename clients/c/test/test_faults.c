@@ -224,6 +224,7 @@ static void test_the_policy_can_change_while_the_own_topic_is_read(void **state)
     retryd_config *exponential = retryd_config_new("any");
     retryd_config_set_policy(exponential, "exponential");
     retryd_error error;
+    retryd_config_set_destination(f.config, RETRYD_ORIGINAL_TOPIC);
     start_consumer();
     assert_int_equal(retryd_consumer_set_policy(f.consumer, exponential, &error), -1);
     assert_contains(error.text, "RETRYD_READ_OWN_TOPIC");

@@ -159,7 +159,7 @@ static void test_errors_are_classified_by_type(void **state)
 
     struct retryd_wrapper wrapper;
     retryd_error error;
-    assert_int_equal(retryd_wrapper_make(&wrapper, record, 0, &error), -1);
+    assert_int_equal(retryd_wrapper_make(&wrapper, record, true, 0, &error), -1);
     assert_contains(error.text, "has not failed");
 
     static const char *const cases[][2] = {
@@ -169,7 +169,7 @@ static void test_errors_are_classified_by_type(void **state)
     };
     for (size_t i = 0; i < 3; i++) {
         assert_int_equal(retryd_fail(record, cases[i][0], NULL), -1);
-        assert_int_equal(retryd_wrapper_make(&wrapper, record, 0, NULL), 0);
+        assert_int_equal(retryd_wrapper_make(&wrapper, record, true, 0, NULL), 0);
         assert_string_equal(wrapper.topic, cases[i][1]);
         retryd_wrapper_clear(&wrapper);
     }
@@ -220,7 +220,7 @@ static void test_any_damaged_state_still_gives_a_readable_wrapper(void **state)
         *(record->known == &record->state ? &honoured : &ignored) += 1;
         retryd_fail(record, "T", "boom");
         struct retryd_wrapper wrapper;
-        if (retryd_wrapper_make(&wrapper, record, 1, NULL) == 0) {
+        if (retryd_wrapper_make(&wrapper, record, true, 1, NULL) == 0) {
             uint64_t scratch[512];
             struct retryd_wire wire;
             struct retryd_bytes value = { wrapper.value, wrapper.value_size };

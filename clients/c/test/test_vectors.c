@@ -155,7 +155,7 @@ static void test_case(void **state)
     assert_int_equal(retryd_record_should_skip(record), skip);
     mark_failed(record, json_object_get(vector, "error"));
     struct retryd_wrapper wrapper;
-    assert_int_equal(retryd_wrapper_make(&wrapper, record, number_at(vector, "now_ms"), NULL),
+    assert_int_equal(retryd_wrapper_make(&wrapper, record, true, number_at(vector, "now_ms"), NULL),
                      skip ? -1 : 0);
     if (!skip) {
         assert_delivery(record, json_object_get(vector, "delivery"));
@@ -205,7 +205,7 @@ static void test_named_policies_are_the_shared_ones(void **state)
         const json_t *policy = json_object_get(policies, names[i]);
         retryd_config_set_policy(config, names[i]);
         assert_delays(config, policy);
-        assert_int_equal(config->policy.destination, destination_of(policy));
+        assert_int_equal(retryd_config_destination(config, true), destination_of(policy));
     }
     retryd_config_free(config);
 }

@@ -20,7 +20,13 @@ def b64(data):
     return None if data is None else base64.b64encode(data).decode()
 
 
+met = set()
+
+
 def deserialize(value, _context):
+    if value and value.startswith(b"unreachable") and value not in met:
+        met.add(value)
+        raise ConnectionRefusedError("boom")
     if value and value.startswith(b"undecodable"):
         raise ValueError("boom")
     return value
@@ -53,7 +59,7 @@ def run(options):
         fields = dataclasses.asdict(delivery)
         del fields["partition"]
         fields |= {"key": b64(message.key()), "value": b64(message.value())}
-        emit("handled", ok=error is None, read_from=message.topic(), **fields)
+        emit("handled", ok=error is None, record_topic=message.topic(), **fields)
         if options.halt and value.startswith(b"halt"):
             os._exit(137)
         if error:

@@ -28,6 +28,7 @@ static void run_library(char **argv, long *count, retryd_error *error)
     retryd_config_set_kafka(config, "bootstrap.servers", argv[BROKERS]);
     retryd_config_set_kafka(config, "auto.offset.reset", "earliest");
     retryd_config_set_prefix(config, argv[PREFIX]);
+    retryd_config_set_destination(config, RETRYD_ORIGINAL_TOPIC);
     const char *topic = argv[TOPIC];
     retryd_consumer *consumer = retryd_consumer_new(config, &topic, 1, handle, count, error);
     retryd_config_free(config);

@@ -28,7 +28,8 @@ def main(mode, brokers, topic, group, prefix, count):
 
     config = {"bootstrap.servers": brokers, "auto.offset.reset": "earliest"}
     if mode == "library":
-        retryd.Consumer(config, [topic], handle, retryd.Retrier(group, prefix=prefix)).run()
+        policy = retryd.Policy(retryd.TIERED.delays_ms, "original")
+        retryd.Consumer(config, [topic], handle, retryd.Retrier(group, policy, prefix=prefix)).run()
         return
     consumer = confluent_kafka.Consumer(config | {"group.id": group})
     consumer.subscribe([topic])

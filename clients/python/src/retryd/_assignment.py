@@ -22,6 +22,8 @@ _LATEST = ("largest", "latest", "end")
 class Assignment:
     def __init__(self, config: Mapping[str, Any], own_topics: set[str], outbox: Outbox) -> None:
         config = {**config, "enable.auto.commit": True, "enable.auto.offset.store": False}
+        # How soon an own topic is found that appears later.
+        config.setdefault("topic.metadata.refresh.interval.ms", 10_000)
         self._latest = str(config.get("auto.offset.reset", "latest")).lower() in _LATEST
         if self._latest and own_topics:
             # One setting serves all topics, and must never skip a retry. take() does the rest.

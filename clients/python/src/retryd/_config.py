@@ -40,7 +40,11 @@ _PRODUCER_REQUIRED = {
     "delivery.report.only.error": False,
     # librdkafka checks this before compressing. The broker alone should decide.
     "message.max.bytes": 1_000_000_000,
+    # The outbox has its own limit, which lets one wrapper of any size through.
+    "queue.buffering.max.kbytes": 2**31 - 1,
 }
+
+_ALONE = {"batch.num.messages": 1, "compression.type": "zstd", "compression.level": 12}
 
 
 def for_admin(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -53,3 +57,9 @@ def for_producer(config: Mapping[str, Any]) -> dict[str, Any]:
     shared.pop("request.required.acks", None)  # Another name for acks.
     # The last of two names for one property wins, so the application's come after the defaults.
     return _PRODUCER_DEFAULTS | shared | _PRODUCER_REQUIRED
+
+
+def for_large_wrappers(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Sends each wrapper by itself, and as small as it can be made."""
+    usual = for_producer(config)
+    return {key: usual[key] for key in usual if not key.startswith("compression.")} | _ALONE

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import inspect
 import logging
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 import confluent_kafka
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
-from confluent_kafka.serialization import MessageField, SerializationContext
 
 from retryd import _topics
 from retryd._assignment import Assignment
-from retryd._errors import NeverRetry
-from retryd._observe import Event, Hook, log, log_about, log_context, report
+from retryd._errors import SetupError
+from retryd._handler import Handler
+from retryd._observe import Event, Hook, log, log_about, report
 from retryd._outbox import Outbox
-from retryd._records import Delivery, RawRecord
+from retryd._records import Delivery, RawRecord, Relocated
 from retryd._retrier import Retrier
 
 Listener = Callable[[list[TopicPartition]], object]
@@ -46,10 +45,12 @@ class Consumer:
         self._config = {"group.id": group, **config}
         if self._config["group.id"] != group:
             raise ValueError(f"group.id is {config['group.id']!r}, but the retrier's is {group!r}")
-        self._key_deserializer = self._config.pop("key.deserializer", None)
-        self._value_deserializer = self._config.pop("value.deserializer", None)
+        deserializers = (self._config.pop(f"{f}.deserializer", None) for f in ("key", "value"))
+        self._handler = Handler(handler, *deserializers)
         self._topics = _topics.source_list(topics)
-        self._handler = handler
+        self._sources = {
+            own: topic for topic in self._topics if (own := retrier._own_topic(topic)) != topic
+        }
         self._retrier = retrier
         self._on_event = on_event
         self._on_assign = on_assign
@@ -73,7 +74,7 @@ class Consumer:
             self._subscribe(assignment, topics)
             while not self._stopping:
                 message = assignment.kafka.poll(BUSY_POLL_S if outbox.count else IDLE_POLL_S)
-                if message is not None and _is_record(message):
+                if message is not None and self._is_record(message):
                     record = RawRecord.of(message)
                     assignment.begin(record)
                     self._process(message, record, outbox)
@@ -108,43 +109,30 @@ class Consumer:
         if delivery is None:
             report(self._on_event, Event("skipped"))
             return
-        try:
-            with log_context(delivery):
-                self._deserialize(message, record, delivery.topic)
-                result = self._handler(message, delivery)
-        except Exception as error:
-            log_about(delivery, logging.DEBUG, "failed with %s", type(error).__qualname__)
-            outgoing = self._retrier._wrap(record, error)
-            outbox.add(outgoing, (record.topic, record.partition), record.offset)
+        if source := self._sources.get(record.topic):
+            message = cast(Message, Relocated(message, source, delivery))
+        error = self._handler.attempt(message, delivery)
+        if error is None:
+            report(self._on_event, Event("handled", delivery))
             return
-        if result is not None and (inspect.isawaitable(result) or inspect.isgenerator(result)):
-            # Its work has not been done, so counting it as handled would lose the record.
-            raise TypeError(
-                "the handler must finish before it returns: it cannot be async or yield"
-            )
-        report(self._on_event, Event("handled", delivery))
+        log_about(delivery, logging.DEBUG, "failed with %s", type(error).__qualname__)
+        outbox.add(
+            self._retrier._wrap(record, error), (record.topic, record.partition), record.offset
+        )
 
-    def _deserialize(self, message: Message, record: RawRecord, original_topic: str) -> None:
-        """Schemas are registered under the original topic, not under the group's own."""
-        for deserializer, field, raw, replace in (
-            (self._key_deserializer, MessageField.KEY, record.key, message.set_key),
-            (self._value_deserializer, MessageField.VALUE, record.value, message.set_value),
-        ):
-            if deserializer is not None:
-                context = SerializationContext(original_topic, field, message.headers())
-                try:
-                    replace(deserializer(raw, context))
-                except Exception as error:
-                    raise NeverRetry from error
-
-
-def _is_record(message: Message) -> bool:
-    """Deals with the errors that poll() returns in a message's place."""
-    error = message.error()
-    if error is None:
-        return True
-    if error.fatal() or error.code() in (KafkaError._FATAL, KafkaError._AUTO_OFFSET_RESET):
-        raise KafkaException(error)
-    if error.code() != KafkaError._PARTITION_EOF:
-        log.warning("while consuming: %s", error.str())
-    return False
+    def _is_record(self, message: Message) -> bool:
+        """Deals with the errors that poll() returns in a message's place."""
+        error = message.error()
+        if error is None:
+            return True
+        if error.fatal() or error.code() in (KafkaError._FATAL, KafkaError._AUTO_OFFSET_RESET):
+            raise KafkaException(error)
+        if message.topic() in self._sources:
+            is_destination = self._retrier._policy.destination == "own"
+            if is_destination and error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                raise SetupError(f"retries would expire unread: grant Read on {message.topic()}")
+            if not is_destination and error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+                return False
+        if error.code() != KafkaError._PARTITION_EOF:
+            log.warning("while consuming: %s", error.str())
+        return False

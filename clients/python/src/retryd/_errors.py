@@ -1,12 +1,17 @@
 """The library's exceptions, and how any exception is described in a wrapper."""
 
 import re
+import struct
+
+from confluent_kafka.serialization import SerializationError
+from google.protobuf.message import DecodeError
 
 from retryd._policy import MAX_DELAY_MS
 
 MAX_TYPE_BYTES = 256
 MAX_MESSAGE_BYTES = 2048
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_UNREADABLE = (ValueError, EOFError, struct.error, DecodeError, SerializationError)
 
 
 class SetupError(Exception):
@@ -30,6 +35,17 @@ class RetryAfter(Exception):
 
 # Their public names are the ones that a wrapper records.
 NeverRetry.__module__ = RetryAfter.__module__ = "retryd"
+
+
+def is_unreadable(error: BaseException) -> bool:
+    """Whether a deserializer's error, and each that led to it, blames nothing but the bytes."""
+    chain: list[BaseException] = []
+    link: BaseException | None = error
+    while link is not None and link not in chain:
+        chain.append(link)
+        link = link.__cause__ if link.__suppress_context__ else link.__context__
+    # A certificate that cannot be verified is both a ValueError and an OSError.
+    return all(isinstance(each, _UNREADABLE) and not isinstance(each, OSError) for each in chain)
 
 
 def clean(text: str, max_bytes: int) -> str:

@@ -19,6 +19,7 @@ MAX_WRAPPERS = 10_000
 MAX_BYTES = 32 * 1024 * 1024
 FIRST_BACKOFF_S = 0.1
 MAX_BACKOFF_S = 5.0
+_TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
 
 
 @dataclass(eq=False)
@@ -26,7 +27,7 @@ class _Entry:
     outgoing: Outgoing
     lane: _Lane
     offset: int
-    alone: bool = False  # Travels in a batch of its own.
+    alone: bool = False  # Travels in a batch of its own, under the strongest compression.
     sent_by: Producer | None = None  # While an answer is awaited.
 
 
@@ -46,9 +47,12 @@ class Outbox:
     """For one thread. Everything happens, and the hook runs, inside add() and poll()."""
 
     def __init__(self, config: Mapping[str, Any], on_event: Hook | None) -> None:
-        self._config = _config.for_producer(config)
+        self._configs = {
+            False: _config.for_producer(config),
+            True: _config.for_large_wrappers(config),
+        }
         self._on_event = on_event
-        self._producers = {False: Producer(self._config)}  # By _Entry.alone.
+        self._producers = {False: Producer(self._configs[False])}  # By _Entry.alone.
         self._answers: deque[tuple[_Entry, Producer, KafkaError | None]] = deque()
         self._lanes: dict[Partition | None, _Lane] = {}
         self._bytes = 0
@@ -115,8 +119,7 @@ class Outbox:
 
     def _send(self, entry: _Entry) -> None:
         if entry.alone not in self._producers:
-            batching = {"batch.num.messages": 1} if entry.alone else {}
-            self._producers[entry.alone] = Producer(self._config | batching)
+            self._producers[entry.alone] = Producer(self._configs[entry.alone])
         producer = entry.sent_by = self._producers[entry.alone]
 
         # Only queues the answer, so that nothing changes or raises inside librdkafka's callback.
@@ -154,7 +157,7 @@ class Outbox:
         entry.sent_by = None
         if error is None:
             self._acknowledge(entry)
-        elif error.code() == KafkaError.MSG_SIZE_TOO_LARGE and not entry.alone:
+        elif error.code() in _TOO_LARGE and not entry.alone:
             entry.alone = True  # The broker refuses whole batches, so this one may be innocent.
             self._send(entry)
         else:

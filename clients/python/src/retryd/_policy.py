@@ -25,10 +25,10 @@ def _check_count(count: int) -> None:
 
 @dataclass(frozen=True)
 class Policy:
-    """One retry for each delay, on the "original" topic or the group's "own" TOPIC.GROUP.retry."""
+    """One retry for each delay, on the group's "own" TOPIC.GROUP.retry or the "original" topic."""
 
     delays_ms: Sequence[int]
-    destination: Destination = "original"
+    destination: Destination = "own"
 
     def __post_init__(self) -> None:
         _check_count(len(self.delays_ms))
@@ -45,7 +45,7 @@ class Policy:
         factor: float,
         cap_ms: int,
         count: int,
-        destination: Destination = "original",
+        destination: Destination = "own",
     ) -> Policy:
         """count delays, each factor times the one before, none above cap_ms."""
         check_delay("initial_ms", initial_ms)
@@ -62,4 +62,4 @@ class Policy:
 
 
 TIERED = Policy((60_000, 300_000, 1_800_000, 3_600_000))
-EXPONENTIAL = Policy.backoff(500, 2, 30_000, 8, "own")
+EXPONENTIAL = Policy.backoff(500, 2, 30_000, 8)

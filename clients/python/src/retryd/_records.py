@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 from dataclasses import dataclass, field
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from confluent_kafka import TIMESTAMP_NOT_AVAILABLE, Message
 
@@ -61,6 +61,38 @@ class RawRecord(NamedTuple):
         if kind == TIMESTAMP_NOT_AVAILABLE or timestamp_ms < 0:
             timestamp_ms = -1
         return cls(topic, partition, offset, timestamp_ms, key, value, _headers(message))
+
+
+class Relocated:
+    """A message from the own topic, which says that it stands on the source topic.
+
+    confluent-kafka lets nobody but tests make a Message, or change where one stands.
+    """
+
+    def __init__(self, message: Message, source: str, delivery: Delivery) -> None:
+        self._message, self._source, self._delivery = message, source, delivery
+
+    def topic(self) -> str:
+        return self._source
+
+    def partition(self) -> int:
+        return self._delivery.partition if self._delivery.topic == self._source else -1
+
+    def offset(self) -> int:
+        return self._delivery.offset if self._delivery.topic == self._source else -1
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._message, name)
+
+    def __len__(self) -> int:
+        return len(self._message)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Relocated, (self._message, self._source, self._delivery)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:  # For isinstance.
+        return Message
 
 
 def _headers(message: Message) -> Headers:

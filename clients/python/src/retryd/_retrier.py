@@ -68,13 +68,11 @@ class Retrier:
     def prepare(self, config: Mapping[str, Any], topics: Iterable[str]) -> list[str]:
         """Checks the topics, creates the group's own ones, and returns all to subscribe to.
 
+        That can include an own topic that does not exist yet, which poll() then reports.
         Blocks on the cluster that config names. Raises SetupError.
         """
-        sources = _topics.source_list(topics)
-        own = self._policy.destination == "own"
-        targets = {topic: self._own_topic(topic) if own else topic for topic in sources}
-        _topics.prepare(config, targets)
-        return list(dict.fromkeys([*sources, *targets.values()]))
+        own_topics = {topic: self._own_topic(topic) for topic in _topics.source_list(topics)}
+        return _topics.prepare(config, own_topics, self._policy.destination)
 
     def read(self, message: Message) -> Delivery | None:
         """Describes a consumed message. None means skip it: it is another group's retry."""

@@ -1,22 +1,17 @@
-"""The checks at start-up, and the creation of a group's own topics."""
+"""The checks at start-up, and what a group's own topic must be like."""
 
 import re
-import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
-
-from retryd import _config
+from retryd._admin import GRACE_S, Admin, Forbidden
 from retryd._errors import SetupError
 from retryd._observe import log
+from retryd._policy import Destination
 
-TIMEOUT_S = 30
-SOURCE_GRACE_S = 5
 HEADROOM_BYTES = 64 * 1024
+MIN_RETENTION_MS = 14 * 24 * 3_600_000
 _NAME = re.compile(r"(?!\.\.?\Z)[a-zA-Z0-9._-]{1,249}")
-_MISSING = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.LEADER_NOT_AVAILABLE)
 
 
 def check_name(what: str, topic: str) -> None:
@@ -36,78 +31,83 @@ def source_list(topics: Iterable[str]) -> list[str]:
     return sources
 
 
-def prepare(config: Mapping[str, Any], targets: Mapping[str, str]) -> None:
-    """targets maps each source topic to the one that its retries are delivered to."""
-    for target in targets.values():
-        check_name("the group's own topic", target)
-    admin = AdminClient(_config.for_admin(config))
-    for source, target in targets.items():
-        try:
-            _prepare_one(admin, source, target)
-        except KafkaException as error:
-            raise SetupError(
-                f"cannot set up retries for {source}: {error.args[0].str()}"
-            ) from error
-
-
-def _prepare_one(admin: AdminClient, source: str, target: str) -> None:
-    partitions = _await_topic(admin, source, SOURCE_GRACE_S)
-    if not partitions:
-        raise SetupError(f"the topic {source} does not exist")
-    if target == source:
-        if "compact" in _settings(admin, source).get("cleanup.policy", ""):
-            raise SetupError(
-                f"{source} is compacted, so a late retry would overwrite a newer value: "
-                'redeliver to the group\'s own topic, with Policy(..., destination="own")'
+def prepare(
+    config: Mapping[str, Any], own_topics: Mapping[str, str], destination: Destination
+) -> list[str]:
+    """own_topics maps each source to the group's own topic. Returns all topics to subscribe to."""
+    if destination == "own":
+        for own in own_topics.values():
+            check_name("the group's own topic", own)
+    admin = Admin(config)
+    topics = list(own_topics)
+    for source, own in own_topics.items():
+        partitions = admin.partition_count(source, GRACE_S)
+        if not partitions:
+            raise SetupError(f"the topic {source} does not exist")
+        if destination == "original":
+            _refuse_compacted(admin, source)
+            if not _may_read(admin, own):
+                continue
+        if admin.partition_count(own):
+            _mend(admin, source, own)
+        elif destination == "own":
+            wanted = admin.settings(source)
+            admin.create(
+                own, partitions, _lacking_retention(wanted, {}) | _lacking_room(wanted, {})
             )
-    elif not _partition_count(admin, target):
-        _create(admin, target, partitions, _settings(admin, source))
-    elif "compact" in _settings(admin, target).get("cleanup.policy", ""):
-        raise SetupError(f"the group's own topic {target} is compacted: set cleanup.policy=delete")
+            _mend(admin, source, own)  # Fails now, if at all, and not at the next start.
+        topics.append(own)
+    return list(dict.fromkeys(topics))
 
 
-def _partition_count(admin: AdminClient, topic: str) -> int:
-    """0 if the topic does not exist."""
-    metadata = admin.list_topics(topic, timeout=TIMEOUT_S).topics[topic]
-    if metadata.error is not None and metadata.error.code() not in _MISSING:
-        raise SetupError(f"cannot look up the topic {topic}: {metadata.error.str()}")
-    return len(metadata.partitions)
-
-
-def _await_topic(admin: AdminClient, topic: str, grace_s: float) -> int:
-    """As _partition_count. Brokers learn of a topic a moment after its creation."""
-    deadline = time.monotonic() + grace_s
-    while not (count := _partition_count(admin, topic)) and time.monotonic() < deadline:
-        time.sleep(0.1)
-    return count
-
-
-def _settings(admin: AdminClient, topic: str) -> dict[str, str]:
-    """Empty if this client may not see them."""
-    resource = ConfigResource(ConfigResource.Type.TOPIC, topic)
+def _refuse_compacted(admin: Admin, source: str) -> None:
     try:
-        entries = admin.describe_configs([resource], request_timeout=TIMEOUT_S)[resource].result()
-    except KafkaException as error:
-        if error.args[0].code() != KafkaError.TOPIC_AUTHORIZATION_FAILED:
-            raise
-        log.warning("cannot check the settings of %s without the DescribeConfigs right", topic)
-        return {}
-    return {name: entry.value for name, entry in entries.items()}
+        is_compacted = "compact" in admin.settings(source).get("cleanup.policy", "")
+    except Forbidden as error:
+        log.warning("assuming that %s is not compacted: %s", source, error)
+        return
+    if is_compacted:
+        raise SetupError(
+            f"{source} is compacted, so a late retry would overwrite a newer value: "
+            'redeliver to the group\'s own topic, with Policy(..., destination="own")'
+        )
 
 
-def _create(admin: AdminClient, topic: str, partitions: int, source: Mapping[str, str]) -> None:
-    settings = {"cleanup.policy": "delete"}
-    if "max.message.bytes" in source:
-        size_bytes = min(int(source["max.message.bytes"]) + HEADROOM_BYTES, 2**31 - 1)
-        settings["max.message.bytes"] = str(size_bytes)
-    request = NewTopic(topic, partitions, config=settings)
+def _may_read(admin: Admin, own: str) -> bool:
+    """Under the consumer protocol, one forbidden topic would fail the whole subscription."""
+    if not _NAME.fullmatch(own):
+        return False
     try:
-        admin.create_topics([request], request_timeout=TIMEOUT_S)[topic].result()
-    except KafkaException as error:
-        if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:  # Another member was first.
-            reason = error.args[0].str()
-            raise SetupError(f"cannot create the group's own topic {topic}: {reason}") from error
+        admin.partition_count(own)
+    except Forbidden as error:
+        log.info("not reading the group's own topic: %s", error)
+        return False
+    return True
 
-    # A subscription that does not see the topic now looks again only minutes later.
-    if not _await_topic(admin, topic, TIMEOUT_S):
-        raise SetupError(f"the group's own topic {topic} was created but has not appeared")
+
+def _mend(admin: Admin, source: str, own: str) -> None:
+    wanted, found = admin.settings(source), admin.settings(own)
+    if changes := _lacking_retention(wanted, found):
+        admin.change(own, changes)
+        log.info("set %s on %s, so that it keeps its retries", changes, own)
+    if own != source and (changes := _lacking_room(wanted, found)):
+        try:
+            admin.change(own, changes)
+        except SetupError as error:
+            log.warning("a retry of the largest records would be a dead letter: %s", error)
+
+
+def _lacking_retention(source: Mapping[str, str], own: Mapping[str, str]) -> dict[str, str]:
+    required = {"cleanup.policy": "delete", "retention.bytes": "-1"}
+    changes = {name: value for name, value in required.items() if own.get(name) != value}
+    source_ms, own_ms = (int(settings.get("retention.ms", 0)) for settings in (source, own))
+    wanted_ms = -1 if source_ms < 0 else max(source_ms, MIN_RETENTION_MS)  # -1 is for ever.
+    if own_ms >= 0 and (wanted_ms < 0 or own_ms < wanted_ms):
+        changes["retention.ms"] = str(wanted_ms)
+    return changes
+
+
+def _lacking_room(source: Mapping[str, str], own: Mapping[str, str]) -> dict[str, str]:
+    name = "max.message.bytes"
+    size_bytes = min(int(source[name]) + HEADROOM_BYTES, 2**31 - 1) if name in source else 0
+    return {name: str(size_bytes)} if int(own.get(name, 0)) < size_bytes else {}
