@@ -20,24 +20,31 @@ type (
 
 // NewConsumer returns a member of the group, for a loop of your own. The caller closes it.
 //
-// It checks that the topics exist and suit the policy, and creates or verifies the group's own
-// topics. The client reads those too, from their earliest offset, whatever opts say of the others.
+// It checks that the topics exist and suit the policy, and creates or mends the group's own topics.
+// The client reads those too, also ones that appear later, from their earliest offset, whatever opts
+// say of the others.
 func (r *Retrier) NewConsumer(ctx context.Context, topics []string, opts ...kgo.Opt) (*kgo.Client, error) {
 	own, err := r.ownTopics(topics)
 	if err != nil {
 		return nil, fmt.Errorf("retryd: %w", err)
 	}
 	opts = slices.Concat([]kgo.Opt{kgo.ConsumerGroup(r.group)}, opts)
-	adjust, err := r.checkCluster(ctx, topics, opts)
+	adjust, watched, err := r.checkCluster(ctx, topics, opts)
 	if err != nil {
 		return nil, fmt.Errorf("retryd: %w", err)
 	}
 
+	read := slices.Clone(topics)
+	for _, source := range topics {
+		if !slices.Contains(watched, source) {
+			read = append(read, r.ownTopic(source))
+		}
+	}
 	var client *kgo.Client
 	created := make(chan struct{}) // The client may join its group before NewClient returns.
 	defer close(created)
 	client, err = kgo.NewClient(append(opts,
-		kgo.ConsumeTopics(slices.Concat(topics, own)...),
+		kgo.ConsumeTopics(read...),
 		kgo.AdjustFetchOffsetsFn(func(ctx context.Context, offsets startOffsets) (startOffsets, error) {
 			<-created
 			if err := startEarliest(ctx, client, own, offsets); err != nil || adjust == nil {
@@ -48,50 +55,59 @@ func (r *Retrier) NewConsumer(ctx context.Context, topics []string, opts ...kgo.
 	if err != nil {
 		return nil, fmt.Errorf("retryd: create the consumer: %w", err)
 	}
+	for _, source := range watched {
+		if checkTopicName(r.ownTopic(source)) == nil {
+			go r.watchOwnTopic(client, source)
+		}
+	}
 	return client, nil
 }
 
-// ownTopics checks the sources' names, and returns the own topics that the policy needs for them.
+// ownTopics returns the names of the sources' own topics. It checks all that the policy needs.
 func (r *Retrier) ownTopics(sources []string) ([]string, error) {
 	if len(sources) == 0 {
 		return nil, errors.New("name at least one topic")
 	}
 	var own []string
-	if r.destination == OwnTopic {
-		for _, source := range sources {
-			own = append(own, r.ownTopic(source))
-		}
-	}
-	for _, topic := range slices.Concat(sources, own) {
-		if err := checkTopicName(topic); err != nil {
+	for _, source := range sources {
+		own = append(own, r.ownTopic(source))
+		if err := checkTopicName(source); err != nil {
 			return nil, err
+		}
+		if err := checkTopicName(r.ownTopic(source)); err != nil && r.destination == OwnTopic {
+			return nil, fmt.Errorf("the group's own topic: %w", err)
 		}
 	}
 	return own, nil
 }
 
 // checkCluster prepares the topics, through a client that reads none and so joins no group.
-// It returns the user's AdjustFetchOffsetsFn, which only a client can find among the options.
-func (r *Retrier) checkCluster(ctx context.Context, topics []string, opts []kgo.Opt) (offsetsAdjust, error) {
+// It returns the user's AdjustFetchOffsetsFn, which only a client can find among the options,
+// and the topics that have no own topic yet.
+func (r *Retrier) checkCluster(ctx context.Context, topics []string, opts []kgo.Opt) (_ offsetsAdjust, watched []string, _ error) {
 	client, err := kgo.NewClient(slices.Concat(opts, []kgo.Opt{kgo.ConsumeTopics()})...)
 	if err != nil {
-		return nil, fmt.Errorf("create the consumer: %w", err)
+		return nil, nil, fmt.Errorf("create the consumer: %w", err)
 	}
 	defer client.CloseAllowingRebalance()
 	if group := client.OptValue(kgo.ConsumerGroup); group != r.group {
-		return nil, fmt.Errorf("kgo.ConsumerGroup is %q, but Config.Group is %q", group, r.group)
+		return nil, nil, fmt.Errorf("kgo.ConsumerGroup is %q, but Config.Group is %q", group, r.group)
 	}
 	if client.OptValue(kgo.ConsumeRegex) == true {
-		return nil, errors.New("kgo.ConsumeRegex is not supported: name each topic")
+		return nil, nil, errors.New("kgo.ConsumeRegex is not supported: name each topic")
 	}
 	ctx, cancel := context.WithTimeout(ctx, startUpTimeout)
 	defer cancel()
 	for _, topic := range topics {
-		if err := r.prepareTopic(ctx, client, topic); err != nil {
-			return nil, fmt.Errorf("topic %s: %w", topic, err)
+		hasOwn, err := r.prepareTopic(ctx, client, topic)
+		if err != nil {
+			return nil, nil, fmt.Errorf("topic %s: %w", topic, err)
+		}
+		if !hasOwn {
+			watched = append(watched, topic)
 		}
 	}
-	return client.OptValue(kgo.AdjustFetchOffsetsFn).(offsetsAdjust), nil
+	return client.OptValue(kgo.AdjustFetchOffsetsFn).(offsetsAdjust), watched, nil
 }
 
 // startEarliest keeps the user's start and reset offsets from skipping retries on the own topics:

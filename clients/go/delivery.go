@@ -24,7 +24,8 @@ const (
 // A Delivery is one attempt at a record. Only [Retrier.Read] makes one. Changing its fields or its
 // record does not change what is retried.
 type Delivery struct {
-	// Record is the record as read, which may be from the group's own topic.
+	// Record is the record as read. For the handler of [Retrier.Run], a retry from the group's own
+	// topic has the original's topic, partition, offset and timestamp.
 	Record *kgo.Record
 
 	// ID names the record for this group across all its attempts.
@@ -87,6 +88,16 @@ func (r *Retrier) Read(record *kgo.Record) (*Delivery, bool) {
 	base.DeadReason = retrypb.DeadReason_DEAD_REASON_UNSPECIFIED
 	copyPayload(base.Original, record)
 	return d, true
+}
+
+// showOriginal is only for a caller that does the committing, which needs the record as read.
+func (r *Retrier) showOriginal(d *Delivery) {
+	if from := d.readFrom.topic; from == r.ownTopic(from) && from != d.Topic {
+		record := *d.Record
+		record.Topic, record.Partition, record.Offset = d.Topic, d.Partition, d.Offset
+		record.Timestamp, record.LeaderEpoch = d.Timestamp, -1
+		d.Record = &record
+	}
 }
 
 // honouredState returns nil for a new record, also when a redelivery's headers were copied onto it.

@@ -3,6 +3,7 @@ module retryd.io/client
 go 1.26.0
 
 require (
+	github.com/klauspost/compress v1.20.5
 	github.com/twmb/franz-go v1.22.4
 	github.com/twmb/franz-go/pkg/kadm v1.20.0
 	github.com/twmb/franz-go/pkg/kfake v0.0.0-20260918054303-01f206a7e32c
@@ -10,7 +11,4 @@ require (
 	google.golang.org/protobuf v1.36.12
 )
 
-require (
-	github.com/klauspost/compress v1.20.5 // indirect
-	github.com/pierrec/lz4/v4 v4.1.34 // indirect
-)
+require github.com/pierrec/lz4/v4 v4.1.34 // indirect

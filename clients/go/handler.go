@@ -2,7 +2,6 @@ package retryd
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"runtime/debug"
 
@@ -13,15 +12,18 @@ import (
 type Handler func(ctx context.Context, d *Delivery) error
 
 // Decoding returns a Handler that decodes each record and passes the result to handle.
-// A record that decode fails on becomes a dead letter with its raw bytes. For a failure that may
-// pass, such as a schema registry that is down, decode can return [RetryAfter].
+//
+// A record becomes a dead letter at once if decode's error plainly says that its bytes are bad, as
+// the syntax errors of JSON, XML and Protobuf do, or is marked by [NeverRetry]. Any other error is
+// retried, since it may come from a schema registry that is away.
 func Decoding[T any](decode func(*kgo.Record) (T, error), handle func(context.Context, *Delivery, T) error) Handler {
 	return func(ctx context.Context, d *Delivery) error {
+		raw := d.Record.Value
 		value, err := decode(d.Record)
 		if err == nil {
 			return handle(ctx, d, value)
 		}
-		if _, marked := errors.AsType[*verdictError](err); marked {
+		if is[*verdictError](err) || !isUnreadable(err, raw) {
 			return err
 		}
 		return NeverRetry(err)

@@ -134,6 +134,7 @@ func (l *loop) handleNext(ctx context.Context, p *partition) (bool, error) {
 	at := offsetOf(record) // The handler may change the record.
 
 	if d, ours := l.Read(record); ours {
+		l.showOriginal(d)
 		switch f := l.call(ctx, l.handler, d); {
 		case f == nil:
 			l.emit(p.event(Handled, nil))

@@ -16,7 +16,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-var orders = []string{"orders"}
+var (
+	orders     = []string{"orders"}
+	toOriginal = &Policy{Delays: Tiered().Delays, Destination: OriginalTopic}
+)
 
 func (r *rig) write(topic string, partition int32, values ...string) {
 	r.t.Helper()
@@ -154,7 +157,7 @@ func TestTheNextOwnerRereadsAnUnacknowledgedFailure(t *testing.T) {
 		"eager":       kgo.RangeBalancer(),
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t, nil)
+			r := newRig(t, toOriginal) // So that each member gets one of two partitions.
 			fault := r.refuse(kerr.TopicAuthorizationFailed)
 			r.write("orders", 0, "good", "bad")
 			r.write("orders", 1, "good", "bad")
@@ -225,7 +228,7 @@ func TestTheOwnTopicIsReadFromItsStartWhenRetentionOvertookTheCommit(t *testing.
 }
 
 func TestStartUpGoesOnWithOneWarningWhenDescribingIsForbidden(t *testing.T) {
-	r := newRig(t, Exponential())
+	r := newRig(t, toOriginal)
 	r.cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.DescribeConfigs}, Err: kerr.TopicAuthorizationFailed, Count: -1})
 	for range 2 {
 		client, err := r.NewConsumer(patientContext(t), orders, r.seeds)
@@ -233,7 +236,9 @@ func TestStartUpGoesOnWithOneWarningWhenDescribingIsForbidden(t *testing.T) {
 		client.Close()
 	}
 	equal(t, strings.Count(r.logs.text(), "not permitted"), 1)
-	equal(t, len(r.cluster.PartitionInfos("orders.billing.retry")), 2)
+
+	_, err := newRetrier(t, Config{Group: "billing"}).NewConsumer(patientContext(t), orders, r.seeds)
+	errorSays(t, err, "DescribeConfigs")
 }
 
 func TestStartUpErrorsNameTheirCause(t *testing.T) {
@@ -241,6 +246,7 @@ func TestStartUpErrorsNameTheirCause(t *testing.T) {
 	check(t, r.cluster.CreateTopic("users", 1, nil))
 	check(t, r.cluster.CreateTopic("users.billing.retry", 1, map[string]string{"cleanup.policy": "compact"}))
 	r.cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.CreateTopics}, Err: kerr.PolicyViolation, Count: -1})
+	r.cluster.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.IncrementalAlterConfigs}, Err: kerr.TopicAuthorizationFailed, Count: -1})
 	var seen values
 	run := func(topics []string, opts ...kgo.Opt) error {
 		return r.Run(patientContext(t), topics, seen.handle, append(opts, r.seeds)...)
@@ -248,7 +254,7 @@ func TestStartUpErrorsNameTheirCause(t *testing.T) {
 	errorSays(t, run(nil), "at least one topic")
 	errorSays(t, run([]string{"missing"}), "topic missing: UNKNOWN_TOPIC")
 	errorSays(t, run([]string{strings.Repeat("t", 240)}), `.billing.retry" is not a topic name`)
-	errorSays(t, run([]string{"users"}), "own topic users.billing.retry: it is compacted")
+	errorSays(t, run([]string{"users"}), "--topic users.billing.retry --add-config cleanup.policy=delete,retention.ms=1209600000")
 	errorSays(t, run(orders), "own topic orders.billing.retry: create it: POLICY_VIOLATION")
 	errorSays(t, run(orders, kgo.ConsumerGroup("other")), `kgo.ConsumerGroup is "other"`)
 	errorSays(t, run(orders, kgo.ConsumeRegex()), "ConsumeRegex")

@@ -13,10 +13,10 @@ const maxOptions = 1000
 type Destination int
 
 const (
-	// OriginalTopic redelivers to the topic that the record came from. Other groups skip it.
-	OriginalTopic Destination = iota
-	// OwnTopic redelivers to TOPIC.GROUP.retry, which only this group reads.
-	OwnTopic
+	// OwnTopic, the default, redelivers to TOPIC.GROUP.retry, which only this group reads.
+	OwnTopic Destination = iota
+	// OriginalTopic redelivers to the topic that the record came from. Its other readers must skip it.
+	OriginalTopic
 )
 
 // A Policy says when and where a failed record returns.
@@ -27,14 +27,14 @@ type Policy struct {
 	Destination Destination
 }
 
-// Tiered returns the default policy: 1, 5, 30 and 60 minutes, on the original topic.
+// Tiered returns the default policy: 1, 5, 30 and 60 minutes.
 func Tiered() *Policy {
 	return &Policy{Delays: []time.Duration{time.Minute, 5 * time.Minute, 30 * time.Minute, time.Hour}}
 }
 
-// Exponential returns the policy of 0.5, 1, 2, 4, 8, 16, 30 and 30 seconds, on the group's own topic.
+// Exponential returns the policy of 0.5, 1, 2, 4, 8, 16, 30 and 30 seconds.
 func Exponential() *Policy {
-	return &Policy{Delays: backoff(500, 2, 30_000, 8), Destination: OwnTopic}
+	return &Policy{Delays: backoff(500, 2, 30_000, 8)}
 }
 
 // Backoff returns count delays for a [Policy]. They start at initial and grow by factor up to limit.

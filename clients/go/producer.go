@@ -23,8 +23,9 @@ const (
 
 // A producer sends wrappers.
 type producer struct {
-	opts  []kgo.Opt
-	turns sync.Map // Topic to *sync.Mutex: the single client has one record in flight for each.
+	opts             []kgo.Opt
+	usual, strongest *ladder  // For the batching client, and for the single one.
+	turns            sync.Map // Topic to *sync.Mutex: the single client has one record in flight for each.
 
 	mu      sync.Mutex // For replacing and closing the clients.
 	closed  bool
@@ -38,19 +39,30 @@ type clients struct {
 	single   *kgo.Client
 }
 
-// newProducer takes only the options that say how to connect, since the guarantee rests on the others.
+// newProducer takes only the options that say how to connect and compress, since the guarantee rests on the others.
 func newProducer(opts []kgo.Opt) (*producer, error) {
 	opts = slices.DeleteFunc(slices.Clone(opts), func(opt kgo.Opt) bool {
 		switch opt.(type) {
-		case kgo.ProducerOpt, kgo.ConsumerOpt, kgo.GroupOpt:
+		case kgo.ConsumerOpt, kgo.GroupOpt:
 			return true
 		}
 		return false
 	})
+	usual, err := usualLadder(opts)
+	if err != nil {
+		return nil, err
+	}
+	strongest, err := strongestLadder()
+	if err != nil {
+		return nil, err
+	}
+	opts = slices.DeleteFunc(opts, func(opt kgo.Opt) bool {
+		_, isForProducers := opt.(kgo.ProducerOpt)
+		return isForProducers
+	})
 	// franz-go's defaults are acks=all and idempotence.
 	opts = slices.Concat([]kgo.Opt{kgo.MetadataMinAge(250 * time.Millisecond)}, opts, []kgo.Opt{
 		kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil)), // Java's murmur2.
-		kgo.ProducerBatchCompression(kgo.Lz4Compression()),
 		kgo.BrokerMaxWriteBytes(recordMaxBytes),
 		kgo.RecordDeliveryTimeout(deliveryTimeout),
 		kgo.AllowIdempotentProduceCancellation(), // Else a record in flight never times out.
@@ -58,19 +70,19 @@ func newProducer(opts []kgo.Opt) (*producer, error) {
 		kgo.UnknownTopicRetries(1),
 	})
 
-	first, err := newClients(opts)
+	p := &producer{opts: opts, usual: usual, strongest: strongest}
+	first, err := p.newClients()
 	if err != nil {
 		return nil, err
 	}
-	p := &producer{opts: opts}
 	p.clients.Store(first)
 	return p, nil
 }
 
-func newClients(opts []kgo.Opt) (*clients, error) {
-	opts = slices.Clip(opts)
+func (p *producer) newClients() (*clients, error) {
+	opts := slices.Clip(p.opts)
 	batching, err := kgo.NewClient(append(opts,
-		kgo.ProducerBatchMaxBytes(batchMaxBytes), kgo.ProducerLinger(5*time.Millisecond))...)
+		kgo.WithCompressor(p.usual), kgo.ProducerBatchMaxBytes(batchMaxBytes), kgo.ProducerLinger(5*time.Millisecond))...)
 	if err != nil {
 		return nil, fmt.Errorf("retryd: create the producer: %w", err)
 	}
@@ -80,7 +92,7 @@ func newClients(opts []kgo.Opt) (*clients, error) {
 			"wrappers would go to topics that the service may not read")
 	}
 	single, err := kgo.NewClient(append(opts,
-		kgo.ProducerBatchMaxBytes(recordMaxBytes), kgo.ProducerLinger(0))...)
+		kgo.WithCompressor(p.strongest), kgo.ProducerBatchMaxBytes(recordMaxBytes), kgo.ProducerLinger(0))...)
 	if err != nil {
 		batching.Close()
 		return nil, fmt.Errorf("retryd: create the producer: %w", err)
@@ -102,7 +114,7 @@ func (p *producer) replace(old *clients) {
 	if p.closed || p.clients.Load() != old {
 		return
 	}
-	if fresh, err := newClients(p.opts); err == nil {
+	if fresh, err := p.newClients(); err == nil {
 		p.clients.Store(fresh)
 		old.close()
 	}
@@ -119,14 +131,15 @@ func (p *producer) noteOutcome(used *clients, err error) error {
 func (p *producer) send(record kgo.Record) <-chan error {
 	outcome := make(chan error, 1)
 	// Cancelling one record's context would fail its neighbours too.
-	used := p.clients.Load()
+	used, judge := p.clients.Load(), p.usual.attempt()
 	used.batching.TryProduce(context.Background(), &record, func(_ *kgo.Record, err error) {
-		outcome <- p.noteOutcome(used, err)
+		outcome <- p.noteOutcome(used, judge(err))
 	})
 	return outcome
 }
 
-// sendAlone sends a copy of the record in a batch of its own, and waits for the outcome.
+// sendAlone sends a copy of the record in a batch of its own, with the strongest compression, and
+// waits for the outcome.
 func (p *producer) sendAlone(ctx context.Context, record kgo.Record) error {
 	stored, _ := p.turns.LoadOrStore(record.Topic, new(sync.Mutex))
 	turn := stored.(*sync.Mutex)
@@ -135,8 +148,8 @@ func (p *producer) sendAlone(ctx context.Context, record kgo.Record) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	used := p.clients.Load()
-	return p.noteOutcome(used, used.single.ProduceSync(context.Background(), &record).FirstErr())
+	used, judge := p.clients.Load(), p.strongest.attempt()
+	return p.noteOutcome(used, judge(used.single.ProduceSync(context.Background(), &record).FirstErr()))
 }
 
 func (p *producer) close() {

@@ -61,7 +61,7 @@ func (untracked) held()         {}
 func (untracked) acknowledged() {}
 
 // NewPublisher returns a Publisher for the caller to close. It uses the options that say how to
-// connect (brokers, TLS, SASL, hooks) and ignores producer, consumer and group options.
+// connect (brokers, TLS, SASL, hooks) and compress, and ignores other producer, consumer and group options.
 func (r *Retrier) NewPublisher(opts ...kgo.Opt) (*Publisher, error) {
 	producer, err := newProducer(opts)
 	if err != nil {
@@ -153,7 +153,7 @@ func (p *Publisher) insist(ctx context.Context, out outgoing, err error, progres
 		}
 		if isTooLarge(err) && !alone {
 			alone = true // The batch was refused, which is not yet this wrapper's fault.
-		} else {
+		} else if !errors.Is(err, errNextCodec) {
 			progress.held()
 			p.reportHeld(out, err)
 			select {

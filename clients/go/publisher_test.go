@@ -82,6 +82,48 @@ func TestFlushSaysWhyAndSucceedsOnceTheBrokerRelents(t *testing.T) {
 	}
 }
 
+// codecOf returns the compression of a produce request's first batch.
+func codecOf(request kmsg.Request) kgo.CompressionCodecType {
+	var batch kmsg.RecordBatch
+	if err := batch.ReadFrom(request.(*kmsg.ProduceRequest).Topics[0].Partitions[0].Records); err != nil {
+		return kgo.CodecError
+	}
+	return kgo.CompressionCodecType(batch.Attributes & 7)
+}
+
+func TestAWrapperHasTheChosenCodecOrOneThatTheBrokerTakes(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		opts       []kgo.Opt
+		valueBytes int
+		takes      kgo.CompressionCodecType
+		refusals   int
+	}{
+		"default":      {nil, 1000, kgo.CodecLz4, 0},
+		"chosen":       {[]kgo.Opt{kgo.ProducerBatchCompression(kgo.GzipCompression())}, 1000, kgo.CodecGzip, 0},
+		"none chosen":  {[]kgo.Opt{kgo.ProducerBatchCompression(kgo.NoCompression())}, 1000, kgo.CodecNone, 0},
+		"lz4 refused":  {nil, 1000, kgo.CodecNone, 1},
+		"large":        {nil, 1 << 20, kgo.CodecZstd, 0},
+		"zstd refused": {nil, 1 << 20, kgo.CodecGzip, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, nil)
+			refused := r.cluster.Fault(kfake.Fault{
+				Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.UnsupportedForMessageFormat, Count: -1,
+				When: func(request kmsg.Request) bool { return codecOf(request) != c.takes },
+			})
+			p, ctx := r.publisher(c.opts...), patientContext(t)
+			for range 2 {
+				check(t, r.publish(ctx, p, strings.Repeat("x", c.valueBytes)))
+				check(t, p.Flush(ctx))
+			}
+			equal(t, r.written(firstTier), 2)
+			equal(t, refused.Hits(), c.refusals)
+			equal(t, len(r.eventsOf(Held)), 0)
+		})
+	}
+}
+
 func TestABrokerThatIsGoneIsReported(t *testing.T) {
 	r := newRig(t, nil)
 	p, ctx := r.publisher(), patientContext(t)

@@ -2,16 +2,21 @@ package retryd
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
 	"math"
+	"net/url"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"google.golang.org/protobuf/proto"
 
 	"retryd.io/client/internal/retrypb"
 )
@@ -125,15 +130,39 @@ func TestTheWrapperHoldsTheRecordAsItWasRead(t *testing.T) {
 	}
 }
 
-func TestADecodingFailureIsADeadLetterUnlessItSaysOtherwise(t *testing.T) {
-	failing := func(err error) error {
+func TestOnlyBytesThatCannotBeReadAreDeadAtOnce(t *testing.T) {
+	failing := func(value string, err error) *retrypb.RetryWrapper {
 		handler := Decoding(
 			func(*kgo.Record) (int, error) { return 0, err },
 			func(context.Context, *Delivery, int) error { panic("called without a value") })
-		return handler(t.Context(), &Delivery{})
+		return wrapperFor(t, Config{}, handler(t.Context(), &Delivery{Record: &kgo.Record{Value: []byte(value)}}))
 	}
-	equal(t, deadReason(wrapperFor(t, Config{}, failing(errBoom))), "NOT_RETRYABLE")
-	equal(t, wrapperFor(t, Config{}, failing(RetryAfter(time.Second, errBoom))).DelayMs, 1000)
+	notJSON := json.Unmarshal([]byte("<html>"), new(any))
+	for _, err := range []error{
+		notJSON,
+		fmt.Errorf("order: %w", json.Unmarshal([]byte("[]"), new(int))),
+		proto.Unmarshal([]byte{10, 9}, &retrypb.Record{}),
+		errors.New("unknown magic byte"),
+		NeverRetry(errBoom),
+	} {
+		equal(t, deadReason(failing("<html>", err)), "NOT_RETRYABLE")
+	}
+	for _, err := range []error{
+		&url.Error{Op: "Get", Err: syscall.ECONNREFUSED},
+		fmt.Errorf("fetch the schema: %w", context.DeadlineExceeded),
+		errors.New("schema registry request failed error code: 50001"),
+		io.ErrUnexpectedEOF,
+		notJSON, // The registry's answer, since the value is framed.
+	} {
+		equal(t, failing("\x00\x00\x00\x00\x07", err).Attempt, 1)
+	}
+	equal(t, failing("<html>", RetryAfter(time.Second, notJSON)).DelayMs, 1000)
+}
+
+func TestEveryPolicyTakesTheOwnTopic(t *testing.T) {
+	for _, policy := range []*Policy{nil, Tiered(), Exponential(), {Delays: []time.Duration{0}}} {
+		equal(t, wrapperFor(t, Config{Policy: policy}, errBoom).TargetTopic, "orders.billing.retry")
+	}
 }
 
 func TestLogsOfADeliveryCarryItsIds(t *testing.T) {

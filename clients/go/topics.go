@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -15,56 +14,54 @@ import (
 )
 
 const (
-	ownTopicMarginBytes = 64 << 10 // Room for the headers of a redelivery.
-	newTopicPollDelay   = 100 * time.Millisecond
-	sourceGrace         = 5 * time.Second
-	ownTopicGrace       = 30 * time.Second
+	newTopicPollDelay = 100 * time.Millisecond
+	sourceGrace       = 5 * time.Second
 )
 
-// prepareTopic checks that a source suits the policy, and creates or verifies its own topic.
-func (r *Retrier) prepareTopic(ctx context.Context, client *kgo.Client, source string) error {
+// prepareTopic checks that a source suits the policy, and creates or mends its own topic.
+// It reports whether the source has one.
+func (r *Retrier) prepareTopic(ctx context.Context, client *kgo.Client, source string) (bool, error) {
 	partitions, err := awaitTopic(ctx, client, source, sourceGrace)
-	if err != nil {
-		return err
-	}
-	settings, err := r.topicSettings(ctx, client, source)
-	if err != nil {
-		return err
+	own := r.ownTopic(source)
+	if err != nil || own == source {
+		return err == nil, err
 	}
 	if r.destination == OriginalTopic {
-		if isCompacted(settings) {
-			return errors.New("it is compacted, so a late retry could overwrite a newer value: " +
-				"redeliver to the group's own topic (Destination: retryd.OwnTopic)")
+		if err := r.refuseCompacted(ctx, client, source); err != nil || checkTopicName(own) != nil {
+			return false, err
 		}
-		return nil
 	}
 
-	own := r.ownTopic(source)
 	_, err = partitionCount(ctx, client, own)
-	switch {
-	case errors.Is(err, kerr.UnknownTopicOrPartition):
-		err = createOwnTopic(ctx, client, own, partitions, settings)
-	case err == nil:
-		if settings, err = r.topicSettings(ctx, client, own); isCompacted(settings) {
-			err = errors.New("it is compacted, which would lose retries: set cleanup.policy=delete")
-		}
+	isMissing := errors.Is(err, kerr.UnknownTopicOrPartition)
+	if r.destination == OriginalTopic && (isMissing || isForbidden(err)) {
+		return false, nil
+	}
+	if isMissing {
+		err = createOwnTopic(ctx, client, source, own, partitions)
+	}
+	if err == nil {
+		err = r.mendOwnTopic(ctx, client, source)
 	}
 	if err != nil {
-		return fmt.Errorf("own topic %s: %w", own, err)
+		return false, fmt.Errorf("own topic %s: %w", own, err)
 	}
-	return nil
+	return true, nil
 }
 
-func createOwnTopic(ctx context.Context, client *kgo.Client, topic string, partitions int32, source map[string]string) error {
-	settings := map[string]*string{"cleanup.policy": new("delete")}
-	if maxBytes, err := strconv.ParseInt(source["max.message.bytes"], 10, 32); err == nil {
-		settings["max.message.bytes"] = new(strconv.FormatInt(min(maxBytes+ownTopicMarginBytes, 1<<31-1), 10))
+func (r *Retrier) refuseCompacted(ctx context.Context, client *kgo.Client, source string) error {
+	found, err := topicSettings(ctx, client, source)
+	if isForbidden(err) {
+		r.describeWarning.Do(func() {
+			r.log.Warn("retryd: not permitted to describe the topic's settings, so compaction is not checked",
+				"topic", source)
+		})
+		return nil
 	}
-	response, err := kadm.NewClient(client).CreateTopic(ctx, partitions, -1, settings, topic)
-	if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) { // Another member may have been first.
-		return errors.Join(fmt.Errorf("create it: %w", err), brokerMessage(response.ErrMessage))
+	if isCompacted(found) {
+		return errors.New("it is compacted, so a late retry could overwrite a newer value: " +
+			"redeliver to the group's own topic, which is the default destination")
 	}
-	_, err = awaitTopic(ctx, client, topic, ownTopicGrace)
 	return err
 }
 
@@ -99,29 +96,30 @@ func partitionCount(ctx context.Context, client *kgo.Client, topic string) (int3
 	return int32(len(response.Topics[0].Partitions)), kerr.ErrorForCode(response.Topics[0].ErrorCode)
 }
 
-// topicSettings returns none when describing the topic is not permitted.
-func (r *Retrier) topicSettings(ctx context.Context, client *kgo.Client, topic string) (map[string]string, error) {
-	described, err := kadm.NewClient(client).DescribeTopicConfigs(ctx, topic)
-	settings := map[string]string{}
-	for _, resource := range described {
-		err = errors.Join(err, resource.Err)
-		for _, config := range resource.Configs {
-			settings[config.Key] = config.MaybeValue()
+// topicSettings waits for a broker that has not yet heard of the topic.
+func topicSettings(ctx context.Context, client *kgo.Client, topic string) (settings, error) {
+	for deadline := time.Now().Add(sourceGrace); ; time.Sleep(newTopicPollDelay) {
+		described, err := kadm.NewClient(client).DescribeTopicConfigs(ctx, topic)
+		found := settings{}
+		for _, resource := range described {
+			err = errors.Join(err, resource.Err)
+			for _, config := range resource.Configs {
+				found[config.Key] = config.MaybeValue()
+			}
+		}
+		if err == nil {
+			return found, nil
+		}
+		if !errors.Is(err, kerr.UnknownTopicOrPartition) || time.Now().After(deadline) {
+			return nil, fmt.Errorf("read the settings of %s, which takes the right DescribeConfigs: %w", topic, err)
 		}
 	}
-	if errors.Is(err, kerr.TopicAuthorizationFailed) || errors.Is(err, kerr.ClusterAuthorizationFailed) {
-		r.describeWarning.Do(func() {
-			r.log.Warn("retryd: not permitted to describe the topic's settings, so compaction is not checked",
-				"topic", topic)
-		})
-		return nil, nil
-	}
-	if err != nil {
-		return nil, fmt.Errorf("describe its settings: %w", err)
-	}
-	return settings, nil
 }
 
-func isCompacted(settings map[string]string) bool {
-	return strings.Contains(settings["cleanup.policy"], "compact")
+func isForbidden(err error) bool {
+	return errors.Is(err, kerr.TopicAuthorizationFailed) || errors.Is(err, kerr.ClusterAuthorizationFailed)
+}
+
+func isCompacted(topic settings) bool {
+	return strings.Contains(topic["cleanup.policy"], "compact")
 }

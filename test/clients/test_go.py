@@ -70,6 +70,16 @@ def test_wrappers_are_partitioned_as_java_would(brokers, name, make_driver):
         assert record.partition() == wrapper_of(record).original.partition
 
 
+def test_what_repeats_far_apart_is_compressed_to_fit(brokers, name, make_driver):
+    """franz-go's own zstd looks back only 64 KiB."""
+    tier = create_topic(brokers, f"{name}-act-00h01m")
+    value = random.Random(1).randbytes(100_000) * 20
+    produce(brokers, create_topic(brokers, name), [{"value": value}], {"compression.type": "zstd"})
+    make_driver("go", prefix=name, policy="tiered", fail="always").wait("retried")
+
+    assert wrapper_of(read(brokers, tier, 1)[0]).original.value == value
+
+
 def test_topics_that_are_deleted_and_created_again_are_taken_up(brokers, name, make_driver):
     """A franz-go client keeps to the topic's first id."""
     tier, own = create_topic(brokers, f"{name}-act-00h01m"), f"{name}.{name}-group.retry"

@@ -48,7 +48,8 @@ func main() {
 	ctx := context.Background()
 	opts := []kgo.Opt{kgo.SeedBrokers(brokers), kgo.ConsumeResetOffset(kgo.NewOffset().AtStart())}
 	if mode == "library" {
-		retrier := must(retryd.New(retryd.Config{Group: group, Prefix: prefix}))
+		policy := &retryd.Policy{Delays: retryd.Tiered().Delays, Destination: retryd.OriginalTopic}
+		retrier := must(retryd.New(retryd.Config{Group: group, Policy: policy, Prefix: prefix}))
 		log.Fatal(retrier.Run(ctx, []string{topic}, func(_ context.Context, d *retryd.Delivery) error {
 			handle(d.Record)
 			return nil

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"log"
 	"math"
+	"net"
 	"os"
 	"os/signal"
 	"strconv"
@@ -36,6 +37,7 @@ var (
 	halt        = flag.Bool("halt", false, `exit abruptly on a value that starts with "halt"`)
 
 	errBoom = errors.New("boom")
+	met     = map[string]bool{} // The values that the deserializer has failed on once.
 	stdout  = log.New(os.Stdout, "", 0)
 )
 
@@ -167,7 +169,11 @@ func parseRule() (failRule, error) {
 func decode(record *kgo.Record) (string, error) {
 	value := string(record.Value)
 	if strings.HasPrefix(value, "undecodable") {
-		return "", errBoom
+		return "", json.Unmarshal(record.Value, new(any))
+	}
+	if strings.HasPrefix(value, "unreachable") && !met[value] {
+		met[value] = true
+		return "", fmt.Errorf("fetch the schema: %w", &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED})
 	}
 	return value, nil
 }
@@ -194,7 +200,7 @@ func printHandled(d *retryd.Delivery, ok bool) {
 		"event": "handled", "ok": ok, "id": d.ID, "attempt": d.Attempt, "replays": d.Replays,
 		"request_id": d.RequestID, "topic": d.Topic, "offset": d.Offset,
 		"timestamp_ms": max(d.Timestamp.UnixMilli(), -1),
-		"read_from":    d.Record.Topic, "key": d.Record.Key, "value": d.Record.Value,
+		"record_topic": d.Record.Topic, "key": d.Record.Key, "value": d.Record.Value,
 	})
 }
 

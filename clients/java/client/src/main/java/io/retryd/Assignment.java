@@ -78,7 +78,17 @@ final class Assignment implements ConsumerRebalanceListener {
     }
   }
 
-  void add(Collection<TopicPartition> partitions) {
+  /** Takes on these partitions with no group management, and lets the others go. */
+  void assign(Collection<TopicPartition> partitions) {
+    Set<TopicPartition> before = commits.partitions();
+    if (consumer.subscription().isEmpty()) { // Otherwise the next call throws.
+      release(before.stream().filter(each -> !partitions.contains(each)).toList());
+    }
+    consumer.assign(partitions);
+    add(partitions.stream().filter(each -> !before.contains(each)).toList());
+  }
+
+  private void add(Collection<TopicPartition> partitions) {
     partitions.forEach(commits::add);
     starting.addAll(partitions);
   }

@@ -47,13 +47,12 @@ final class Configs {
     return config;
   }
 
-  static Map<String, Object> producer(Map<String, ?> user) {
+  static Map<String, Object> producer(Map<String, ?> user, Compression compression) {
     Map<String, Object> config = admin(user);
     config.put(ProducerConfig.KEY_SERIALIZER_CLASS_CONFIG, ByteArraySerializer.class);
     config.put(ProducerConfig.VALUE_SERIALIZER_CLASS_CONFIG, ByteArraySerializer.class);
     config.put(ProducerConfig.ACKS_CONFIG, "all");
     config.put(ProducerConfig.ENABLE_IDEMPOTENCE_CONFIG, true);
-    config.put(ProducerConfig.COMPRESSION_TYPE_CONFIG, "lz4");
     config.put(ProducerConfig.BATCH_SIZE_CONFIG, 128 * 1024);
     config.put(ProducerConfig.LINGER_MS_CONFIG, 5);
     config.put(ProducerConfig.DELIVERY_TIMEOUT_MS_CONFIG, 30_000);
@@ -63,6 +62,27 @@ final class Configs {
     // The broker decides what is too large, and Publisher bounds the memory.
     config.put(ProducerConfig.MAX_REQUEST_SIZE_CONFIG, Integer.MAX_VALUE);
     config.put(ProducerConfig.BUFFER_MEMORY_CONFIG, Integer.MAX_VALUE);
+    if (compression == Compression.USUAL) {
+      config.put(ProducerConfig.COMPRESSION_TYPE_CONFIG, "lz4");
+      user.keySet().stream()
+          .filter(key -> key.startsWith("compression."))
+          .forEach(key -> config.put(key, user.get(key)));
+      return config;
+    }
+    config.computeIfPresent(ProducerConfig.CLIENT_ID_CONFIG, (key, id) -> id + "-" + compression);
+    switch (compression) {
+      case STRONGEST_ZSTD -> squeeze(config, "zstd", 19); // Higher levels take hundreds of MiB.
+      case STRONGEST_GZIP -> squeeze(config, "gzip", 9);
+      default -> config.put(ProducerConfig.COMPRESSION_TYPE_CONFIG, "none");
+    }
     return config;
+  }
+
+  /** For Squeezer, whose thread may block. */
+  private static void squeeze(Map<String, Object> config, String codec, int level) {
+    config.put(ProducerConfig.COMPRESSION_TYPE_CONFIG, codec);
+    config.put("compression." + codec + ".level", level);
+    config.put(ProducerConfig.LINGER_MS_CONFIG, 0);
+    config.put(ProducerConfig.MAX_BLOCK_MS_CONFIG, 30_000);
   }
 }

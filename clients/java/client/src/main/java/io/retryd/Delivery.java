@@ -1,13 +1,16 @@
 package io.retryd;
 
+import java.util.Optional;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.header.Headers;
 import org.slf4j.MDC;
 import retryd.v1.Retry;
 
 /**
- * A record, and its history with retryd. The inherited topic, partition, offset and timestamp say
- * where it was read this time.
+ * A record, and its history with retryd. From {@code poll}, the inherited topic, partition, offset
+ * and timestamp say where it was read, as commits and seeks need. A handler or a listener gets it
+ * {@link #asOriginal}.
  */
 public final class Delivery<K, V> extends ConsumerRecord<K, V> {
   private static final String MDC_ID = "retryd_id";
@@ -31,6 +34,22 @@ public final class Delivery<K, V> extends ConsumerRecord<K, V> {
     this.reading = reading;
   }
 
+  private Delivery(Delivery<K, V> read) {
+    super(
+        read.originalTopic(),
+        read.originalPartition(),
+        read.originalOffset(),
+        read.originalTimestamp(),
+        read.timestampType(),
+        read.serializedKeySize(),
+        read.serializedValueSize(),
+        read.key(),
+        read.value(),
+        read.headers(),
+        Optional.empty());
+    reading = read.reading;
+  }
+
   static Delivery<byte[], byte[]> undecoded(Reading reading) {
     ConsumerRecord<byte[], byte[]> raw = reading.raw();
     return new Delivery<>(reading, raw.key(), raw.value(), raw.headers());
@@ -44,6 +63,24 @@ public final class Delivery<K, V> extends ConsumerRecord<K, V> {
     throw new IllegalArgumentException(
         "%s-%d@%d is not the object that a RetryConsumer returned, so its raw bytes are unknown"
             .formatted(record.topic(), record.partition(), record.offset()));
+  }
+
+  /**
+   * A retry from the group's own topic, with the topic, partition, offset and timestamp of the
+   * original, so that they name one record. Any other delivery is returned as it is.
+   */
+  public Delivery<K, V> asOriginal() {
+    return !isNew() && reading.settings().isOwnTopic(topic()) ? new Delivery<>(this) : this;
+  }
+
+  /** Where it was read this time, which may be the group's own topic. */
+  public TopicPartition readFrom() {
+    return new TopicPartition(reading.raw().topic(), reading.raw().partition());
+  }
+
+  /** Its offset in {@link #readFrom}. */
+  public long readOffset() {
+    return reading.raw().offset();
   }
 
   /** Names this record for this group across all its attempts. */

@@ -3,6 +3,6 @@ package io.retryd;
 /** Processes one record. A method that takes a ConsumerRecord fits as it is. */
 @FunctionalInterface
 public interface Handler<K, V> {
-  /** Returns if the record is done with, and throws to have it retried. */
+  /** Returns once the record is done with, and throws to have it retried. */
   void handle(Delivery<K, V> delivery) throws Exception;
 }

@@ -56,7 +56,7 @@ final class Loop<K, V> {
           if (!goesOn()) {
             return;
           }
-          handle(handler, Delivery.of(record));
+          handle(handler, Delivery.of(record).asOriginal());
           session.commits.want(partition, Session.after(record));
         }
       }

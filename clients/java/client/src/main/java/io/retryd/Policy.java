@@ -15,19 +15,19 @@ public record Policy(List<Duration> delays, Destination destination) {
   private static final int MAX_DELAYS = 1000;
   private static final Duration MAX_DELAY = Duration.ofMillis(Long.MAX_VALUE);
 
-  /** The default: 1, 5, 30 and 60 minutes, on the original topic. */
+  /** The default: 1, 5, 30 and 60 minutes. */
   public static final Policy TIERED =
       of(Duration.ofMinutes(1), Duration.ofMinutes(5), Duration.ofMinutes(30), Duration.ofHours(1));
 
-  /** Eight retries, doubling from 500 ms up to 30 seconds, on the group's own topic. */
+  /** Eight retries, doubling from 500 ms up to 30 seconds. */
   public static final Policy EXPONENTIAL =
-      backoff(Duration.ofMillis(500), 2, Duration.ofSeconds(30), 8).to(Destination.OWN_TOPIC);
+      backoff(Duration.ofMillis(500), 2, Duration.ofSeconds(30), 8);
 
   /** Where retryd redelivers a record. */
   public enum Destination {
-    /** The topic that it was read from. Other groups skip it there. */
+    /** The topic that it was read from. Every other reader of that topic must skip it. */
     ORIGINAL_TOPIC,
-    /** {@code TOPIC.GROUP.retry}, which the consumer creates and reads. */
+    /** The default: {@code TOPIC.GROUP.retry}, which the consumer creates and reads. */
     OWN_TOPIC
   }
 
@@ -39,12 +39,12 @@ public record Policy(List<Duration> delays, Destination destination) {
     Objects.requireNonNull(destination, "destination");
   }
 
-  /** These delays, on the original topic. */
+  /** These delays, on the group's own topic. */
   public static Policy of(Duration... delays) {
-    return new Policy(List.of(delays), Destination.ORIGINAL_TOPIC);
+    return new Policy(List.of(delays), Destination.OWN_TOPIC);
   }
 
-  /** {@code count} delays, each {@code factor} times the last up to cap, on the original topic. */
+  /** {@code count} delays, each {@code factor} times the last up to cap, on the own topic. */
   public static Policy backoff(Duration initial, double factor, Duration cap, int count) {
     checkCount(count);
     if (!Double.isFinite(factor) || factor < 1) {
@@ -57,7 +57,7 @@ public record Policy(List<Duration> delays, Destination destination) {
       delays.add(Duration.ofMillis(Math.min((long) delayMs, capMs)));
       delayMs = Math.min(delayMs * factor, capMs);
     }
-    return new Policy(delays, Destination.ORIGINAL_TOPIC);
+    return new Policy(delays, Destination.OWN_TOPIC);
   }
 
   /** The same delays with another destination. */

@@ -56,7 +56,7 @@ final class Publisher {
   private static final class Backlog {
     final NavigableSet<Pending> byOffset =
         new TreeSet<>(
-            Comparator.<Pending>comparingLong(pending -> pending.delivery.offset())
+            Comparator.<Pending>comparingLong(pending -> pending.delivery.readOffset())
                 .thenComparingLong(pending -> pending.serial));
     int refused;
     long nextReportNs = System.nanoTime();
@@ -75,7 +75,7 @@ final class Publisher {
     Verdict verdict = settings.judge(error);
     Pending pending = new Pending();
     pending.delivery = delivery;
-    pending.partition = new TopicPartition(delivery.topic(), delivery.partition());
+    pending.partition = delivery.readFrom();
     pending.wrapper = Wrappers.wrap(delivery.reading, verdict, System.currentTimeMillis());
     pending.errorType = verdict.type();
     pending.serial = nextSerial++;
@@ -136,7 +136,7 @@ final class Publisher {
   /** The highest offset that may be committed. */
   long ceiling(TopicPartition partition) {
     Backlog backlog = backlogs.get(partition);
-    return backlog == null ? Long.MAX_VALUE : backlog.byOffset.first().delivery.offset();
+    return backlog == null ? Long.MAX_VALUE : backlog.byOffset.first().delivery.readOffset();
   }
 
   /** Whether reading should pause: one of its wrappers was refused, or too many are in flight. */

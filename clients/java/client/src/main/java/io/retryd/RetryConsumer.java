@@ -7,9 +7,10 @@ import org.apache.kafka.clients.consumer.ConsumerRecord;
  * A Kafka consumer that hands failed records to retryd. It differs from a KafkaConsumer so:
  *
  * <ul>
- *   <li>{@code subscribe} and {@code assign} run the start-up checks, and block for them.
+ *   <li>{@code subscribe} and {@code assign} run the start-up checks, and block for them. They add
+ *       the group's own topics, also those that appear later.
  *   <li>{@code poll} returns {@link Delivery} objects. It leaves out other groups' redeliveries,
- *       and dead-letters what cannot be deserialized.
+ *       and hands to retryd what cannot be deserialized.
  *   <li>A commit stops short of a failed record whose wrapper is unacknowledged. That remainder,
  *       and a commit that timed out or met a rebalance, is made during a later poll, a revocation
  *       or close. Offsets of partitions that are not assigned are left out.

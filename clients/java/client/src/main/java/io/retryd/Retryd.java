@@ -85,10 +85,10 @@ public final class Retryd {
   /**
    * Runs the start-up checks and creates the group's own topics, for a plain KafkaConsumer.
    *
-   * @return the topics to subscribe to: these, then the group's own
+   * @return the topics to subscribe to: these, then the group's own that exist
    */
   public List<String> prepare(Admin admin, Collection<String> topics) {
-    return new Topics(this, admin).prepare(topics);
+    return new Topics(this, admin).prepareAll(topics);
   }
 
   /** Whether a plain KafkaConsumer's record is another group's redelivery. */

@@ -5,11 +5,12 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import java.util.function.Function;
-import java.util.function.Supplier;
 import org.apache.kafka.clients.producer.Producer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.KafkaException;
@@ -25,10 +26,19 @@ import org.apache.kafka.common.errors.TimeoutException;
 final class Sender {
   private static final long METADATA_TIMEOUT_NS = Duration.ofSeconds(30).toNanos();
 
-  private final Supplier<Producer<byte[], byte[]>> openProducer;
+  private final Function<Compression, Producer<byte[], byte[]>> openProducer;
   private final Function<String, Future<?>> lookUp;
   private final Map<String, Gate> gates = new HashMap<>();
+  private final Squeezer squeezer;
+  private final Queue<Refusal> refusals = new ConcurrentLinkedQueue<>();
+  private Compression compression = Compression.USUAL;
   private Producer<byte[], byte[]> producer;
+
+  /** The producer whose codec was refused. It stays open, so that all it holds gets an answer. */
+  private Producer<byte[], byte[]> retired;
+
+  /** A refusal that another compression may overcome. */
+  private record Refusal(Send send, Exception error) {}
 
   private record Send(ProducerRecord<byte[], byte[]> record, CompletableFuture<Void> result) {}
 
@@ -40,10 +50,13 @@ final class Sender {
   }
 
   /** The future from lookUp succeeds if the topic exists. */
-  Sender(Supplier<Producer<byte[], byte[]>> openProducer, Function<String, Future<?>> lookUp) {
+  Sender(
+      Function<Compression, Producer<byte[], byte[]>> openProducer,
+      Function<String, Future<?>> lookUp) {
     this.openProducer = openProducer;
     this.lookUp = lookUp;
-    producer = openProducer.get();
+    squeezer = new Squeezer(openProducer);
+    producer = openProducer.apply(compression);
   }
 
   /** Looks a topic up ahead of its first record. */
@@ -58,8 +71,16 @@ final class Sender {
     return send.result;
   }
 
-  /** Sends or fails the records whose look-up has ended. */
+  /** Sends or fails the records whose look-up has ended, and those to be compressed anew. */
   void serve() {
+    for (Refusal refusal; (refusal = refusals.poll()) != null; ) {
+      if (Squeezer.isTooLarge(refusal.error)) {
+        squeezer.send(refusal.send.record, refusal.error, refusal.send.result);
+      } else {
+        stopCompressing(refusal.error);
+        route(refusal.send);
+      }
+    }
     gates.forEach(this::serve);
   }
 
@@ -101,9 +122,32 @@ final class Sender {
 
   /** Fails what is in flight. */
   void close() {
+    closeProducer();
+    if (retired != null) {
+      retired.close(Duration.ZERO);
+    }
+    squeezer.close();
+  }
+
+  private void closeProducer() {
     if (producer != null) {
       producer.close(Duration.ZERO);
-      producer = null;
+    }
+    forgetProducer();
+  }
+
+  /** The next producer has no topic's metadata yet. */
+  private void forgetProducer() {
+    producer = null;
+    gates.values().forEach(each -> each.isOpen = false);
+  }
+
+  private void stopCompressing(Exception refusal) {
+    if (compression == Compression.USUAL) {
+      Retryd.LOG.warn("Sending wrappers uncompressed from now on: {}", refusal.toString());
+      compression = Compression.NONE;
+      retired = producer;
+      forgetProducer();
     }
   }
 
@@ -127,18 +171,23 @@ final class Sender {
 
   private Producer<byte[], byte[]> producer() {
     if (producer == null) {
-      producer = openProducer.get();
+      producer = openProducer.apply(compression);
     }
     return producer;
   }
 
   private void produce(Gate gate, Send send) {
+    boolean isCompressed = compression == Compression.USUAL;
     try {
       producer.send(
           send.record,
           (metadata, error) -> {
             if (error == null) {
               send.result.complete(null);
+              return;
+            }
+            if (Squeezer.isTooLarge(error) || (isCompressed && Compression.isRefusedBy(error))) {
+              refusals.add(new Refusal(send, error));
               return;
             }
             if (error instanceof TimeoutException) {
@@ -151,8 +200,7 @@ final class Sender {
     } catch (KafkaException | IllegalStateException e) {
       // Errors about one record go to its callback. After any other, the producer stays broken.
       send.result.completeExceptionally(e);
-      close();
-      gates.values().forEach(each -> each.isOpen = false);
+      closeProducer();
     }
   }
 }

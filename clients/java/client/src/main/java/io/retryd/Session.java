@@ -12,7 +12,6 @@ import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
-import java.util.function.UnaryOperator;
 import java.util.regex.Pattern;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.consumer.Consumer;
@@ -34,18 +33,19 @@ import org.apache.kafka.common.serialization.Deserializer;
  * signature; ConsumerProxy passes the others to the underlying consumer.
  */
 final class Session<K, V> {
+  /** How soon a long, idle poll sees to an own topic that has appeared. */
+  private static final Duration IDLE_SLICE = Duration.ofSeconds(1);
+
   final Consumer<byte[], byte[]> consumer;
   final Commits commits;
   private final Retryd settings;
   private final Decoder<K, V> decoder;
   private final Publisher publisher;
   private final Assignment assignment;
+  private final Subscription subscription;
   private final Cluster cluster;
   private final Loop<K, V> loop = new Loop<>(this);
   private boolean isClosed;
-
-  /** What a session needs of an admin client. */
-  record Cluster(UnaryOperator<Collection<String>> prepare, Runnable close) {}
 
   Session(
       Retryd settings,
@@ -61,6 +61,7 @@ final class Session<K, V> {
     publisher = new Publisher(settings, sender);
     commits = new Commits(consumer, publisher::ceiling);
     assignment = new Assignment(settings, consumer, publisher, commits, pinsStart);
+    subscription = new Subscription(settings, cluster, consumer, assignment);
   }
 
   static <K, V> Session<K, V> open(
@@ -70,7 +71,7 @@ final class Session<K, V> {
       Deserializer<V> values,
       Function<Map<String, Object>, Consumer<byte[], byte[]>> open) {
     Map<String, Object> consumerConfig = Configs.consumer(config, settings.group);
-    Map<String, Object> producerConfig = Configs.producer(config);
+    Map<String, ?> user = new HashMap<>(config);
     String reset = String.valueOf(config.get(ConsumerConfig.AUTO_OFFSET_RESET_CONFIG)).trim();
     boolean pinsStart = !reset.equals("earliest") && !reset.equals("none");
     Deque<Runnable> undo = new ArrayDeque<>();
@@ -80,12 +81,12 @@ final class Session<K, V> {
       Consumer<byte[], byte[]> consumer = open.apply(consumerConfig);
       undo.push(consumer::close);
       Admin admin = Admin.create(Configs.admin(config));
-      Cluster cluster =
-          new Cluster(topics -> settings.prepare(admin, topics), () -> admin.close(Duration.ZERO));
-      undo.push(cluster.close);
+      Cluster cluster = new Topics(settings, admin);
+      undo.push(cluster::close);
       Sender sender =
           new Sender(
-              () -> new KafkaProducer<>(producerConfig), topic -> Topics.describe(admin, topic));
+              compression -> new KafkaProducer<>(Configs.producer(user, compression)),
+              topic -> Topics.describe(admin, topic));
       return new Session<>(settings, consumer, decoder, sender, cluster, pinsStart);
     } catch (RuntimeException e) {
       undo.forEach(Runnable::run);
@@ -101,7 +102,7 @@ final class Session<K, V> {
     if (topics.isEmpty()) {
       unsubscribe();
     } else {
-      consumer.subscribe(cluster.prepare.apply(topics), assignment.notifying(listener));
+      subscription.toTopics(List.copyOf(topics), listener);
     }
   }
 
@@ -110,24 +111,15 @@ final class Session<K, V> {
   }
 
   public void subscribe(Pattern pattern, ConsumerRebalanceListener listener) {
-    refuseOwnTopic("a pattern");
-    cluster.prepare.apply(
-        consumer.listTopics().keySet().stream().filter(pattern.asMatchPredicate()).toList());
-    consumer.subscribe(pattern, assignment.notifying(listener));
+    subscription.toPattern(pattern, listener);
   }
 
   public void assign(Collection<TopicPartition> partitions) {
-    refuseOwnTopic("assigned partitions");
-    cluster.prepare.apply(partitions.stream().map(TopicPartition::topic).distinct().toList());
-    Set<TopicPartition> before = commits.partitions();
-    if (consumer.subscription().isEmpty()) { // Otherwise the next call throws.
-      assignment.release(before.stream().filter(each -> !partitions.contains(each)).toList());
-    }
-    consumer.assign(partitions);
-    assignment.add(partitions.stream().filter(each -> !before.contains(each)).toList());
+    subscription.toPartitions(List.copyOf(partitions));
   }
 
   public void unsubscribe() {
+    subscription.end();
     if (consumer.subscription().isEmpty()) { // No revocation will come.
       assignment.release(commits.partitions());
     }
@@ -146,9 +138,10 @@ final class Session<K, V> {
     do {
       publisher.serve();
       commits.catchUp();
+      subscription.serve();
       assignment.beforePoll();
       boolean isBusy = publisher.isBusy() || commits.isBehind();
-      long sliceNs = isBusy ? Math.min(leftNs, Publisher.TICK.toNanos()) : leftNs;
+      long sliceNs = Math.min(leftNs, (isBusy ? Publisher.TICK : IDLE_SLICE).toNanos());
       // Kafka drops a fraction of a millisecond, so the last one would be spent spinning.
       Duration slice = Duration.ofMillis(sliceNs > 0 ? Math.max(sliceNs / 1_000_000, 1) : 0);
       ConsumerRecords<K, V> records = sift(consumer.poll(slice));
@@ -218,11 +211,11 @@ final class Session<K, V> {
   }
 
   public void pause(Collection<TopicPartition> partitions) {
-    assignment.pause(partitions);
+    assignment.pause(subscription.withCompanions(partitions));
   }
 
   public void resume(Collection<TopicPartition> partitions) {
-    assignment.resume(partitions);
+    assignment.resume(subscription.withCompanions(partitions));
   }
 
   public Set<TopicPartition> paused() {
@@ -245,19 +238,12 @@ final class Session<K, V> {
         closeConsumer.run();
       } finally {
         publisher.close();
-        cluster.close.run();
+        cluster.close();
         decoder.close();
         if (wasInterrupted) {
           Thread.currentThread().interrupt();
         }
       }
-    }
-  }
-
-  private void refuseOwnTopic(String instead) {
-    if (settings.usesOwnTopic()) {
-      throw new IllegalArgumentException(
-          "the group's own topic needs a subscription to named topics, not " + instead);
     }
   }
 
@@ -269,10 +255,29 @@ final class Session<K, V> {
     return offsets;
   }
 
+  /** If a topic cannot be prepared, the whole poll is read again. */
+  private void prepareTopicsOf(ConsumerRecords<byte[], byte[]> polled) {
+    try {
+      for (TopicPartition partition : polled.partitions()) {
+        if (polled.records(partition).stream().anyMatch(raw -> !settings.shouldSkip(raw))) {
+          subscription.beforeReading(partition.topic());
+        }
+      }
+    } catch (RuntimeException e) {
+      for (TopicPartition partition : polled.partitions()) {
+        polled.records(partition).stream()
+            .findFirst()
+            .ifPresent(first -> consumer.seek(partition, first.offset()));
+      }
+      throw e;
+    }
+  }
+
   /** Keeps the records that are for the application. */
   private ConsumerRecords<K, V> sift(ConsumerRecords<byte[], byte[]> polled) {
+    prepareTopicsOf(polled);
     Map<TopicPartition, List<ConsumerRecord<K, V>>> kept = new LinkedHashMap<>();
-    Map<TopicPartition, OffsetAndMetadata> next = new HashMap<>(polled.nextOffsets());
+    Map<TopicPartition, OffsetAndMetadata> next = new HashMap<>(Polls.nextOffsets(polled));
     for (TopicPartition partition : polled.partitions()) {
       List<ConsumerRecord<byte[], byte[]>> raws = polled.records(partition);
       List<ConsumerRecord<K, V>> records = new ArrayList<>(raws.size());
@@ -286,7 +291,7 @@ final class Session<K, V> {
       }
     }
     next.forEach(commits::read);
-    return new ConsumerRecords<>(kept, next);
+    return Polls.of(kept, next);
   }
 
   private void sift(Reading reading, List<ConsumerRecord<K, V>> kept) {
@@ -297,7 +302,8 @@ final class Session<K, V> {
     try {
       kept.add(decoder.decode(reading));
     } catch (Exception e) {
-      publisher.publish(Delivery.undecoded(reading), new NeverRetryException(e));
+      publisher.publish(
+          Delivery.undecoded(reading), Unreadable.isToldBy(e) ? new NeverRetryException(e) : e);
     }
   }
 

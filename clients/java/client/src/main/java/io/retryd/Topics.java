@@ -1,9 +1,7 @@
 package io.retryd;
 
-import static org.apache.kafka.common.config.TopicConfig.CLEANUP_POLICY_COMPACT;
-import static org.apache.kafka.common.config.TopicConfig.CLEANUP_POLICY_CONFIG;
-import static org.apache.kafka.common.config.TopicConfig.CLEANUP_POLICY_DELETE;
-import static org.apache.kafka.common.config.TopicConfig.MAX_MESSAGE_BYTES_CONFIG;
+import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toMap;
 
 import java.time.Duration;
 import java.util.Collection;
@@ -16,27 +14,36 @@ import java.util.Set;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.Supplier;
 import java.util.regex.Pattern;
 import org.apache.kafka.clients.admin.Admin;
-import org.apache.kafka.clients.admin.Config;
+import org.apache.kafka.clients.admin.AlterConfigOp;
+import org.apache.kafka.clients.admin.ConfigEntry;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.admin.TopicDescription;
 import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.config.ConfigResource;
 import org.apache.kafka.common.errors.AuthorizationException;
 import org.apache.kafka.common.errors.InterruptException;
+import org.apache.kafka.common.errors.InvalidConfigurationException;
+import org.apache.kafka.common.errors.PolicyViolationException;
 import org.apache.kafka.common.errors.TopicExistsException;
 import org.apache.kafka.common.errors.UnknownTopicOrPartitionException;
 
-/** The start-up checks on source topics, and the creation of the group's own. Blocks. */
-record Topics(Retryd settings, Admin admin) {
+/** The checks on source topics, and the creation and mending of the group's own. */
+record Topics(Retryd settings, Admin admin) implements Cluster {
+  static final String CHOOSE_ORIGINAL = "policy.to(Policy.Destination.ORIGINAL_TOPIC)";
+
   private static final Pattern LEGAL_NAME = Pattern.compile("(?!\\.\\.?$)[a-zA-Z0-9._-]{1,249}");
-  private static final long HEADROOM_BYTES = 64 * 1024;
-  private static final Duration SOURCE_GRACE = Duration.ofSeconds(5);
+  private static final Duration NEW_TOPIC_GRACE = Duration.ofSeconds(5);
   private static final Duration POLL_DELAY = Duration.ofMillis(100);
 
+  static boolean isLegalName(String topic) {
+    return LEGAL_NAME.matcher(topic).matches();
+  }
+
   static void checkName(String role, String topic) {
-    if (!LEGAL_NAME.matcher(topic).matches()) {
+    if (!isLegalName(topic)) {
       throw new IllegalArgumentException(
           "%s \"%s\" is not a valid topic name: Kafka allows up to 249 of a-z A-Z 0-9 . _ -"
               .formatted(role, topic));
@@ -47,103 +54,191 @@ record Topics(Retryd settings, Admin admin) {
     return admin.describeTopics(List.of(topic)).topicNameValues().get(topic);
   }
 
-  List<String> prepare(Collection<String> sources) {
+  /** For a consumer that will not ask again, so the own topic cannot wait for its source. */
+  List<String> prepareAll(Collection<String> sources) {
     Set<String> topics = new LinkedHashSet<>(sources);
-    for (String source : sources) {
+    for (String source : sources.stream().filter(each -> !settings.isOwnTopic(each)).toList()) {
       if (settings.usesOwnTopic()) {
-        String own = settings.ownTopic(source);
-        checkName("the group's own topic", own);
-        createOrVerify(own, source);
-        topics.add(own);
-      } else if (configOf(source).filter(Topics::isCompacted).isPresent()) {
-        throw new KafkaException(
-            source
-                + " is compacted, so a late retry on it would overwrite a newer value. Use the"
-                + " group's own topic: policy.to(Policy.Destination.OWN_TOPIC)");
+        checkName("the group's own topic", settings.ownTopic(source));
+        if (awaitPresent(() -> partitionsOf(source)).isEmpty()) {
+          throw new KafkaException(
+              "cannot create the group's own topic: " + source + " does not exist");
+        }
+      }
+      if ((prepare(source) && settings.usesOwnTopic()) || hasOwnTopic(source)) {
+        mendOwnTopic(source);
+        topics.add(settings.ownTopic(source));
       }
     }
     return List.copyOf(topics);
   }
 
-  private void createOrVerify(String own, String source) {
-    if (partitionsOf(own).isEmpty() && create(own, source)) {
-      return;
+  @Override
+  public boolean prepare(String source) {
+    String own = settings.ownTopic(source);
+    if (settings.usesOwnTopic()) {
+      checkName("the group's own topic", own);
     }
-    if (configOf(own).filter(Topics::isCompacted).isPresent()) {
-      throw new KafkaException(
-          "the group's own topic %s is compacted and would drop retries: set cleanup.policy=delete"
-              .formatted(own));
+    Optional<Integer> partitions = partitionsOf(source);
+    if (partitions.isEmpty()) {
+      Retryd.LOG.warn("The topic {} does not exist yet", source);
+    } else if (!settings.usesOwnTopic()) {
+      refuseCompacted(source);
+    } else if (partitionsOf(own).isEmpty()) {
+      create(own, partitions.get(), configOf(source).orElse(Map.of()));
+    }
+    return partitions.isPresent();
+  }
+
+  @Override
+  public boolean hasOwnTopic(String source) {
+    String own = settings.ownTopic(source);
+    try {
+      return isLegalName(own) && partitionsOf(own).isPresent();
+    } catch (KafkaException e) {
+      if (e.getCause() instanceof AuthorizationException && !settings.usesOwnTopic()) {
+        return false;
+      }
+      throw e;
     }
   }
 
-  /** False if another member was first. */
-  private boolean create(String own, String source) {
-    Optional<Integer> partitions = awaitSource(source);
-    if (partitions.isEmpty()) {
-      throw new KafkaException(
-          "cannot create the group's own topic " + own + ": " + source + " does not exist");
-    }
-    Map<String, String> config = new HashMap<>();
-    config.put(CLEANUP_POLICY_CONFIG, CLEANUP_POLICY_DELETE);
-    configOf(source)
-        .map(found -> Long.parseLong(found.get(MAX_MESSAGE_BYTES_CONFIG).value()))
-        .map(bytes -> Math.min(bytes + HEADROOM_BYTES, Integer.MAX_VALUE))
-        .ifPresent(bytes -> config.put(MAX_MESSAGE_BYTES_CONFIG, bytes.toString()));
-    NewTopic topic = new NewTopic(own, partitions, Optional.empty()).configs(config);
+  @Override
+  public void mendOwnTopic(String source) {
+    String own = settings.ownTopic(source);
+    Map<String, String> theirs = configOf(source).orElse(Map.of());
+    Map<String, String> ours =
+        awaitPresent(() -> configOf(own))
+            .orElseThrow(() -> new KafkaException("the group's own topic " + own + " is gone"));
+    alter(own, OwnTopicSettings.toKeepRetries(theirs, ours), "could delete waiting retries");
     try {
-      await(admin.createTopics(List.of(topic)).all());
-      return true;
-    } catch (ExecutionException e) {
-      if (e.getCause() instanceof TopicExistsException) {
-        return false;
+      alter(own, OwnTopicSettings.toFitRetries(theirs, ours), "has no room for the largest retry");
+    } catch (InterruptException e) {
+      throw e;
+    } catch (KafkaException e) {
+      Retryd.LOG.warn(e.getMessage());
+    }
+  }
+
+  @Override
+  public Map<String, ? extends Future<?>> lookUp(Collection<String> topics) {
+    return admin.describeTopics(topics).topicNameValues();
+  }
+
+  @Override
+  public void close() {
+    admin.close(Duration.ZERO);
+  }
+
+  private void refuseCompacted(String source) {
+    try {
+      if (configOf(source).filter(OwnTopicSettings::isCompacted).isEmpty()) {
+        return;
       }
-      throw failure("create the group's own topic " + own, e);
+    } catch (KafkaException e) {
+      if (!(e.getCause() instanceof AuthorizationException)) {
+        throw e;
+      }
+      Retryd.LOG.warn("Compaction is not checked: {}", e.getMessage());
+      return;
+    }
+    throw new KafkaException(
+        source
+            + " is compacted, so a late retry on it would overwrite a newer value. Use the"
+            + " group's own topic, which is the default destination");
+  }
+
+  private void create(String own, int partitions, Map<String, String> source) {
+    Map<String, String> needed = OwnTopicSettings.toKeepRetries(source, OwnTopicSettings.UNSET);
+    Map<String, String> wanted = new HashMap<>(needed);
+    wanted.putAll(OwnTopicSettings.toFitRetries(source, OwnTopicSettings.UNSET));
+    Throwable error = tryCreate(own, partitions, wanted);
+    // A managed service may cap the size at the source's.
+    if (error instanceof PolicyViolationException
+        || error instanceof InvalidConfigurationException) {
+      error = tryCreate(own, partitions, needed);
+    }
+    if (error != null && !(error instanceof TopicExistsException)) { // Another member was first.
+      throw failure("create the group's own topic " + own + " with " + wanted, error);
+    }
+  }
+
+  private Throwable tryCreate(String topic, int partitions, Map<String, String> config) {
+    NewTopic request = new NewTopic(topic, Optional.of(partitions), Optional.empty());
+    try {
+      await(admin.createTopics(List.of(request.configs(config))).all());
+      return null;
+    } catch (ExecutionException e) {
+      return e.getCause();
+    }
+  }
+
+  private void alter(String own, Map<String, String> changes, String fault) {
+    if (changes.isEmpty()) {
+      return;
+    }
+    String text = changes.entrySet().stream().map(Object::toString).collect(joining(","));
+    List<AlterConfigOp> steps =
+        changes.entrySet().stream()
+            .map(change -> new ConfigEntry(change.getKey(), change.getValue()))
+            .map(entry -> new AlterConfigOp(entry, AlterConfigOp.OpType.SET))
+            .toList();
+    try {
+      await(admin.incrementalAlterConfigs(Map.of(resource(own), steps)).all());
+      Retryd.LOG.info("Set {} on the group's own topic {}", text, own);
+    } catch (ExecutionException e) {
+      throw new KafkaException(
+          ("the group's own topic %s %s, and cannot be mended: %s. Run: kafka-configs.sh"
+                  + " --bootstrap-server BROKERS --alter --topic %s --add-config %s")
+              .formatted(own, fault, e.getCause(), own, text),
+          e.getCause());
     }
   }
 
   /** Brokers learn of a topic a moment after its creation. */
-  private Optional<Integer> awaitSource(String source) {
-    long started = System.nanoTime();
-    Optional<Integer> partitions = partitionsOf(source);
-    while (partitions.isEmpty() && System.nanoTime() - started < SOURCE_GRACE.toNanos()) {
+  static <T> Optional<T> awaitPresent(Supplier<Optional<T>> lookUp) {
+    long startNs = System.nanoTime();
+    Optional<T> found = lookUp.get();
+    while (found.isEmpty() && System.nanoTime() - startNs < NEW_TOPIC_GRACE.toNanos()) {
       LockSupport.parkNanos(POLL_DELAY.toNanos());
-      partitions = partitionsOf(source);
+      found = lookUp.get();
     }
-    return partitions;
+    return found;
   }
 
   private Optional<Integer> partitionsOf(String topic) {
+    return unlessMissing(describe(admin, topic), "describe " + topic)
+        .map(found -> found.partitions().size());
+  }
+
+  private Optional<Map<String, String>> configOf(String topic) {
+    return unlessMissing(
+            admin.describeConfigs(List.of(resource(topic))).values().get(resource(topic)),
+            "read the settings of " + topic + ", which takes the right DescribeConfigs")
+        .map(
+            config ->
+                config.entries().stream()
+                    .filter(entry -> entry.value() != null)
+                    .collect(toMap(ConfigEntry::name, ConfigEntry::value)));
+  }
+
+  private static <T> Optional<T> unlessMissing(Future<T> answer, String action) {
     try {
-      return Optional.of(await(describe(admin, topic)).partitions().size());
+      return Optional.of(await(answer));
     } catch (ExecutionException e) {
       if (e.getCause() instanceof UnknownTopicOrPartitionException) {
         return Optional.empty();
       }
-      throw failure("describe " + topic, e);
+      throw failure(action, e.getCause());
     }
   }
 
-  /** Empty, after a warning, if the topic is missing or its settings may not be read. */
-  private Optional<Config> configOf(String topic) {
-    ConfigResource resource = new ConfigResource(ConfigResource.Type.TOPIC, topic);
-    try {
-      return Optional.of(await(admin.describeConfigs(List.of(resource)).values().get(resource)));
-    } catch (ExecutionException e) {
-      if (e.getCause() instanceof AuthorizationException
-          || e.getCause() instanceof UnknownTopicOrPartitionException) {
-        Retryd.LOG.warn("Cannot check the settings of {}: {}", topic, e.getMessage());
-        return Optional.empty();
-      }
-      throw failure("read the settings of " + topic, e);
-    }
+  private static ConfigResource resource(String topic) {
+    return new ConfigResource(ConfigResource.Type.TOPIC, topic);
   }
 
-  private static boolean isCompacted(Config config) {
-    return config.get(CLEANUP_POLICY_CONFIG).value().contains(CLEANUP_POLICY_COMPACT);
-  }
-
-  private static KafkaException failure(String action, ExecutionException e) {
-    return new KafkaException("cannot " + action + ": " + e.getCause(), e.getCause());
+  private static KafkaException failure(String action, Throwable cause) {
+    return new KafkaException("cannot " + action + ": " + cause, cause);
   }
 
   static <T> T await(Future<T> future) throws ExecutionException {

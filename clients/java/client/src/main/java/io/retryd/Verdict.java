@@ -11,7 +11,7 @@ import java.util.List;
  */
 record Verdict(String type, String message, boolean never, Duration after) {
   /** Bounds the walk, since a chain of causes can be a loop. */
-  private static final int MAX_CAUSES = 32;
+  static final int MAX_CAUSES = 32;
 
   /** The outermost exception in the chain of causes that says anything decides. */
   static Verdict of(Throwable error, List<Class<? extends Throwable>> neverRetry) {

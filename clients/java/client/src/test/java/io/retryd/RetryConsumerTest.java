@@ -18,6 +18,9 @@ import org.apache.kafka.clients.consumer.SubscriptionPattern;
 import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.errors.RebalanceInProgressException;
 import org.apache.kafka.common.errors.RecordTooLargeException;
+import org.apache.kafka.common.errors.TopicAuthorizationException;
+import org.apache.kafka.common.errors.UnsupportedCompressionTypeException;
+import org.apache.kafka.common.errors.UnsupportedForMessageFormatException;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.slf4j.MDC;
@@ -48,7 +51,7 @@ class RetryConsumerTest {
   @Test
   void refusedWrapperHoldsOnlyItsPartitionUntilAccepted() throws Exception {
     read("bad", "bad");
-    rig.producer.errorNext(new RecordTooLargeException("too large"));
+    rig.producer.errorNext(new TopicAuthorizationException("not allowed"));
     rig.producer.completeNext();
     rig.consumer.commitSync();
     rig.stepUntil(() -> rig.producer.history().size() == 3);
@@ -58,7 +61,7 @@ class RetryConsumerTest {
     assertEquals(Set.of(), rig.consumer.paused());
     assertEquals(0, rig.committed.get(FIRST));
     String reason = rig.events(Event.Kind.HELD).get(0).reason();
-    assertTrue(reason.contains("retry-act-00h01m") && reason.contains("too large"), reason);
+    assertTrue(reason.contains("retry-act-00h01m") && reason.contains("not allowed"), reason);
 
     rig.producer.completeNext();
     rig.stepUntil(() -> rig.committed.get(FIRST) == 2);
@@ -66,9 +69,45 @@ class RetryConsumerTest {
   }
 
   @Test
+  void refusedCodecIsDroppedWithoutHoldingThePartition() throws Exception {
+    read("bad", "bad");
+    answer(Compression.USUAL, new UnsupportedForMessageFormatException("no lz4"));
+    answer(Compression.NONE, null);
+    answer(Compression.USUAL, new UnsupportedCompressionTypeException("no lz4"));
+    answer(Compression.NONE, null);
+    read("bad");
+    answer(Compression.NONE, null);
+    rig.stepUntil(() -> rig.events(Event.Kind.RETRIED).size() == 3);
+    assertEquals(List.of(), rig.events(Event.Kind.HELD));
+  }
+
+  @Test
+  void largeWrapperTriesZstdThenGzipAndIsHeldOnlyIfNeitherDoes() throws Exception {
+    read("bad");
+    answer(Compression.USUAL, new RecordTooLargeException("too large"));
+    answer(Compression.STRONGEST_ZSTD, new UnsupportedForMessageFormatException("no zstd"));
+    assertEquals(List.of(), rig.events);
+    answer(Compression.STRONGEST_GZIP, new UnsupportedForMessageFormatException("no gzip"));
+    rig.stepUntil(() -> !rig.events.isEmpty());
+    assertTrue(rig.events(Event.Kind.HELD).get(0).reason().contains("too large"));
+
+    answer(Compression.USUAL, new RecordTooLargeException("too large"));
+    answer(Compression.STRONGEST_GZIP, null);
+    rig.stepUntil(() -> rig.events(Event.Kind.RETRIED).size() == 1);
+  }
+
+  @Test
+  void recordsOfTopicThatCannotBePreparedAreReadAgain() {
+    rig.prepareError = new KafkaException("it is compacted");
+    assertThrows(KafkaException.class, () -> read("ok", "ok"));
+    assertEquals(0, rig.raw.position(FIRST));
+    assertEquals(List.of(), rig.polled);
+  }
+
+  @Test
   void applicationsPauseOutlastsOurs() throws Exception {
     read("bad");
-    rig.producer.errorNext(new RecordTooLargeException());
+    rig.producer.errorNext(new TopicAuthorizationException("not allowed"));
     rig.stepUntil(() -> rig.producer.history().size() == 2);
     rig.consumer.pause(List.of(FIRST));
     rig.producer.completeNext();
@@ -236,6 +275,14 @@ class RetryConsumerTest {
     rig.producer.completeNext();
     rig.step();
     assertEquals(Set.of(), rig.raw.paused());
+  }
+
+  /** Answers that producer's next record; with null, acknowledges it. */
+  private void answer(Compression compression, RuntimeException error) throws Exception {
+    rig.stepUntil(
+        () ->
+            rig.producers.containsKey(compression)
+                && rig.producers.get(compression).errorNext(error));
   }
 
   private void read(String... values) {

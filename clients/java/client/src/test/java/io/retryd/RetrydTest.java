@@ -113,12 +113,28 @@ class RetrydTest {
                 "plugin.option", "x",
                 "interceptor.classes", "ForConsumers",
                 "acks", "0",
-                "transactional.id", "t"));
+                "transactional.id", "t"),
+            Compression.USUAL);
     assertEquals("SSL", producer.get("security.protocol"));
     assertEquals("x", producer.get("plugin.option"));
     assertEquals("all", producer.get("acks"));
     assertFalse(producer.containsKey("interceptor.classes"));
     assertFalse(producer.containsKey("transactional.id"));
+  }
+
+  @Test
+  void producerCompressesAsTheApplicationSays() {
+    assertEquals("lz4", Configs.producer(Map.of(), Compression.USUAL).get("compression.type"));
+    Map<String, Object> gzip = Map.of("compression.type", "gzip", "compression.gzip.level", 3);
+    assertTrue(Configs.producer(gzip, Compression.USUAL).entrySet().containsAll(gzip.entrySet()));
+  }
+
+  @Test
+  void everyPolicyTakesTheOwnTopic() {
+    for (Policy policy :
+        List.of(Policy.TIERED, Policy.of(), Policy.backoff(SECOND, 2, SECOND, 3))) {
+      assertEquals(Policy.Destination.OWN_TOPIC, policy.destination());
+    }
   }
 
   private RetryWrapper wrap(Throwable error) throws IOException {

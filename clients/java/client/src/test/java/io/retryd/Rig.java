@@ -4,12 +4,14 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Future;
 import java.util.function.BooleanSupplier;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
@@ -34,9 +36,11 @@ final class Rig {
   final Set<String> missingTopics = new HashSet<>();
   final Map<TopicPartition, Long> committed = new HashMap<>();
   final List<ConsumerRecord<String, String>> polled = new ArrayList<>();
+  final Map<Compression, MockProducer<byte[], byte[]>> producers = new ConcurrentHashMap<>();
   final RetryConsumer<String, String> consumer;
   MockProducer<byte[], byte[]> producer;
   RuntimeException commitError;
+  RuntimeException prepareError;
 
   final MockConsumer<byte[], byte[]> raw =
       new MockConsumer<>("earliest") {
@@ -74,12 +78,43 @@ final class Rig {
     }
   }
 
+  /** The source does not exist until it has been subscribed to. */
+  private final class WithoutOwnTopics implements Cluster {
+    @Override
+    public boolean prepare(String source) {
+      if (prepareError != null) {
+        throw prepareError;
+      }
+      return raw.subscription().contains(source);
+    }
+
+    @Override
+    public boolean hasOwnTopic(String source) {
+      return false;
+    }
+
+    @Override
+    public void mendOwnTopic(String source) {}
+
+    @Override
+    public Map<String, Future<?>> lookUp(Collection<String> topics) {
+      return Map.of();
+    }
+
+    @Override
+    public void close() {}
+  }
+
   Rig(String... missing) {
     missingTopics.addAll(List.of(missing));
-    Retryd settings = Retryd.builder("billing").metrics(this::hook).build();
+    Retryd settings =
+        Retryd.builder("billing")
+            .policy(Policy.TIERED.to(Policy.Destination.ORIGINAL_TOPIC))
+            .metrics(this::hook)
+            .build();
     Decoder<String, String> decoder = new Decoder<>(new StringDeserializer(), new Values());
     Sender sender = new Sender(this::openProducer, this::lookUp);
-    Session.Cluster cluster = new Session.Cluster(topics -> topics, () -> {});
+    Cluster cluster = new WithoutOwnTopics();
     consumer = ConsumerProxy.of(new Session<>(settings, raw, decoder, sender, cluster, false));
     consumer.subscribe(List.of("orders"));
     raw.updateBeginningOffsets(Map.of(FIRST, 0L, SECOND, 0L));
@@ -122,10 +157,14 @@ final class Rig {
     }
   }
 
-  private MockProducer<byte[], byte[]> openProducer() {
-    producer =
+  private MockProducer<byte[], byte[]> openProducer(Compression compression) {
+    var opened =
         new MockProducer<>(false, null, new ByteArraySerializer(), new ByteArraySerializer());
-    return producer;
+    producers.put(compression, opened);
+    if (compression == Compression.USUAL) {
+      producer = opened;
+    }
+    return opened;
   }
 
   private Future<?> lookUp(String topic) {

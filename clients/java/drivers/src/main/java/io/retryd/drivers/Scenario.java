@@ -10,6 +10,7 @@ import io.retryd.NeverRetryException;
 import io.retryd.Policy;
 import io.retryd.RetryAfterException;
 import io.retryd.Retryd;
+import java.net.ConnectException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -21,6 +22,8 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.errors.SerializationException;
@@ -33,12 +36,17 @@ final class Scenario implements ConsumerRebalanceListener {
   private final Map<String, String> options = new HashMap<>();
   private boolean isReady;
 
-  /** Fails on a value that starts with "undecodable". */
+  /** Fails as Confluent's deserializers do on "undecodable" and "unreachable". */
   static final class Picky extends ByteArrayDeserializer {
+    private final Set<String> met = ConcurrentHashMap.newKeySet();
+
     @Override
     public byte[] deserialize(String topic, byte[] data) {
       if (text(data).startsWith("undecodable")) {
         throw new SerializationException("boom");
+      }
+      if (text(data).startsWith("unreachable") && met.add(text(data))) {
+        throw new SerializationException("Error retrieving a schema", new ConnectException("boom"));
       }
       return data;
     }
@@ -112,7 +120,7 @@ final class Scenario implements ConsumerRebalanceListener {
     line.addProperty("topic", delivery.originalTopic());
     line.addProperty("offset", delivery.originalOffset());
     line.addProperty("timestamp_ms", delivery.originalTimestamp());
-    line.addProperty("read_from", delivery.topic());
+    line.addProperty("record_topic", delivery.topic());
     line.addProperty("key", base64(delivery.key()));
     line.addProperty("value", base64(delivery.value()));
     print(line);

@@ -1,9 +1,14 @@
 package io.retryd.drivers;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import io.retryd.Delivery;
 import io.retryd.spring.RetrydListeners;
+import java.util.Arrays;
 import java.util.List;
+import java.util.stream.StreamSupport;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.clients.consumer.ConsumerRecords;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 import org.springframework.context.annotation.AnnotationConfigApplicationContext;
 import org.springframework.context.annotation.Bean;
@@ -14,9 +19,15 @@ import org.springframework.kafka.core.DefaultKafkaConsumerFactory;
 import org.springframework.kafka.listener.BatchListenerFailedException;
 import org.springframework.kafka.listener.ContainerProperties;
 import org.springframework.kafka.support.Acknowledgment;
+import org.springframework.kafka.support.KafkaHeaders;
+import org.springframework.kafka.support.converter.BatchMessagingMessageConverter;
 import org.springframework.kafka.support.serializer.ErrorHandlingDeserializer;
+import org.springframework.messaging.handler.annotation.Header;
 
-/** Runs a scenario in a Kafka listener: of records, or with --batch [--manual] of batches. */
+/**
+ * Runs a scenario in a Kafka listener: of records, or with --batch [--manual] of batches. It leaves
+ * out the value of --filter.
+ */
 @EnableKafka
 final class SpringDriver {
   private static final String TOPIC = "#{@scenario.option('--topic')}";
@@ -48,6 +59,13 @@ final class SpringDriver {
                 : new Scenario.Picky()));
     factory.setContainerCustomizer(
         container -> container.getContainerProperties().setConsumerRebalanceListener(scenario));
+    BatchMessagingMessageConverter converter = new BatchMessagingMessageConverter();
+    converter.setRawRecordHeader(true);
+    factory.setBatchMessageConverter(converter);
+    if (scenario.has("--filter")) {
+      factory.setRecordFilterStrategy(
+          record -> Arrays.equals(record.value(), scenario.option("--filter").getBytes(UTF_8)));
+    }
     if (scenario.has("--manual")) {
       factory.getContainerProperties().setAckMode(ContainerProperties.AckMode.MANUAL);
     }
@@ -61,16 +79,32 @@ final class SpringDriver {
     return scenario.has("--manual") ? ManualBatches.class : Batches.class;
   }
 
+  private static void agree(List<ConsumerRecord<byte[], byte[]>> records, List<String> topics) {
+    if (!records.stream().map(ConsumerRecord::topic).toList().equals(topics)) {
+      throw new AssertionError("the received-topic header says " + topics);
+    }
+  }
+
   record Records(Scenario scenario) {
     @KafkaListener(topics = TOPIC)
-    void listen(ConsumerRecord<byte[], byte[]> record) {
+    void listen(
+        ConsumerRecord<byte[], byte[]> record, @Header(KafkaHeaders.RECEIVED_TOPIC) String topic) {
+      agree(List.of(record), List.of(topic));
       scenario.handle(Delivery.of(record));
     }
   }
 
   record Batches(Scenario scenario) {
     @KafkaListener(topics = TOPIC, batch = "true")
-    void listen(List<ConsumerRecord<byte[], byte[]>> records) {
+    void listen(
+        List<byte[]> values,
+        @Header(KafkaHeaders.RAW_DATA) List<ConsumerRecord<byte[], byte[]>> records,
+        @Header(KafkaHeaders.RECEIVED_TOPIC) List<String> topics) {
+      agree(records, topics);
+      handle(records);
+    }
+
+    void handle(List<ConsumerRecord<byte[], byte[]>> records) {
       for (int i = 0; i < records.size(); i++) {
         try {
           scenario.handle(Delivery.of(records.get(i)));
@@ -85,8 +119,8 @@ final class SpringDriver {
 
   record ManualBatches(Scenario scenario) {
     @KafkaListener(topics = TOPIC, batch = "true")
-    void listen(List<ConsumerRecord<byte[], byte[]>> records, Acknowledgment acknowledgment) {
-      new Batches(scenario).listen(records);
+    void listen(ConsumerRecords<byte[], byte[]> batch, Acknowledgment acknowledgment) {
+      new Batches(scenario).handle(StreamSupport.stream(batch.spliterator(), false).toList());
       acknowledgment.acknowledge();
     }
   }

@@ -1,12 +1,10 @@
 package io.retryd.spring;
 
+import static io.retryd.spring.Batches.erased;
+
 import io.retryd.Delivery;
-import io.retryd.NeverRetryException;
 import io.retryd.RetryConsumer;
-import java.util.ArrayList;
-import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Map;
 import org.apache.kafka.clients.consumer.Consumer;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.ConsumerRecords;
@@ -14,16 +12,12 @@ import org.apache.kafka.common.TopicPartition;
 import org.springframework.kafka.KafkaException;
 import org.springframework.kafka.listener.AbstractMessageListenerContainer;
 import org.springframework.kafka.listener.BatchInterceptor;
-import org.springframework.kafka.listener.BatchListenerFailedException;
 import org.springframework.kafka.listener.CommonErrorHandler;
 import org.springframework.kafka.listener.CompositeBatchInterceptor;
 import org.springframework.kafka.listener.CompositeRecordInterceptor;
 import org.springframework.kafka.listener.ContainerProperties;
-import org.springframework.kafka.listener.ExceptionClassifier;
-import org.springframework.kafka.listener.ListenerExecutionFailedException;
 import org.springframework.kafka.listener.MessageListenerContainer;
 import org.springframework.kafka.listener.RecordInterceptor;
-import org.springframework.kafka.listener.adapter.AsyncRepliesAware;
 
 /**
  * Tells a container's RetryConsumer how each record fared. The container then commits as if all had
@@ -48,14 +42,17 @@ final class ContainerHooks implements CommonErrorHandler {
                   .formatted(container.getListenerId(), unsupported)
               + " in RetrydListeners");
     }
+    if (properties.getMessageListener() != null) {
+      properties.setMessageListener(AsOriginal.around(properties.getMessageListener()));
+    }
     container.setCommonErrorHandler(
         new ContainerHooks(properties.getAckMode().name().startsWith("MANUAL")));
-    RecordInterceptor<K, V> forRecords = container.getRecordInterceptor();
+    RecordInterceptor<K, V> forRecords = Fields.read(container, "recordInterceptor");
     container.setRecordInterceptor(
         forRecords == null
             ? new ForRecords<>()
             : new CompositeRecordInterceptor<>(new ForRecords<>(), forRecords));
-    BatchInterceptor<K, V> forBatches = container.getBatchInterceptor();
+    BatchInterceptor<K, V> forBatches = Fields.read(container, "batchInterceptor");
     container.setBatchInterceptor(
         forBatches == null
             ? new ForBatches<>()
@@ -68,9 +65,8 @@ final class ContainerHooks implements CommonErrorHandler {
         || properties.getTransactionManager() != null) {
       return "its container has a transaction manager, which would commit a failed attempt's work";
     }
-    if (properties.getMessageListener() instanceof AsyncRepliesAware listener
-        && listener.isAsyncReplies()) {
-      return "it is asynchronous, and Spring acknowledges such a record before telling its failure";
+    if (!Synchronous.enforceOn(properties.getMessageListener())) {
+      return "it is asynchronous, so its record would be committed before its work is done";
     }
     return null;
   }
@@ -81,7 +77,7 @@ final class ContainerHooks implements CommonErrorHandler {
       ConsumerRecord<?, ?> record,
       Consumer<?, ?> consumer,
       MessageListenerContainer container) {
-    retrying(consumer).failed(erased(record), blamed(error));
+    retrying(consumer).failed(erased(record), Blame.errorIn(error));
     return true;
   }
 
@@ -92,7 +88,7 @@ final class ContainerHooks implements CommonErrorHandler {
       List<ConsumerRecord<?, ?>> records,
       Consumer<?, ?> consumer,
       MessageListenerContainer container) {
-    ConsumerRecords<?, ?> unread = batchOf(records);
+    ConsumerRecords<?, ?> unread = Batches.of(records);
     for (TopicPartition partition : unread.partitions()) {
       if (consumer.assignment().contains(partition)) {
         consumer.seek(partition, unread.records(partition).get(0).offset());
@@ -109,7 +105,7 @@ final class ContainerHooks implements CommonErrorHandler {
       Consumer<?, ?> consumer,
       MessageListenerContainer container,
       Runnable invokeListener) {
-    handleRemaining(error, listOf(batch), consumer, container);
+    handleRemaining(error, Batches.listOf(batch), consumer, container);
   }
 
   /**
@@ -124,9 +120,9 @@ final class ContainerHooks implements CommonErrorHandler {
       Consumer<?, ?> consumer,
       MessageListenerContainer container,
       Runnable invokeListener) {
-    List<ConsumerRecord<?, ?>> rest = failAndReturnRest(error, listOf(batch), consumer);
+    List<ConsumerRecord<?, ?>> rest = failAndReturnRest(error, Batches.listOf(batch), consumer);
     while (!rest.isEmpty() && !isManualAck) {
-      REST.set(batchOf(rest));
+      REST.set(Batches.of(rest));
       try {
         invokeListener.run();
         rest = List.of();
@@ -136,7 +132,7 @@ final class ContainerHooks implements CommonErrorHandler {
         REST.remove();
       }
     }
-    return (ConsumerRecords<K, V>) batchOf(rest);
+    return (ConsumerRecords<K, V>) Batches.of(rest);
   }
 
   @Override
@@ -149,74 +145,15 @@ final class ContainerHooks implements CommonErrorHandler {
   private static List<ConsumerRecord<?, ?>> failAndReturnRest(
       Exception error, List<ConsumerRecord<?, ?>> records, Consumer<?, ?> consumer) {
     RetryConsumer<Object, Object> retrying = retrying(consumer);
-    Throwable blamed = blamed(error);
-    int index = failedIndex(error, records);
-    if (index < 0 || index >= records.size()) {
+    Throwable blamed = Blame.errorIn(error);
+    int index = Blame.indexIn(error, records);
+    if (index < 0) {
       records.forEach(record -> retrying.failed(erased(record), blamed));
       return List.of();
     }
     records.subList(0, index).forEach(record -> retrying.handled(erased(record)));
     retrying.failed(erased(records.get(index)), blamed);
     return records.subList(index + 1, records.size());
-  }
-
-  private static int failedIndex(Exception error, List<ConsumerRecord<?, ?>> records) {
-    if (!(withoutSpringWrappers(error) instanceof BatchListenerFailedException named)) {
-      return -1;
-    }
-    ConsumerRecord<?, ?> failed = named.getRecord();
-    if (failed == null) {
-      return named.getIndex();
-    }
-    for (int i = 0; i < records.size(); i++) {
-      ConsumerRecord<?, ?> each = records.get(i);
-      if (each.offset() == failed.offset() && partitionOf(each).equals(partitionOf(failed))) {
-        return i;
-      }
-    }
-    return -1;
-  }
-
-  /** The listener's own exception. What Spring never retries is not retried here either. */
-  private static Throwable blamed(Exception error) {
-    Throwable thrown = withoutSpringWrappers(error);
-    Throwable cause =
-        thrown instanceof BatchListenerFailedException && thrown.getCause() != null
-            ? thrown.getCause()
-            : thrown;
-    boolean isFatal =
-        ExceptionClassifier.defaultFatalExceptionsList().stream()
-            .anyMatch(type -> type.isInstance(cause));
-    return isFatal ? new NeverRetryException(cause) : cause;
-  }
-
-  private static Throwable withoutSpringWrappers(Throwable error) {
-    return error instanceof ListenerExecutionFailedException && error.getCause() != null
-        ? withoutSpringWrappers(error.getCause())
-        : error;
-  }
-
-  private static List<ConsumerRecord<?, ?>> listOf(ConsumerRecords<?, ?> batch) {
-    List<ConsumerRecord<?, ?>> records = new ArrayList<>(batch.count());
-    batch.forEach(records::add);
-    return records;
-  }
-
-  private static ConsumerRecords<?, ?> batchOf(List<ConsumerRecord<?, ?>> records) {
-    Map<TopicPartition, List<ConsumerRecord<Object, Object>>> grouped = new LinkedHashMap<>();
-    for (ConsumerRecord<?, ?> record : records) {
-      grouped.computeIfAbsent(partitionOf(record), unused -> new ArrayList<>()).add(erased(record));
-    }
-    return new ConsumerRecords<>(grouped, Map.of());
-  }
-
-  private static TopicPartition partitionOf(ConsumerRecord<?, ?> record) {
-    return new TopicPartition(record.topic(), record.partition());
-  }
-
-  @SuppressWarnings("unchecked") // Its key and value are not looked at.
-  private static ConsumerRecord<Object, Object> erased(ConsumerRecord<?, ?> record) {
-    return (ConsumerRecord<Object, Object>) record;
   }
 
   @SuppressWarnings("unchecked") // RetryConsumerFactory made it.

@@ -10,7 +10,6 @@ import org.apache.kafka.clients.consumer.ConsumerConfig;
 import org.apache.kafka.common.config.ConfigDef;
 import org.apache.kafka.common.serialization.Deserializer;
 import org.springframework.beans.BeanUtils;
-import org.springframework.beans.DirectFieldAccessor;
 import org.springframework.kafka.core.ConsumerFactory;
 import org.springframework.kafka.core.DefaultKafkaConsumerFactory;
 
@@ -82,12 +81,11 @@ record RetryConsumerFactory<K, V>(ConsumerFactory<K, V> theirs, Function<String,
     if (given == null || configuresDeserializers()) {
       deserializer.configure(config, isKey);
     }
-    return ThrowingDeserializer.around(deserializer);
+    return new ThrowingDeserializer<>(deserializer);
   }
 
   private boolean configuresDeserializers() {
     return theirs instanceof DefaultKafkaConsumerFactory
-        && Boolean.TRUE.equals(
-            new DirectFieldAccessor(theirs).getPropertyValue("configureDeserializers"));
+        && Fields.<Boolean>read(theirs, "configureDeserializers");
   }
 }

@@ -4,7 +4,6 @@ import io.retryd.Retryd;
 import java.util.List;
 import java.util.Objects;
 import java.util.function.Function;
-import org.springframework.beans.DirectFieldAccessor;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.kafka.config.AbstractKafkaListenerContainerFactory;
 import org.springframework.kafka.config.ContainerCustomizer;
@@ -46,10 +45,7 @@ public final class RetrydListeners implements BeanPostProcessor {
       AbstractKafkaListenerContainerFactory<C, K, V> factory) {
     factory.setConsumerFactory(new RetryConsumerFactory<>(factory.getConsumerFactory(), settings));
     // The application's customizer has no getter, and must not be lost.
-    @SuppressWarnings("unchecked")
-    ContainerCustomizer<K, V, C> theirs =
-        (ContainerCustomizer<K, V, C>)
-            new DirectFieldAccessor(factory).getPropertyValue("containerCustomizer");
+    ContainerCustomizer<K, V, C> theirs = Fields.read(factory, "containerCustomizer");
     factory.setContainerCustomizer(
         container -> {
           if (theirs != null) {

@@ -1,32 +1,21 @@
 package io.retryd.spring;
 
-import io.retryd.NeverRetryException;
+import java.nio.ByteBuffer;
+import java.util.stream.Stream;
+import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.header.Header;
 import org.apache.kafka.common.header.Headers;
 import org.apache.kafka.common.serialization.Deserializer;
 import org.springframework.core.log.LogAccessor;
 import org.springframework.kafka.support.KafkaUtils;
-import org.springframework.kafka.support.serializer.ErrorHandlingDeserializer;
 import org.springframework.kafka.support.serializer.SerializationUtils;
 
 /**
- * Throws the failure that an ErrorHandlingDeserializer hides in a header. A listener would take its
- * null for a tombstone.
+ * Throws the failure that an ErrorHandlingDeserializer hides in a header, also one that another
+ * deserializer delegates to. A listener would take its null for a tombstone.
  */
-record ThrowingDeserializer<T>(Deserializer<T> hiding, String headerName)
-    implements Deserializer<T> {
+record ThrowingDeserializer<T>(Deserializer<T> hiding) implements Deserializer<T> {
   private static final LogAccessor LOG = new LogAccessor(ThrowingDeserializer.class);
-
-  static <T> Deserializer<T> around(Deserializer<T> deserializer) {
-    if (!(deserializer instanceof ErrorHandlingDeserializer<T> hiding)) {
-      return deserializer;
-    }
-    return new ThrowingDeserializer<>(
-        hiding,
-        hiding.isForKey()
-            ? KafkaUtils.KEY_DESERIALIZER_EXCEPTION_HEADER
-            : KafkaUtils.VALUE_DESERIALIZER_EXCEPTION_HEADER);
-  }
 
   @Override
   public T deserialize(String topic, byte[] data) {
@@ -35,13 +24,32 @@ record ThrowingDeserializer<T>(Deserializer<T> hiding, String headerName)
 
   @Override
   public T deserialize(String topic, Headers headers, byte[] data) {
-    T result = hiding.deserialize(topic, headers, data);
-    Header failure = headers.lastHeader(headerName);
-    if (result != null || failure == null) {
+    Header[] before = headers.toArray();
+    return unlessFailed(hiding.deserialize(topic, headers, data), before, headers);
+  }
+
+  @Override
+  public T deserialize(String topic, Headers headers, ByteBuffer data) {
+    Header[] before = headers.toArray();
+    return unlessFailed(hiding.deserialize(topic, headers, data), before, headers);
+  }
+
+  /** A header that came with the record is about someone else's failure. */
+  private T unlessFailed(T result, Header[] before, Headers after) {
+    if (result != null) {
       return result;
     }
-    Throwable error = SerializationUtils.byteArrayToDeserializationException(LOG, failure);
-    throw new NeverRetryException(error == null ? null : error.getCause());
+    for (Header header : after) {
+      if (header.key().startsWith(KafkaUtils.DESERIALIZER_EXCEPTION_HEADER_PREFIX)
+          && Stream.of(before).noneMatch(each -> each == header)) {
+        Throwable told = SerializationUtils.byteArrayToDeserializationException(LOG, header);
+        if (told != null && told.getCause() instanceof RuntimeException thrown) {
+          throw thrown;
+        }
+        throw new KafkaException("the deserializer failed", told);
+      }
+    }
+    return null;
   }
 
   @Override

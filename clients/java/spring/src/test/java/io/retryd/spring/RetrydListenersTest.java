@@ -11,28 +11,43 @@ import io.retryd.NeverRetryException;
 import io.retryd.RetryConsumer;
 import io.retryd.Retryd;
 import java.lang.reflect.Proxy;
+import java.net.ConnectException;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionStage;
+import java.util.concurrent.Flow;
 import org.apache.kafka.clients.consumer.CommitFailedException;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.ConsumerRecords;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.errors.SerializationException;
+import org.apache.kafka.common.header.internals.RecordHeaders;
+import org.apache.kafka.common.serialization.Deserializer;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.context.annotation.AnnotationConfigApplicationContext;
 import org.springframework.kafka.KafkaException;
 import org.springframework.kafka.annotation.EnableKafka;
+import org.springframework.kafka.annotation.KafkaHandler;
 import org.springframework.kafka.annotation.KafkaListener;
 import org.springframework.kafka.config.ConcurrentKafkaListenerContainerFactory;
+import org.springframework.kafka.config.KafkaListenerEndpointRegistry;
 import org.springframework.kafka.core.DefaultKafkaConsumerFactory;
 import org.springframework.kafka.core.DefaultKafkaProducerFactory;
 import org.springframework.kafka.listener.BatchListenerFailedException;
 import org.springframework.kafka.listener.CommonErrorHandler;
 import org.springframework.kafka.listener.ListenerExecutionFailedException;
+import org.springframework.kafka.listener.MessageListener;
+import org.springframework.kafka.support.converter.ConversionException;
+import org.springframework.kafka.support.serializer.ErrorHandlingDeserializer;
 import org.springframework.kafka.transaction.KafkaTransactionManager;
 import org.springframework.messaging.converter.MessageConversionException;
+import org.springframework.scheduling.annotation.Async;
 
 /** What the bean does to containers. None is started. */
 class RetrydListenersTest {
@@ -64,10 +79,43 @@ class RetrydListenersTest {
               });
 
   @EnableKafka
-  static class Asynchronous {
+  static class Enabled {}
+
+  record ReturnsFuture() {
     @KafkaListener(id = "later", topics = "orders", autoStartup = "false")
     CompletableFuture<Void> listen(String order) {
-      return CompletableFuture.completedFuture(null);
+      return null;
+    }
+  }
+
+  record ReturnsPublisher() {
+    @KafkaListener(id = "later", topics = "orders", autoStartup = "false", batch = "true")
+    Flow.Publisher<Void> listen(List<String> orders) {
+      return null;
+    }
+  }
+
+  record RunsElsewhere() {
+    @Async
+    @KafkaListener(id = "later", topics = "orders", autoStartup = "false")
+    void listen(String order) {}
+  }
+
+  @KafkaListener(id = "later", topics = "orders", autoStartup = "false")
+  record OneOfSeveral() {
+    @KafkaHandler
+    void listen(Integer order) {}
+
+    @KafkaHandler
+    CompletionStage<Void> listen(String order) {
+      return null;
+    }
+  }
+
+  record HidesItsFuture() {
+    @KafkaListener(id = "later", topics = "orders", autoStartup = "false")
+    Object listen(String order) {
+      return new CompletableFuture<>();
     }
   }
 
@@ -75,17 +123,31 @@ class RetrydListenersTest {
     factory.setConsumerFactory(new DefaultKafkaConsumerFactory<>(Map.of()));
   }
 
+  @ParameterizedTest
+  @ValueSource(
+      classes = {
+        ReturnsFuture.class,
+        ReturnsPublisher.class,
+        RunsElsewhere.class,
+        OneOfSeveral.class
+      })
+  void asynchronousListenerIsRefusedEvenBehindFilter(Class<?> listener) {
+    factory.setRecordFilterStrategy(record -> false);
+    String message = assertThrows(IllegalStateException.class, () -> start(listener)).getMessage();
+    assertTrue(message.contains("later: it is asynchronous"), message);
+  }
+
   @Test
-  void asynchronousListenerIsRefused() {
-    try (var context = new AnnotationConfigApplicationContext()) {
-      context.registerBean(RetrydListeners.class, () -> new RetrydListeners());
-      context.registerBean(
-          "kafkaListenerContainerFactory",
-          ConcurrentKafkaListenerContainerFactory.class,
-          () -> factory);
-      context.register(Asynchronous.class);
-      String message = assertThrows(IllegalStateException.class, context::refresh).getMessage();
-      assertTrue(message.contains("later: it is asynchronous"), message);
+  @SuppressWarnings("unchecked")
+  void undeclaredFutureStopsTheContainer() {
+    try (var context = start(HidesItsFuture.class)) {
+      var container =
+          context.getBean(KafkaListenerEndpointRegistry.class).getListenerContainer("later");
+      var listener =
+          (MessageListener<String, String>) container.getContainerProperties().getMessageListener();
+      Error error =
+          assertThrows(Error.class, () -> listener.onMessage(records.get(0), null, consumer));
+      assertTrue(error.getMessage().contains("before its work was done"), error.getMessage());
     }
   }
 
@@ -125,6 +187,28 @@ class RetrydListenersTest {
   }
 
   @Test
+  void conversionErrorIsRetriedUnlessItsCauseIsTheBytes() {
+    Exception away = new ConversionException("no schema", new ConnectException());
+    assertSame(away, Blame.errorIn(fromListener(away)));
+    Exception bad = new ConversionException("no number", new NumberFormatException());
+    assertInstanceOf(NeverRetryException.class, Blame.errorIn(fromListener(bad)));
+  }
+
+  @Test
+  void hiddenDeserializerFailureIsThrownAsItWas() {
+    Deserializer<String> away =
+        (topic, data) -> {
+          throw new SerializationException("no schema", new ConnectException());
+        };
+    var deserializer = new ThrowingDeserializer<>(new ErrorHandlingDeserializer<>(away));
+    Exception error =
+        assertThrows(
+            SerializationException.class,
+            () -> deserializer.deserialize("orders", new RecordHeaders(), ByteBuffer.allocate(1)));
+    assertInstanceOf(ConnectException.class, error.getCause());
+  }
+
+  @Test
   void batchErrorThatNamesNoRecordOfTheBatchFailsThemAll() {
     CommonErrorHandler handler = install();
     Exception cause = new IllegalStateException();
@@ -144,6 +228,18 @@ class RetrydListenersTest {
         KafkaException.class,
         () -> handler.handleBatch(new CommitFailedException(), batch, consumer, null, null));
     assertEquals(List.of(List.of("seek", PARTITION, 5L)), calls);
+  }
+
+  private AnnotationConfigApplicationContext start(Class<?> listener) {
+    var context = new AnnotationConfigApplicationContext();
+    context.registerBean(RetrydListeners.class, () -> new RetrydListeners());
+    context.registerBean(
+        "kafkaListenerContainerFactory",
+        ConcurrentKafkaListenerContainerFactory.class,
+        () -> factory);
+    context.register(Enabled.class, listener);
+    context.refresh();
+    return context;
   }
 
   private CommonErrorHandler install() {

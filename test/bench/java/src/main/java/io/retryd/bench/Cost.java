@@ -1,5 +1,6 @@
 package io.retryd.bench;
 
+import io.retryd.Policy;
 import io.retryd.RetryConsumer;
 import io.retryd.Retryd;
 import java.time.Duration;
@@ -37,8 +38,9 @@ public final class Cost {
     Cost cost = new Cost(Long.parseLong(args[5]));
     Map<String, Object> config = Settings.consumer(args[1], args[3]);
     if (args[0].equals("library")) {
+      Policy policy = Policy.TIERED.to(Policy.Destination.ORIGINAL_TOPIC);
       RetryConsumer<byte[], byte[]> consumer =
-          Retryd.builder(args[3]).prefix(args[4]).build().consumer(config, null, null);
+          Retryd.builder(args[3]).policy(policy).prefix(args[4]).build().consumer(config, null, null);
       consumer.subscribe(List.of(args[2]));
       consumer.run(cost::handle);
       return;
