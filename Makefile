@@ -30,6 +30,8 @@ LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS)
 
 SOURCES := $(wildcard modules/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
+# What does no I/O, for the test programs that need no more.
+PURE_OBJECTS := $(filter $(addsuffix /%,$(addprefix $(BUILD)/obj/modules/,base config wire rules)),$(OBJECTS))
 
 $(BUILD)/retryd: $(BUILD)/obj/main.o $(OBJECTS)
 	$(LINK) -o $@ $^ $(LIBS)

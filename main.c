@@ -1,6 +1,6 @@
 /* Picks the command. */
 #include "cli/command.h"
-#include "kafka/client.h"
+#include "sys/client.h"
 
 static const struct command {
     const char *name;

@@ -48,7 +48,7 @@ void log_write(enum log_level level, json_t *fields, const char *format, ...)
     g_autofree char *raw = g_strdup_vprintf(format, args);
     va_end(args);
     g_autofree char *message = g_utf8_make_valid(raw, -1);
-    g_autofree char *time = units_format_time(clock_wall_ms());
+    g_autofree char *time = units_format_time(g_get_real_time() / 1000);
 
     g_autoptr(GString) line = g_string_new(NULL);
     if (as_text) {
@@ -70,7 +70,7 @@ bool log_gate_pass(struct log_gate *gate, enum log_level level)
     if (least_level == LOG_LEVEL_DEBUG)
         return true;
 
-    int64_t now_ms = clock_steady_ms();
+    int64_t now_ms = g_get_monotonic_time() / 1000;
     if (now_ms - gate->opened_ms >= SECOND_MS) {
         if (gate->asked > LOG_GATE_LINES)
             log_write(level, NULL,
@@ -83,7 +83,7 @@ bool log_gate_pass(struct log_gate *gate, enum log_level level)
 
 bool log_is_due(int64_t *logged_ms)
 {
-    int64_t now_ms = clock_steady_ms();
+    int64_t now_ms = g_get_monotonic_time() / 1000;
     if (*logged_ms != 0 && now_ms - *logged_ms < 30 * SECOND_MS)
         return false;
     *logged_ms = now_ms;

@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "kafka/client.h"
+#include "sys/client.h"
 
 /* What is valid, but may not be what was meant. */
 static void print_notes(const struct config *config)

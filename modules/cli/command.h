@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-#include "base/config.h"
+#include "config/config.h"
 
 enum { EXIT_USAGE = 2 };
 

@@ -1,9 +1,9 @@
 /* `retryd pause` and `retryd resume`: hold and let go of a target, on every instance. */
-#include "base/options.h"
 #include "cli/action.h"
 #include "cli/command.h"
 #include "cli/reply.h"
 #include "cli/screen.h"
+#include "config/options.h"
 
 /* Any name can be paused, so a misspelt one would hold nothing, unnoticed. */
 static void note_if_unknown(struct invocation *call, const char *topic)
@@ -20,7 +20,7 @@ static void note_if_unknown(struct invocation *call, const char *topic)
 
 static int set_paused(struct invocation *call, bool is_paused)
 {
-    if (call->argument_count != 1 || !options_is_topic_name(slice_of(call->arguments[0])))
+    if (call->argument_count != 1 || !is_topic_name(slice_of(call->arguments[0])))
         return MISUSE(call, "give one topic's name; `retryd status` lists the targets");
     const char *topic = call->arguments[0];
     g_autofree char *path = g_strconcat("/pauses/", topic, NULL);

@@ -2,11 +2,12 @@
 
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/log.h"
-#include "base/notify.h"
 #include "cli/command.h"
 #include "http/server.h"
+#include "io/loop.h"
+#include "sys/client.h"
+#include "sys/notify.h"
 
 enum { CLOSE_DEADLINE_S = 5, REBUILDS_MAX = 3 };
 
@@ -18,18 +19,18 @@ struct process {
     struct task report;
 };
 
-static struct service *current_service;
+static struct instance *current_instance;
 
-struct service *run_current_service(void)
+struct instance *run_current_instance(void)
 {
-    return current_service;
+    return current_instance;
 }
 
 /* Tells systemd that the loop still turns, and how the service is. */
 static void report(void *context)
 {
     struct process *process = context;
-    const char *reason = service_unready_reason(current_service);
+    const char *reason = node_unready_reason(current_instance);
     g_autofree char *state = g_strdup_printf(
         "WATCHDOG=1\nSTATUS=%s%s", reason ? "not ready: " : "ready", reason ? reason : "");
     notify_send(state);
@@ -45,7 +46,7 @@ static void on_stop(struct ev_loop *loop, ev_signal *watcher, int events)
         log_info("stopping");
     process->is_stopping = true;
     notify_send("STOPPING=1");
-    service_stop(current_service);
+    node_stop(current_instance);
 }
 
 static void reload(struct process *process)
@@ -61,7 +62,7 @@ static void reload(struct process *process)
         log_error("keeping the old configuration: %s", err.text);
         return;
     }
-    service_reload(current_service, fresh);
+    node_reload(current_instance, fresh);
     config_free(fresh);
     log_info("reloaded the [target:NAME] sections; other changes need a restart");
 }
@@ -84,14 +85,14 @@ static void exit_failed(int signal)
     _exit(EXIT_FAILURE);
 }
 
-static enum service_end serve(struct process *process, const struct route *extra_routes)
+static enum instance_end serve(struct process *process, const struct route *extra_routes)
 {
     struct error err;
-    struct service *service = current_service = service_open(process->config, &err);
-    struct http *http = service ? http_open(service, &process->access, extra_routes, &err) : NULL;
+    struct instance *instance = current_instance = node_open(process->config, &err);
+    struct http *http = instance ? http_open(instance, &process->access, extra_routes, &err) : NULL;
     if (!http) {
         log_error("%s", err.text);
-    } else if (service->end == SERVICE_RUNNING) {
+    } else if (instance->end == INSTANCE_RUNNING) {
         log_info("retryd %s listens on http://%s", RETRYD_VERSION, process->config->listen.text);
         /* Not /readyz: a machine must be able to boot while the broker is away. */
         notify_send("READY=1");
@@ -99,13 +100,14 @@ static enum service_end serve(struct process *process, const struct route *extra
         ev_run(EV_DEFAULT, 0);
         task_stop(&process->report);
     }
-    if (!service)
-        return SERVICE_FAILED;
+    if (!instance)
+        return INSTANCE_FAILED;
 
-    enum service_end end = http ? service->end : SERVICE_FAILED;
-    signal(SIGALRM, end == SERVICE_STOPPED || end == SERVICE_GAVE_UP ? exit_cleanly : exit_failed);
-    alarm(end == SERVICE_GAVE_UP ? 1 : CLOSE_DEADLINE_S);
-    service_close(g_steal_pointer(&current_service));
+    enum instance_end end = http ? instance->end : INSTANCE_FAILED;
+    signal(SIGALRM,
+           end == INSTANCE_STOPPED || end == INSTANCE_GAVE_UP ? exit_cleanly : exit_failed);
+    alarm(end == INSTANCE_GAVE_UP ? 1 : CLOSE_DEADLINE_S);
+    node_close(g_steal_pointer(&current_instance));
     alarm(0);
     http_close(http);
     return end;
@@ -118,6 +120,10 @@ int run_service(struct config *config, const char *path, const struct route *ext
     if (access_load(&process.access, config, &err) != 0)
         return cli_fail(EXIT_USAGE, "%s", err.text);
 
+    const char *shortfall = kafka_shortfall(config);
+    if (shortfall)
+        log_warn("%s, and this is %s", shortfall, kafka_version());
+
     task_init(&process.report, report, &process);
     signal(SIGPIPE, SIG_IGN);
     static const int numbers[] = { SIGTERM, SIGINT, SIGHUP };
@@ -129,17 +135,17 @@ int run_service(struct config *config, const char *path, const struct route *ext
     }
 
     /* A disk that spoils one new store after another must not be filled with them. */
-    enum service_end end = SERVICE_CORRUPT;
-    for (int rebuilds = 0; end == SERVICE_CORRUPT && rebuilds < REBUILDS_MAX;) {
+    enum instance_end end = INSTANCE_CORRUPT;
+    for (int rebuilds = 0; end == INSTANCE_CORRUPT && rebuilds < REBUILDS_MAX;) {
         int64_t started_ms = clock_steady_ms();
-        end = process.is_stopping ? SERVICE_STOPPED : serve(&process, extra_routes);
+        end = process.is_stopping ? INSTANCE_STOPPED : serve(&process, extra_routes);
         rebuilds = clock_steady_ms() - started_ms < MINUTE_MS ? rebuilds + 1 : 0;
     }
 
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
         ev_signal_stop(EV_DEFAULT, &signals[i]);
     access_clear(&process.access);
-    return end == SERVICE_STOPPED || end == SERVICE_GAVE_UP ? EXIT_SUCCESS : EXIT_FAILURE;
+    return end == INSTANCE_STOPPED || end == INSTANCE_GAVE_UP ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int run_main(int argc, char **argv)

@@ -9,6 +9,6 @@
 int run_service(struct config *config, const char *path, const struct route *extra_routes);
 
 /* The service that it is running, or NULL. It changes when a corrupt store is rebuilt. */
-struct service *run_current_service(void);
+struct instance *run_current_instance(void);
 
 #endif

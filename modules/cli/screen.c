@@ -4,7 +4,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "io/loop.h"
 
 enum { DEFAULT_COLUMNS = 80 };
 
@@ -158,7 +158,7 @@ struct phrase screen_span(int64_t span_ms)
 struct phrase screen_moment(int64_t at_ms)
 {
     struct phrase phrase;
-    int64_t ahead_ms = MAX(at_ms, 0) - clock_wall_ms();
+    int64_t ahead_ms = MAX(at_ms, 0) - clock_system_ms();
     g_snprintf(phrase.text, sizeof phrase.text, ahead_ms > 0 ? "in %s" : "%s ago",
                screen_span(ABS(ahead_ms)).text);
     return phrase;

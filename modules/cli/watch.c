@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <signal.h>
 
-#include "base/clock.h"
 #include "cli/reply.h"
 #include "cli/screen.h"
+#include "io/loop.h"
 
 enum { POLL_MIN_MS = 10, POLL_MAX_MS = 250, LINE_EVERY_MS = 10000, BAR_WIDTH = 24 };
 

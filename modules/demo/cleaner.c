@@ -1,6 +1,6 @@
 #include "demo/cleaner.h"
 
-#include "service/job.h"
+#include "dead/job.h"
 
 static bool is_running(const struct jobs *jobs, int64_t id)
 {
@@ -25,17 +25,17 @@ static int64_t time_at(struct db *db, int64_t rank)
     return dead_time_ms(seq);
 }
 
-void cleaner_run(struct service *service, int64_t *job)
+void cleaner_run(struct instance *instance, int64_t *job)
 {
-    int64_t count = dead_totals(service->db).count;
-    if (service_check_store(service) != 0 || count <= CLEANER_DEAD_LETTERS_MAX ||
-        jobs_are_full(service->jobs) || is_running(service->jobs, *job))
+    int64_t count = dead_totals(instance->db).count;
+    if (instance_check_store(instance) != 0 || count <= CLEANER_DEAD_LETTERS_MAX ||
+        jobs_are_full(instance->jobs) || is_running(instance->jobs, *job))
         return;
 
     g_autofree char *until =
-        units_format_time(time_at(service->db, count - CLEANER_DEAD_LETTERS_MAX / 2) + 1);
+        units_format_time(time_at(instance->db, count - CLEANER_DEAD_LETTERS_MAX / 2) + 1);
     json_auto_t *order = json_pack("{s:s, s:{s:s}}", "action", "discard", "filter", "until", until);
-    const struct job *started = jobs_start(service->jobs, order, "demo");
+    const struct job *started = jobs_start(instance->jobs, order, "demo");
     if (started)
         *job = job_id(started);
 }

@@ -1,5 +1,7 @@
 #include "demo/demo.h"
 
+#include <ev.h>
+
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/run.h"
@@ -9,7 +11,7 @@
 #include "demo/stage.h"
 #include "demo/story.h"
 #include "demo/traffic.h"
-#include "service/survey.h"
+#include "retry/survey.h"
 #include "store/dead.h"
 
 enum { TICK_MS = 20, REPORT_MS = 5000, FIRST_FAILURE_PERCENT = 30, FIRST_TRAFFIC_PER_S = 10 };
@@ -17,24 +19,24 @@ enum { TICK_MS = 20, REPORT_MS = 5000, FIRST_FAILURE_PERCENT = 30, FIRST_TRAFFIC
 static void report(void *context)
 {
     struct demo *demo = context;
-    struct service *service = run_current_service();
-    if (service->is_stopping)
+    struct instance *instance = run_current_instance();
+    if (instance->is_stopping)
         return;
 
     struct survey survey;
-    survey_init(&survey, SURVEY_HEADS);
-    if (survey_step(&survey, service))
-        story_tell_totals(demo->story, survey.total.waiting, dead_totals(service->db).count);
+    survey_init(&survey, instance_now_ms(instance), SURVEY_HEADS);
+    if (survey_step(&survey, instance))
+        story_tell_totals(demo->story, survey.total.waiting, dead_totals(instance->db).count);
     survey_clear(&survey);
-    cleaner_run(service, &demo->cleaning_job);
+    cleaner_run(instance, &demo->cleaning_job);
     task_after(&demo->report, REPORT_MS);
 }
 
 static void tick(void *context)
 {
     struct demo *demo = context;
-    struct service *service = run_current_service();
-    if (service->is_stopping) {
+    struct instance *instance = run_current_instance();
+    if (instance->is_stopping) {
         /* Now, since a broker that is away can make the process end without returning. */
         stage_remove_store(demo);
         return;
@@ -45,7 +47,7 @@ static void tick(void *context)
         story_introduce(demo->story);
     demo->is_announced = true;
 
-    if (!demo->has_begun && billing_is_ready(demo->billing) && !service_unready_reason(service)) {
+    if (!demo->has_begun && billing_is_ready(demo->billing) && !node_unready_reason(instance)) {
         demo->has_begun = true;
         task_after(&demo->report, REPORT_MS);
     }
@@ -57,7 +59,7 @@ static void tick(void *context)
     if (more < 0) {
         log_error("%s", err.text);
         demo->has_failed = true;
-        service_stop(service);
+        node_stop(instance);
     }
     task_after(&demo->tick, more > 0 ? 0 : TICK_MS);
 }

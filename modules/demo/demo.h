@@ -8,10 +8,10 @@
 #ifndef DEMO_DEMO_H
 #define DEMO_DEMO_H
 
-#include "base/config.h"
-#include "base/task.h"
+#include "config/config.h"
 #include "demo/policy.h"
 #include "demo/shop.h"
+#include "io/loop.h"
 
 struct demo {
     struct config *config;

@@ -1,10 +1,12 @@
 #include "demo/stage.h"
 
+#include <ev.h>
+
 #include <glib/gstdio.h>
 
 #include "demo/billing.h"
-#include "kafka/admin.h"
-#include "kafka/mock.h"
+#include "io/admin.h"
+#include "sys/mock.h"
 
 static void put(GPtrArray *settings, const char *section, const char *key, const char *value,
                 const char *origin)

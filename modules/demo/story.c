@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "base/clock.h"
+#include "io/loop.h"
 
 /* Every policy runs out sooner than FOLLOWED_MAX new orders are taken up. */
 enum { FOLLOWED_MAX = 32, FOLLOW_EVERY_MS = 1000 };

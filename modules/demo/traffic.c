@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "base/clock.h"
-#include "kafka/producer.h"
+#include "io/loop.h"
+#include "io/producer.h"
 
 /* Orders are left out, rather than piled up, behind a slow broker or a stalled loop. */
 enum { IN_FLIGHT_MAX = 1000, CATCH_UP_MS = 250 };
@@ -18,15 +18,15 @@ struct traffic {
 };
 
 struct sending {
-    struct receipt receipt;
+    struct pending_send send;
     struct traffic *traffic;
 };
 
-static void on_receipt(struct receipt *receipt)
+static void on_sent(struct pending_send *send)
 {
-    struct sending *sending = (struct sending *)receipt;
+    struct sending *sending = (struct sending *)send;
     sending->traffic->in_flight--;
-    sending->traffic->demo->produced += receipt->result == SEND_DONE;
+    sending->traffic->demo->produced += send->result == SEND_DONE;
     g_free(sending);
 }
 
@@ -34,7 +34,7 @@ static void send_order(struct traffic *traffic)
 {
     int64_t number = traffic->next_number++;
     g_autofree char *key = g_strdup_printf("order-%" PRId64, number);
-    g_autofree char *value = shop_make_order(number, &traffic->demo->trouble, clock_wall_ms());
+    g_autofree char *value = shop_make_order(number, &traffic->demo->trouble, clock_system_ms());
     g_autofree char *request_id = g_strdup_printf("req-%08x", g_random_int());
     const struct header headers[] = {
         { slice_of("content-type"), slice_of("application/json") },
@@ -49,9 +49,9 @@ static void send_order(struct traffic *traffic)
     record.header_count = G_N_ELEMENTS(headers);
 
     struct sending *sending = g_new(struct sending, 1);
-    *sending = (struct sending){ { .done = on_receipt }, traffic };
+    *sending = (struct sending){ { .done = on_sent }, traffic };
     traffic->in_flight++;
-    producer_send(traffic->producer, &record, false, &sending->receipt);
+    producer_send(traffic->producer, &record, false, &sending->send);
 }
 
 void traffic_step(struct traffic *traffic)

@@ -1,6 +1,6 @@
 /* The library, the brokers and the credentials. */
 #include "doctor/exam.h"
-#include "kafka/client.h"
+#include "sys/client.h"
 
 static const struct {
     const char *check, *finding, *mend;

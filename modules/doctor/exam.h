@@ -4,8 +4,8 @@
 #define DOCTOR_EXAM_H
 
 #include "doctor/report.h"
-#include "kafka/admin.h"
-#include "kafka/inspect.h"
+#include "io/admin.h"
+#include "sys/inspect.h"
 
 struct exam {
     const struct config *config;

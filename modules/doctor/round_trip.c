@@ -2,11 +2,13 @@
  * Doctor reads that topic outside the group. */
 #include <inttypes.h>
 
+#include <ev.h>
+
 #include "base/clock.h"
-#include "base/options.h"
-#include "base/task.h"
+#include "config/options.h"
 #include "doctor/exam.h"
-#include "kafka/producer.h"
+#include "io/loop.h"
+#include "io/producer.h"
 
 enum { DELAY_MS = 500, SKEW_WARN_MS = 1000, SKEW_FAIL_MS = 60000, RECHECK_MS = 100 };
 
@@ -16,7 +18,7 @@ static const char *const probe_settings[] = {
 };
 
 struct trip {
-    struct receipt receipt; /* First, so that a receipt leads to its trip. */
+    struct pending_send send; /* First, so that a send leads to its trip. */
     bool is_sent;
     struct exam *exam;
     struct producer *producer;
@@ -46,9 +48,9 @@ static void on_batch_end(void *context)
 {
 }
 
-static void on_sent(struct receipt *receipt)
+static void on_sent(struct pending_send *send)
 {
-    ((struct trip *)receipt)->is_sent = true;
+    ((struct trip *)send)->is_sent = true;
 }
 
 static void on_late(void *context)
@@ -74,13 +76,13 @@ static bool send_token(struct trip *trip, struct record record)
     trip->token = g_uuid_string_random();
     trip->is_sent = trip->has_come = false;
     record.key = record.value = slice_of(trip->token);
-    producer_send(trip->producer, &record, false, &trip->receipt);
-    if (await(trip, &trip->is_sent, trip->exam->timeout_ms) && trip->receipt.result == SEND_DONE)
+    producer_send(trip->producer, &record, false, &trip->send);
+    if (await(trip, &trip->is_sent, trip->exam->timeout_ms) && trip->send.result == SEND_DONE)
         return true;
 
     report_add(trip->exam->report, VERDICT_FAIL, "round-trip", "cannot write to %s: %s",
-               record.topic.data, trip->is_sent ? trip->receipt.problem : "no acknowledgement");
-    if (trip->is_sent && trip->receipt.result == SEND_REFUSED)
+               record.topic.data, trip->is_sent ? trip->send.problem : "no acknowledgement");
+    if (trip->is_sent && trip->send.result == SEND_REFUSED)
         exam_mend_right(trip->exam, "Write", "topic", record.topic.data);
     else
         report_mend(trip->exam->report, "check that it has a leader and as many replicas in sync "
@@ -116,7 +118,7 @@ static bool prepare_topic(struct trip *trip)
 {
     struct exam *exam = trip->exam;
     const char *name = exam->probe_topic;
-    if (!options_is_topic_name(slice_of(name))) {
+    if (!is_topic_name(slice_of(name))) {
         report_add(exam->report, VERDICT_WARN, "round-trip",
                    "not tried, nor the clock: PREFIX-doctor is too long for a topic's name");
         report_mend(exam->report, "shorten [retry] prefix");
@@ -178,13 +180,13 @@ static bool check_clock(struct trip *trip)
     /* The first record waits for the connection, so the second one is timed. */
     if (!send_token(trip, record))
         return false;
-    int64_t from_ms = clock_wall_ms();
+    int64_t from_ms = clock_system_ms();
     if (!send_token(trip, record))
         return false;
-    int64_t to_ms = clock_wall_ms();
+    int64_t to_ms = clock_system_ms();
 
     consumer_follow(trip->consumer,
-                    &(struct partition_offset){ exam->probe_topic, 0, trip->receipt.offset });
+                    &(struct partition_offset){ exam->probe_topic, 0, trip->send.offset });
     if (!await(trip, &trip->has_come, exam->timeout_ms)) {
         report_add(exam->report, VERDICT_FAIL, "round-trip",
                    "cannot read back what doctor wrote to %s", exam->probe_topic);
@@ -251,7 +253,7 @@ static void travel(struct trip *trip)
     g_autofree char *wait = units_format_duration(wait_ms);
     report_add(exam->report, VERDICT_FAIL, "round-trip",
                "group %s has a member, but a record on %s partition %d is %s overdue",
-               config->group_id, config->topics[0], trip->receipt.partition, wait);
+               config->group_id, config->topics[0], trip->send.partition, wait);
     report_mend(exam->report,
                 "see retryd status for a backlog, a pause or a full store, and retryd dead list "
                 "--topic %s for a refusal; no other program may use that group",
@@ -261,7 +263,7 @@ static void travel(struct trip *trip)
 void check_round_trip(struct exam *exam)
 {
     static const struct consumer_events events = { on_record, on_end, on_batch_end };
-    struct trip trip = { .receipt.done = on_sent, .exam = exam };
+    struct trip trip = { .send.done = on_sent, .exam = exam };
     if (!prepare_topic(&trip))
         return;
 

@@ -1,5 +1,5 @@
 /* The topics that retryd reads, their settings, and the rights to them and to the group. */
-#include "service/topics.h"
+#include "cluster/topics.h"
 
 #include "doctor/exam.h"
 

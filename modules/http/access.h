@@ -2,7 +2,7 @@
 #ifndef HTTP_ACCESS_H
 #define HTTP_ACCESS_H
 
-#include "base/config.h"
+#include "config/config.h"
 
 enum role { ROLE_NONE, ROLE_READ, ROLE_ADMIN };
 

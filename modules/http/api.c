@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "base/log.h"
-#include "service/journal.h"
-#include "service/topics.h"
+#include "cluster/topics.h"
+#include "dead/journal.h"
 #include "store/db.h"
 
 int api_allow_parameters(struct request *request, const char *const *names)
@@ -67,22 +67,22 @@ json_t *api_cursor(const int64_t *numbers, guint count)
 int api_read_filter(struct request *request, struct filter *filter)
 {
     struct error err;
-    if (filter_parse(filter, request->query, clock_wall_ms(), &err) != 0)
+    if (filter_parse(filter, request->query, instance_now_ms(request->instance), &err) != 0)
         return request_fail(request, MHD_HTTP_BAD_REQUEST, "%s", err.text);
     return 0;
 }
 
 int api_need_decisions(struct request *request)
 {
-    if (journal_is_current(request->service->journal) && !request->service->is_stopping)
+    if (journal_is_current(request->instance->journal) && !request->instance->is_stopping)
         return 0;
     return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "retryd is not ready: %s; try again",
-                        service_unready_reason(request->service));
+                        node_unready_reason(request->instance));
 }
 
 int api_need_broker(struct request *request)
 {
-    if (topics_broker_is_away(request->service->topics))
+    if (topics_broker_is_away(request->instance->topics))
         return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE,
                             "the broker does not answer, so nothing was changed; try again");
     return api_need_decisions(request);
@@ -91,9 +91,9 @@ int api_need_broker(struct request *request)
 int api_check_store(struct request *request)
 {
     struct error err;
-    if (db_check(request->service->db, &err) == 0)
+    if (db_check(request->instance->db, &err) == 0)
         return 0;
-    service_store_failed(request->service, &err);
+    instance_store_failed(request->instance, &err);
     return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", err.text);
 }
 
@@ -102,7 +102,7 @@ void api_fail_decision(struct request *request, const char *problem)
     request_fail(
         request, MHD_HTTP_SERVICE_UNAVAILABLE,
         "the change was not confirmed on %s: %s; look whether it took effect, and try again",
-        request->service->config->state_topic, problem);
+        request->instance->config->state_topic, problem);
 }
 
 void api_log_action(const struct request *request, const char *action, json_t *fields)

@@ -3,8 +3,8 @@
 #define HTTP_API_H
 
 #include "base/clock.h"
-#include "core/filter.h"
 #include "http/server.h"
+#include "wire/filter.h"
 
 #define API "/api/v1"
 

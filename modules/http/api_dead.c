@@ -1,7 +1,7 @@
 /* Listing, grouping and exporting dead letters. */
+#include "dead/count.h"
 #include "http/api.h"
 #include "http/view.h"
-#include "service/census.h"
 
 enum { EXPORT_STEP_BYTES = 256 * 1024 };
 
@@ -35,7 +35,7 @@ static void step_page(struct request *request)
     struct listing *listing = request->state;
     struct dead_scan *scan = &listing->scan;
     bool has_more = false;
-    dead_scan_start(scan, request->service->db);
+    dead_scan_start(scan, request->instance->db);
     while (!has_more && dead_scan_next(scan)) {
         has_more = (int64_t)json_array_size(listing->items) == listing->limit;
         if (!has_more) {
@@ -81,8 +81,9 @@ static void step_groups(struct request *request)
     guint count = (guint)MIN(counts->len, listing->limit);
     int64_t deadline_us = clock_steady_us() + SLICE_US;
     while (listing->described < count && clock_steady_us() < deadline_us) {
-        json_t *group = dead_describe_cause(
-            request->service->db, &g_array_index(counts, struct cause_count, listing->described++));
+        json_t *group =
+            dead_describe_cause(request->instance->db,
+                                &g_array_index(counts, struct cause_count, listing->described++));
         if (group)
             json_array_append_new(listing->items, group);
     }
@@ -99,7 +100,7 @@ static void step_groups(struct request *request)
 static void step_census(struct request *request)
 {
     struct listing *listing = request->state;
-    bool is_complete = census_step(&listing->census, request->service->db);
+    bool is_complete = census_step(&listing->census, request->instance->db);
     if (api_check_store(request) == 0)
         request_step(request, is_complete ? step_groups : step_census);
 }
@@ -117,7 +118,7 @@ static void group_letters(struct request *request)
 static void fill_export(struct request *request)
 {
     struct dead_scan *scan = &((struct listing *)request->state)->scan;
-    dead_scan_start(scan, request->service->db);
+    dead_scan_start(scan, request->instance->db);
     while (request->stream->len < EXPORT_STEP_BYTES && dead_scan_next(scan)) {
         json_auto_t *line = view_dead_letter(scan, true);
         json_object_set_new(line, "wrapper", json_base64(dead_scan_bytes(scan)));
@@ -125,7 +126,7 @@ static void fill_export(struct request *request)
         g_string_append_c(request->stream, '\n');
     }
     dead_scan_end(scan);
-    request->is_stream_broken = service_check_store(request->service) != 0;
+    request->is_stream_broken = instance_check_store(request->instance) != 0;
     request->is_stream_ended = scan->is_finished;
 }
 
@@ -134,7 +135,7 @@ static void export_letters(struct request *request)
     struct listing *listing = keep_listing(request);
     if (api_read_filter(request, &listing->filter) != 0 || api_need_decisions(request) != 0)
         return;
-    listing->scan.last_serial = dead_totals(request->service->db).last_serial;
+    listing->scan.last_serial = dead_totals(request->instance->db).last_serial;
     if (api_check_store(request) == 0)
         request_stream(request, "application/x-ndjson", fill_export);
 }

@@ -1,8 +1,8 @@
 /* The members of the consumer group. */
 #include "http/api.h"
 #include "http/view.h"
-#include "kafka/admin.h"
-#include "service/group.h"
+#include "io/admin.h"
+#include "retry/group.h"
 
 static json_t *view_member(const struct admin_member *member, bool is_self, json_t *partitions)
 {
@@ -16,9 +16,9 @@ static json_t *view_member(const struct admin_member *member, bool is_self, json
 static void on_members(void *context, const struct admin_answer *answer)
 {
     struct request *request = context;
-    struct service *service = request->service;
+    struct instance *instance = request->instance;
     g_autofree char *own_id =
-        service->is_stopping ? g_strdup("") : consumer_member_id(group_consumer(service->group));
+        instance->is_stopping ? g_strdup("") : consumer_member_id(group_consumer(instance->group));
     json_t *items = json_array();
     for (size_t i = 0; i < answer->member_count; i++) {
         const struct admin_member *member = &answer->members[i];
@@ -34,18 +34,18 @@ static void on_members(void *context, const struct admin_answer *answer)
     if (has_failed)
         json_array_append_new(items,
                               view_member(&(struct admin_member){ own_id, "", g_get_host_name() },
-                                          true, view_scope(service)));
+                                          true, view_scope(instance)));
     request_reply(request, MHD_HTTP_OK,
                   json_pack("{s:o, s:o, s:o?}", "group",
-                            json_text(slice_of(service->config->group_id)), "items", items,
+                            json_text(slice_of(instance->config->group_id)), "items", items,
                             "problem", has_failed ? json_text(slice_of(answer->problem)) : NULL));
 }
 
 static void list_instances(struct request *request)
 {
-    struct service *service = request->service;
+    struct instance *instance = request->instance;
     if (api_allow_nothing(request) == 0)
-        admin_list_members(service->admin, service->config->group_id, on_members, request);
+        admin_list_members(instance->admin, instance->config->group_id, on_members, request);
 }
 
 const struct route instance_routes[] = {

@@ -1,10 +1,10 @@
 /* Bulk actions on dead letters. */
+#include "dead/count.h"
+#include "dead/job.h"
 #include "http/api.h"
-#include "service/census.h"
-#include "service/job.h"
 
 struct dry_run {
-    struct order order;
+    struct job_spec order;
     struct census census;
 };
 
@@ -16,7 +16,7 @@ static void clear_dry_run(void *state)
 static void step_dry_run(struct request *request)
 {
     struct census *census = &((struct dry_run *)request->state)->census;
-    bool is_complete = census_step(census, request->service->db);
+    bool is_complete = census_step(census, request->instance->db);
     if (api_check_store(request) != 0)
         return;
     if (is_complete)
@@ -27,10 +27,10 @@ static void step_dry_run(struct request *request)
         request_step(request, step_dry_run);
 }
 
-static void start_dry_run(struct request *request, const struct order *order)
+static void start_dry_run(struct request *request, const struct job_spec *order)
 {
     struct dry_run *run = request_keep(request, sizeof *run, clear_dry_run);
-    int64_t last_serial = dead_totals(request->service->db).last_serial;
+    int64_t last_serial = dead_totals(request->instance->db).last_serial;
     run->order = *order;
     census_init(&run->census, &run->order.filter,
                 order->snapshot < 0 ? last_serial : MIN(order->snapshot, last_serial));
@@ -52,12 +52,13 @@ static void log_job(const struct request *request, const char *action, const str
 
 static void start_job(struct request *request)
 {
-    struct service *service = request->service;
-    struct order order;
+    struct instance *instance = request->instance;
+    struct job_spec order;
     struct error err;
     if (api_allow_parameters(request, NULL) != 0 || api_need_decisions(request) != 0)
         return;
-    if (order_parse(&order, request->body, service->config, clock_wall_ms(), &err) != 0) {
+    if (job_spec_parse(&order, request->body, instance->config, instance_now_ms(request->instance),
+                       &err) != 0) {
         request_fail(request, MHD_HTTP_BAD_REQUEST, "%s", err.text);
         return;
     }
@@ -65,13 +66,13 @@ static void start_job(struct request *request)
         start_dry_run(request, &order);
         return;
     }
-    if (jobs_are_full(service->jobs)) {
+    if (jobs_are_full(instance->jobs)) {
         request_fail(request, MHD_HTTP_TOO_MANY_REQUESTS,
                      "%d jobs are running; wait for one, or cancel one", JOBS_RUNNING_MAX);
         return;
     }
 
-    struct job *job = jobs_start(service->jobs, request->body, request->who);
+    struct job *job = jobs_start(instance->jobs, request->body, request->who);
     if (!job) {
         request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE,
                      "the store cannot save the job, so it has not started; the log says why");
@@ -85,7 +86,7 @@ static void list_jobs(struct request *request)
 {
     if (api_allow_nothing(request) != 0)
         return;
-    const GPtrArray *all = jobs_all(request->service->jobs);
+    const GPtrArray *all = jobs_all(request->instance->jobs);
     json_t *items = json_array();
     for (guint i = all->len; i-- > 0;)
         json_array_append_new(items, job_describe(all->pdata[i]));
@@ -97,7 +98,7 @@ static struct job *find_job(struct request *request)
 {
     if (api_allow_nothing(request) != 0)
         return NULL;
-    const GPtrArray *all = jobs_all(request->service->jobs);
+    const GPtrArray *all = jobs_all(request->instance->jobs);
     int64_t id = 0;
     g_ascii_string_to_signed(request->argument, 10, 1, INT64_MAX, &id, NULL);
     for (guint i = 0; i < all->len; i++) {

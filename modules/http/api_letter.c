@@ -1,10 +1,10 @@
 /* Showing and editing one dead letter. */
-#include "core/edit.h"
+#include "dead/jobs.h"
+#include "dead/journal.h"
 #include "http/api.h"
 #include "http/view.h"
-#include "service/jobs.h"
-#include "service/journal.h"
 #include "store/decisions.h"
+#include "wire/edit.h"
 
 struct lookup {
     struct filter filter;
@@ -29,7 +29,7 @@ static bool reopen(struct request *request)
     lookup->filter.ref = slice_of(lookup->name);
     lookup->scan = (struct dead_scan){ &lookup->filter, .last_serial = INT64_MAX };
     for (;;) {
-        dead_scan_start(&lookup->scan, request->service->db);
+        dead_scan_start(&lookup->scan, request->instance->db);
         if (dead_scan_next(&lookup->scan))
             return true;
         dead_scan_end(&lookup->scan);
@@ -67,7 +67,7 @@ static void on_decided(void *context, const char *problem)
 {
     struct request *request = context;
     struct lookup *lookup = request->state;
-    jobs_unclaim(request->service->jobs, lookup->name);
+    jobs_unclaim(request->instance->jobs, lookup->name);
     if (problem) {
         api_fail_decision(request, problem);
         return;
@@ -80,21 +80,22 @@ static void on_decided(void *context, const char *problem)
 /* Makes the decision from the open letter, on top of its earlier edit. An undo has none. */
 static int make_edit(struct request *request, json_t **decision, struct error *err)
 {
-    struct service *service = request->service;
+    struct instance *instance = request->instance;
     struct lookup *lookup = request->state;
     const struct dead_letter *letter = &lookup->scan.letter;
     json_auto_t *earlier =
-        is_undo(request) ? NULL : decisions_get(service->db, DECISION_EDIT, lookup->name);
+        is_undo(request) ? NULL : decisions_get(instance->db, DECISION_EDIT, lookup->name);
     struct wrapper wrapper;
     int rc = earlier ? edit_load(&wrapper, earlier, err)
                      : wrapper_decode(&wrapper, dead_scan_bytes(&lookup->scan), err);
-    lookup->log_fields = service_log_fields(&wrapper);
+    lookup->log_fields = wrapper_log_fields(&wrapper);
     if (rc == 0 && !is_undo(request))
-        rc = edit_apply(&wrapper, request->body, service->config, err);
+        rc = edit_apply(&wrapper, request->body, instance->config, err);
     if (rc == 0 && !is_undo(request)) {
-        const struct whereabouts where = { service->config->dead_letter_topic, letter->partition,
-                                           letter->offset };
-        *decision = decision_new("edited", request->who, clock_wall_ms(), &where);
+        const struct record_location where = { instance->config->dead_letter_topic,
+                                               letter->partition, letter->offset };
+        *decision =
+            decision_new("edited", request->who, instance_now_ms(request->instance), &where);
         edit_save(*decision, &wrapper);
     }
     wrapper_clear(&wrapper);
@@ -103,7 +104,7 @@ static int make_edit(struct request *request, json_t **decision, struct error *e
 
 static void edit(struct request *request)
 {
-    struct service *service = request->service;
+    struct instance *instance = request->instance;
     struct lookup *lookup = request->state;
     if (api_need_broker(request) != 0)
         return;
@@ -119,11 +120,11 @@ static void edit(struct request *request)
         return;
     if (rc != 0)
         request_fail(request, MHD_HTTP_BAD_REQUEST, "%s", err.text);
-    else if (!jobs_claim(service->jobs, lookup->name))
+    else if (!jobs_claim(instance->jobs, lookup->name))
         request_fail(request, MHD_HTTP_CONFLICT,
                      "this dead letter is being replayed, discarded or edited; look at it again");
     else
-        journal_decide(service->journal, DECISION_EDIT, lookup->name, json_incref(decision),
+        journal_decide(instance->journal, DECISION_EDIT, lookup->name, json_incref(decision),
                        on_decided, request);
 }
 
@@ -132,7 +133,7 @@ static void step_lookup(struct request *request)
     struct lookup *lookup = request->state;
     struct dead_scan *scan = &lookup->scan;
     bool is_ambiguous = false;
-    dead_scan_start(scan, request->service->db);
+    dead_scan_start(scan, request->instance->db);
     while (!is_ambiguous && dead_scan_next(scan)) {
         is_ambiguous = lookup->name != NULL;
         if (!is_ambiguous)

@@ -1,15 +1,15 @@
 /* Holding a target, and letting it go. */
+#include "dead/journal.h"
 #include "http/api.h"
 #include "http/view.h"
-#include "service/journal.h"
-#include "service/targets.h"
+#include "retry/targets.h"
 #include "store/decisions.h"
 
 static void list_pauses(struct request *request)
 {
     if (api_allow_nothing(request) != 0 || api_need_decisions(request) != 0)
         return;
-    json_auto_t *pauses = view_pauses(request->service->db);
+    json_auto_t *pauses = view_pauses(request->instance->db);
     if (api_check_store(request) == 0)
         request_reply(request, MHD_HTTP_OK, json_pack("{s:O}", "items", pauses));
 }
@@ -35,14 +35,14 @@ static void on_decided(void *context, const char *problem)
 /* A topic that has been paused may always be resumed, whatever the configuration now says. */
 static int check_topic(struct request *request)
 {
-    struct service *service = request->service;
-    json_auto_t *pauses = decisions_list(service->db, DECISION_PAUSE, TARGETS_MAX);
+    struct instance *instance = request->instance;
+    json_auto_t *pauses = decisions_list(instance->db, DECISION_PAUSE, TARGETS_MAX);
     struct error err;
     if (api_check_store(request) != 0)
         return -1;
     if (json_object_get(pauses, request->argument))
         return 0;
-    if (config_check_target(service->config, slice_of(request->argument), &err) != 0)
+    if (config_check_target(instance->config, slice_of(request->argument), &err) != 0)
         return request_fail(request, MHD_HTTP_BAD_REQUEST, "%s", err.text);
     if (is_pause(request) && json_object_size(pauses) == TARGETS_MAX)
         return request_fail(request, MHD_HTTP_CONFLICT, "%d targets are paused; resume one first",
@@ -55,9 +55,10 @@ static void decide(struct request *request)
     if (api_allow_nothing(request) != 0 || api_need_broker(request) != 0 ||
         check_topic(request) != 0)
         return;
-    json_t *value =
-        is_pause(request) ? decision_new("paused", request->who, clock_wall_ms(), NULL) : NULL;
-    journal_decide(request->service->journal, DECISION_PAUSE, request->argument, value, on_decided,
+    json_t *value = is_pause(request) ? decision_new("paused", request->who,
+                                                     instance_now_ms(request->instance), NULL)
+                                      : NULL;
+    journal_decide(request->instance->journal, DECISION_PAUSE, request->argument, value, on_decided,
                    request);
 }
 

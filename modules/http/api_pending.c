@@ -1,8 +1,8 @@
 /* Looking at the records that wait. */
 #include "http/api.h"
 #include "http/view.h"
-#include "service/search.h"
-#include "service/survey.h"
+#include "retry/search.h"
+#include "retry/survey.h"
 
 struct item {
     struct place rank;
@@ -66,7 +66,7 @@ static void send_record(struct request *request, const struct page *page)
         return;
     }
     json_t *record = json_incref(item_at(page, 0)->json);
-    json_object_set_new(record, "partitions", view_scope(request->service));
+    json_object_set_new(record, "partitions", view_scope(request->instance));
     request_reply(request, MHD_HTTP_OK, record);
 }
 
@@ -82,14 +82,14 @@ static void send_page(struct request *request, const struct page *page)
     request_reply(request, MHD_HTTP_OK,
                   json_pack("{s:o, s:o?, s:I, s:o}", "items", items, "next_cursor", cursor,
                             "unlisted",
-                            (json_int_t)search_unlisted(&page->search, request->service),
-                            "partitions", view_scope(request->service)));
+                            (json_int_t)search_unlisted(&page->search, request->instance),
+                            "partitions", view_scope(request->instance)));
 }
 
 static void step_page(struct request *request)
 {
     struct page *page = request->state;
-    bool is_complete = search_step(&page->search, request->service);
+    bool is_complete = search_step(&page->search, request->instance);
     if (api_check_store(request) != 0)
         return;
     if (!is_complete)
@@ -115,7 +115,7 @@ static void start_page(struct request *request, struct page start, struct place 
         request_fail(request, MHD_HTTP_BAD_REQUEST, "%s", err.text);
         return;
     }
-    search_start(&page->search, request->service);
+    search_start(&page->search, request->instance);
     request_step(request, step_page);
 }
 
@@ -140,7 +140,7 @@ static void get_record(struct request *request)
 static void step_upcoming(struct request *request)
 {
     struct survey *survey = request->state;
-    if (!survey_step(survey, request->service)) {
+    if (!survey_step(survey, request->instance)) {
         request_step(request, step_upcoming);
         return;
     }
@@ -156,14 +156,15 @@ static void step_upcoming(struct request *request)
                   json_pack("{s:I, s:I, s:o, s:I, s:I, s:o}", "from_ms", (json_int_t)survey->now_ms,
                             "step_ms", (json_int_t)MINUTE_MS, "counts", counts, "overdue",
                             (json_int_t)survey->total.overdue, "later", (json_int_t)MAX(later, 0),
-                            "partitions", view_scope(request->service)));
+                            "partitions", view_scope(request->instance)));
 }
 
 static void get_upcoming(struct request *request)
 {
     if (api_allow_nothing(request) != 0)
         return;
-    survey_init(request_keep(request, sizeof(struct survey), survey_clear), SURVEY_UPCOMING);
+    survey_init(request_keep(request, sizeof(struct survey), survey_clear),
+                instance_now_ms(request->instance), SURVEY_UPCOMING);
     request_step(request, step_upcoming);
 }
 

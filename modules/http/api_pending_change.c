@@ -1,9 +1,9 @@
 /* Releasing waiting records early, and cancelling them. */
+#include "dead/journal.h"
 #include "http/api.h"
 #include "http/view.h"
-#include "service/journal.h"
-#include "service/release.h"
-#include "service/search.h"
+#include "retry/release.h"
+#include "retry/search.h"
 
 enum { BATCH_MAX = 512 };
 
@@ -47,17 +47,18 @@ static void on_cancelled(void *context, const char *problem)
 
 static void cancel(struct change *change, const struct found *found)
 {
-    struct service *service = change->request->service;
-    struct flight *flight = release_hold(service->release, found->queue, found->row, found->size);
+    struct instance *instance = change->request->instance;
+    struct flight *flight = release_hold(instance->release, found->queue, found->row, found->size);
     if (!flight)
         return;
     const struct source *source = found->queue->source;
-    const struct whereabouts where = { source->topic, source->partition, found->row.place.offset };
+    const struct record_location where = { source->topic, source->partition,
+                                           found->row.place.offset };
     g_autofree char *name = decision_attempt_name(found->wrapper);
     struct cancellation *cancellation = g_new(struct cancellation, 1);
     *cancellation = (struct cancellation){ change, flight };
     change->cancellations++;
-    journal_decide(service->journal, DECISION_CANCEL, name,
+    journal_decide(instance->journal, DECISION_CANCEL, name,
                    decision_new("cancelled", change->request->who, change->now_ms, &where),
                    on_cancelled, cancellation);
 }
@@ -78,16 +79,16 @@ static bool visit(void *context, const struct found *found)
 /* The rows move behind the search, which therefore does not meet them again. */
 static int release_batch(struct change *change, struct error *err)
 {
-    struct service *service = change->request->service;
+    struct instance *instance = change->request->instance;
     struct found *rows = (struct found *)(void *)change->batch->data;
     for (guint i = 0; i < change->batch->len; i++) {
         rows[i].row.place.due_ms = change->now_ms;
-        backlog_reschedule(service->backlog, rows[i].queue, rows[i].row);
+        backlog_reschedule(instance->backlog, rows[i].queue, rows[i].row);
     }
-    if (backlog_commit(service->backlog, err) != 0)
-        return service_store_failed(service, err);
+    if (backlog_commit(instance->backlog, err) != 0)
+        return instance_store_failed(instance, err);
     for (guint i = 0; i < change->batch->len; i++)
-        release_note(service->release, rows[i].queue, rows[i].row.place);
+        release_note(instance->release, rows[i].queue, rows[i].row.place);
     change->changed += change->batch->len;
     g_array_set_size(change->batch, 0);
     return 0;
@@ -110,23 +111,23 @@ static void finish(struct request *request, const struct change *change)
                      change->changed, change->problem.text);
         return;
     }
-    json_object_update_new(counts,
-                           json_pack("{s:I, s:o}", "unlisted",
-                                     (json_int_t)search_unlisted(&change->search, request->service),
-                                     "partitions", view_scope(request->service)));
+    json_object_update_new(
+        counts, json_pack("{s:I, s:o}", "unlisted",
+                          (json_int_t)search_unlisted(&change->search, request->instance),
+                          "partitions", view_scope(request->instance)));
     request_reply(request, MHD_HTTP_OK, counts);
 }
 
 static void step(struct request *request)
 {
     struct change *change = request->state;
-    if (request->service->is_stopping && !change->is_searched)
+    if (request->instance->is_stopping && !change->is_searched)
         error_format(&change->problem, "retryd is stopping");
     if (change->is_searched || *change->problem.text) {
         finish(request, change);
         return;
     }
-    change->is_searched = search_step(&change->search, request->service);
+    change->is_searched = search_step(&change->search, request->instance);
     struct error err;
     if (release_batch(change, &err) != 0)
         change->problem = err;
@@ -153,7 +154,7 @@ static void start(struct request *request)
         request,
         { .after = PLACE_FIRST, .before = PLACE_LAST, .visit = visit, .context = change },
         .is_cancel = g_str_has_suffix(request->route->path, "/cancel"),
-        .now_ms = clock_wall_ms(),
+        .now_ms = instance_now_ms(request->instance),
         .batch = g_array_new(FALSE, FALSE, sizeof(struct found)),
     };
     struct error err;
@@ -166,7 +167,7 @@ static void start(struct request *request)
     bool decides = change->is_cancel && !change->is_dry_run;
     if (decides && api_need_broker(request) != 0)
         return;
-    search_start(&change->search, request->service);
+    search_start(&change->search, request->instance);
     request_step(request, step);
 }
 

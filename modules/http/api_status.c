@@ -1,9 +1,9 @@
 /* Who the caller is, and how this instance stands. */
 #include "http/api.h"
 #include "http/view.h"
-#include "service/group.h"
-#include "service/problems.h"
-#include "service/targets.h"
+#include "node/problems.h"
+#include "retry/group.h"
+#include "retry/targets.h"
 
 static void get_session(struct request *request)
 {
@@ -29,21 +29,21 @@ static int64_t waiting_in(const struct source *source)
     return count;
 }
 
-static json_t *view_partitions(const struct service *service)
+static json_t *view_partitions(const struct instance *instance)
 {
-    const GPtrArray *all = group_owned(service->group);
-    json_t *partitions = view_scope(service);
+    const GPtrArray *all = group_owned(instance->group);
+    json_t *partitions = view_scope(instance);
     for (guint i = 0; i < all->len; i++) {
         const struct owned *owned = all->pdata[i];
         add_to(json_array_get(partitions, i), "waiting", waiting_in(owned->source));
-        add_to(json_array_get(partitions, i), "unread", group_unread(service->group, owned));
+        add_to(json_array_get(partitions, i), "unread", group_unread(instance->group, owned));
     }
     return partitions;
 }
 
-static void add_tiers(json_t *tiers, const struct service *service, char **topics)
+static void add_tiers(json_t *tiers, const struct instance *instance, char **topics)
 {
-    const GPtrArray *sources = service->backlog->sources;
+    const GPtrArray *sources = instance->backlog->sources;
     for (; *topics; topics++) {
         int64_t waiting = 0;
         for (guint i = 0; i < sources->len; i++) {
@@ -51,7 +51,7 @@ static void add_tiers(json_t *tiers, const struct service *service, char **topic
             if (source_is_active(source) && g_str_equal(source->topic, *topics))
                 waiting += waiting_in(source);
         }
-        const struct tier_tally *tally = metrics_tier(service->metrics, *topics);
+        const struct tier_tally *tally = counters_tier(instance->counters, *topics);
         json_array_append_new(tiers, json_pack("{s:s, s:I, s:I, s:I}", "topic", *topics, "waiting",
                                                (json_int_t)waiting, "received",
                                                (json_int_t)tally->received, "released",
@@ -59,21 +59,21 @@ static void add_tiers(json_t *tiers, const struct service *service, char **topic
     }
 }
 
-static json_t *view_tiers(const struct service *service)
+static json_t *view_tiers(const struct instance *instance)
 {
-    const GPtrArray *adoptions = service->config->adoptions;
+    const GPtrArray *adoptions = instance->config->adoptions;
     json_t *tiers = json_array();
-    add_tiers(tiers, service, service->config->topics);
+    add_tiers(tiers, instance, instance->config->topics);
     for (guint i = 0; i < adoptions->len; i++)
-        add_tiers(tiers, service, ((struct adopt_config *)adoptions->pdata[i])->topics);
+        add_tiers(tiers, instance, ((struct adopt_config *)adoptions->pdata[i])->topics);
     return tiers;
 }
 
-static json_t *view_target(const struct service *service, const struct tally *tally,
+static json_t *view_target(const struct instance *instance, const struct tally *tally,
                            struct holding holding, GHashTable *paused)
 {
-    const struct target *target = g_hash_table_lookup(service->targets->by_name, tally->topic);
-    double rate_per_s = config_target(service->config, tally->topic).rate_per_s;
+    const struct target *target = g_hash_table_lookup(instance->targets->by_name, tally->topic);
+    double rate_per_s = config_target(instance->config, tally->topic).rate_per_s;
     return json_pack("{s:s, s:s, s:I, s:I, s:o?, s:I, s:I, s:I, s:b, s:o?, s:s?}", "topic",
                      tally->topic, "group", tally->group, "waiting", (json_int_t)holding.waiting,
                      "overdue", (json_int_t)holding.overdue, "next_due_ms",
@@ -92,7 +92,7 @@ static int compare_tallies(const void *first, const void *second)
     return order != 0 ? order : strcmp(a->group, b->group);
 }
 
-static json_t *view_targets(const struct service *service, const struct survey *survey,
+static json_t *view_targets(const struct instance *instance, const struct survey *survey,
                             const GList *tallies, const json_t *pauses)
 {
     g_autoptr(GHashTable) paused = g_hash_table_new(g_str_hash, g_str_equal);
@@ -105,7 +105,7 @@ static json_t *view_targets(const struct service *service, const struct survey *
         struct holding holding = survey_holding(survey, tally);
         /* The empty topic is what was dead on arrival, on its way to the dead-letter topic. */
         if (*tally->topic || holding.waiting > 0)
-            json_array_append_new(targets, view_target(service, tally, holding, paused));
+            json_array_append_new(targets, view_target(instance, tally, holding, paused));
     }
     return targets;
 }
@@ -133,15 +133,15 @@ static json_t *view_integers(const int64_t *numbers, size_t count)
     return array;
 }
 
-static json_t *view_counts(struct service *service, const struct survey *survey,
+static json_t *view_counts(struct instance *instance, const struct survey *survey,
                            const struct tally *sum)
 {
-    struct db_usage usage = db_usage(service->db);
+    struct db_usage usage = db_usage(instance->db);
     return json_pack(
         "{s:{s:I, s:I, s:I, s:I, s:I, s:I, s:I}, s:{s:I, s:I}, s:{s:o, s:o, s:I}}", "totals",
         "waiting", (json_int_t)survey->total.waiting, "overdue", (json_int_t)survey->total.overdue,
-        "unread", (json_int_t)group_unread(service->group, NULL), "dead_letters",
-        (json_int_t)dead_totals(service->db).count, "received", (json_int_t)sum->received,
+        "unread", (json_int_t)group_unread(instance->group, NULL), "dead_letters",
+        (json_int_t)dead_totals(instance->db).count, "received", (json_int_t)sum->received,
         "released", (json_int_t)sum->released, "dead", (json_int_t)sum->dead, "store", "used_bytes",
         (json_int_t)usage.used_bytes, "room_bytes", (json_int_t)usage.room_bytes, "lateness",
         "bounds_ms", view_integers(lateness_bounds_ms, LATENESS_BUCKETS - 1), "counts",
@@ -150,30 +150,30 @@ static json_t *view_counts(struct service *service, const struct survey *survey,
 
 static void step_status(struct request *request)
 {
-    struct service *service = request->service;
+    struct instance *instance = request->instance;
     struct survey *survey = request->state;
-    if (!survey_step(survey, service)) {
+    if (!survey_step(survey, instance)) {
         request_step(request, step_status);
         return;
     }
 
     g_autoptr(GList) tallies =
-        g_list_sort(g_hash_table_get_values(service->metrics->tallies), compare_tallies);
+        g_list_sort(g_hash_table_get_values(instance->counters->tallies), compare_tallies);
     const struct tally sum = sum_tallies(tallies);
-    json_auto_t *pauses = view_pauses(service->db);
+    json_auto_t *pauses = view_pauses(instance->db);
     json_t *status = json_pack(
         "{s:s, s:o, s:o, s:I, s:I, s:b, s:o, s:s, s:o, s:o, s:o, s:O}", "version", RETRYD_VERSION,
         "instance", json_text(slice_of(g_get_host_name())), "group",
-        json_text(slice_of(service->config->group_id)), "started_at_ms",
-        (json_int_t)service->started_ms, "now_ms", (json_int_t)survey->now_ms, "ready",
-        !service_unready_reason(service), "problems", problems_find(service, survey, pauses),
-        "dead_letter_topic", service->config->dead_letter_topic, "partitions",
-        view_partitions(service), "tiers", view_tiers(service), "targets",
-        view_targets(service, survey, tallies, pauses), "pauses", pauses);
-    json_object_update_new(status, view_counts(service, survey, &sum));
+        json_text(slice_of(instance->config->group_id)), "started_at_ms",
+        (json_int_t)instance->started_ms, "now_ms", (json_int_t)survey->now_ms, "ready",
+        !node_unready_reason(instance), "problems", problems_find(instance, survey, pauses),
+        "dead_letter_topic", instance->config->dead_letter_topic, "partitions",
+        view_partitions(instance), "tiers", view_tiers(instance), "targets",
+        view_targets(instance, survey, tallies, pauses), "pauses", pauses);
+    json_object_update_new(status, view_counts(instance, survey, &sum));
 
     /* It goes out even if the store fails, which is then among the problems. */
-    service_check_store(service);
+    instance_check_store(instance);
     request_reply(request, MHD_HTTP_OK, status);
 }
 
@@ -181,7 +181,8 @@ static void get_status(struct request *request)
 {
     if (api_allow_nothing(request) != 0)
         return;
-    survey_init(request_keep(request, sizeof(struct survey), survey_clear), SURVEY_OVERDUE);
+    survey_init(request_keep(request, sizeof(struct survey), survey_clear),
+                instance_now_ms(request->instance), SURVEY_OVERDUE);
     request_step(request, step_status);
 }
 

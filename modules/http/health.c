@@ -3,13 +3,13 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/counters.h"
+#include "cluster/topics.h"
+#include "dead/journal.h"
 #include "http/server.h"
-#include "service/intake.h"
-#include "service/journal.h"
-#include "service/metrics.h"
-#include "service/release.h"
-#include "service/survey.h"
-#include "service/topics.h"
+#include "retry/intake.h"
+#include "retry/release.h"
+#include "retry/survey.h"
 #include "store/dead.h"
 
 static void send_text(struct request *request, unsigned status, const char *text)
@@ -24,7 +24,7 @@ static void get_health(struct request *request)
 
 static void get_readiness(struct request *request)
 {
-    const char *reason = service_unready_reason(request->service);
+    const char *reason = node_unready_reason(request->instance);
     g_autofree char *text = reason ? g_strdup_printf("not ready: %s\n", reason) : NULL;
     send_text(request, reason ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK,
               text ? text : "ready\n");
@@ -67,7 +67,7 @@ static void add_lateness(GString *out, const struct tally *tally, const char *la
                            (double)tally->lateness_sum_ms / 1000, name, labels, tally->released);
 }
 
-static void add_tallies(GString *out, const struct survey *survey, const struct metrics *metrics)
+static void add_tallies(GString *out, const struct survey *survey, const struct counters *metrics)
 {
     static const char *const families[][3] = {
         { "pending", "gauge", "Records that wait in the partitions of this instance." },
@@ -103,7 +103,7 @@ static void add_tallies(GString *out, const struct survey *survey, const struct 
 static void add_pauses(GString *out, const struct targets *targets)
 {
     add_family(out, "target_paused", "gauge", "1 for each paused target that has had records.");
-    for (guint i = 0, count = 0; i < targets->all->len && count < METRICS_TALLIES_MAX; i++) {
+    for (guint i = 0, count = 0; i < targets->all->len && count < COUNTERS_TALLIES_MAX; i++) {
         const struct target *target = targets->all->pdata[i];
         count += target->is_paused;
         if (target->is_paused)
@@ -111,27 +111,27 @@ static void add_pauses(GString *out, const struct targets *targets)
     }
 }
 
-static void add_singles(GString *out, struct service *service)
+static void add_singles(GString *out, struct instance *instance)
 {
-    const struct metrics *metrics = service->metrics;
-    const struct db_usage usage = db_usage(service->db);
+    const struct counters *metrics = instance->counters;
+    const struct db_usage usage = db_usage(instance->db);
     const struct {
         const char *name;
         int64_t value;
         const char *help;
     } singles[] = {
-        { "dead_letters", dead_totals(service->db).count, "Unresolved dead letters." },
-        { "dead_letters_stuck", release_stuck_count(service->release),
+        { "dead_letters", dead_totals(instance->db).count, "Unresolved dead letters." },
+        { "dead_letters_stuck", release_stuck_count(instance->release),
           "Dead letters that the broker refuses, and that stay waiting." },
-        { "dead_letters_unindexed", journal_unindexed(service->journal),
+        { "dead_letters_unindexed", journal_unindexed(instance->journal),
           "Records on the dead-letter topic that are not listed yet." },
-        { "unread_records", group_unread(service->group, NULL),
+        { "unread_records", group_unread(instance->group, NULL),
           "Records in the partitions of this instance that it has not read yet." },
-        { "partitions_owned", group_owned(service->group)->len, "Partitions of this instance." },
-        { "ready", !service_unready_reason(service), "1 when /readyz answers 200." },
-        { "broker_reachable", !topics_broker_is_away(service->topics),
+        { "partitions_owned", group_owned(instance->group)->len, "Partitions of this instance." },
+        { "ready", !node_unready_reason(instance), "1 when /readyz answers 200." },
+        { "broker_reachable", !topics_broker_is_away(instance->topics),
           "0 when the broker did not answer the last question." },
-        { "intake_paused", intake_pause_reason(service->intake) != NULL,
+        { "intake_paused", intake_pause_reason(instance->intake) != NULL,
           "1 while the store is full or failing." },
         { "store_used_bytes", usage.used_bytes, "What the store holds." },
         { "store_room_bytes", usage.room_bytes, "What max_size and the disk still allow." },
@@ -143,7 +143,7 @@ static void add_singles(GString *out, struct service *service)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(singles); i++)
         add_single(out, singles[i].name, (double)singles[i].value, singles[i].help);
-    add_single(out, "loop_longest_stall_seconds", (double)metrics->longest_stall_us / 1e6,
+    add_single(out, "loop_longest_stall_seconds", (double)loop_longest_stall_us() / 1e6,
                "The longest turn of the event loop since the start.");
     add_family(out, "build_info", "gauge", "The version.");
     g_string_append(out, "retryd_build_info{version=\"" RETRYD_VERSION "\"} 1\n");
@@ -165,26 +165,27 @@ static void add_memory(GString *out)
 
 static void step_metrics(struct request *request)
 {
-    struct service *service = request->service;
-    if (!survey_step(request->state, service)) {
+    struct instance *instance = request->instance;
+    if (!survey_step(request->state, instance)) {
         request_step(request, step_metrics);
         return;
     }
     g_autoptr(GString) out = g_string_new(NULL);
-    add_tallies(out, request->state, service->metrics);
-    add_pauses(out, service->targets);
-    add_singles(out, service);
+    add_tallies(out, request->state, instance->counters);
+    add_pauses(out, instance->targets);
+    add_singles(out, instance);
     add_memory(out);
 
     /* A failing store is when the metrics are needed most, so they go out regardless. */
-    service_check_store(service);
+    instance_check_store(instance);
     request_send(request, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8",
                  slice_of_string(out), NULL);
 }
 
 static void get_metrics(struct request *request)
 {
-    survey_init(request_keep(request, sizeof(struct survey), survey_clear), SURVEY_HEADS);
+    survey_init(request_keep(request, sizeof(struct survey), survey_clear),
+                instance_now_ms(request->instance), SURVEY_HEADS);
     request_step(request, step_metrics);
 }
 

@@ -9,12 +9,12 @@
 
 #include "base/json.h"
 #include "http/access.h"
-#include "service/service.h"
+#include "node/node.h"
 
 enum { PAGE_DEFAULT = 50, PAGE_MAX = 1000 };
 
 struct request {
-    struct service *service;
+    struct instance *instance;
     enum role role;
     bool has_tokens;
     char *who;

@@ -7,7 +7,7 @@ enum { CONNECTIONS_MAX = 128, IDLE_TIMEOUT_S = 30, HEAD_MAX_BYTES = 64 * 1024 };
 /* Room for the largest record in base64. Only an admin's body is read at all. */
 static size_t body_limit(const struct request *request)
 {
-    return (size_t)(2 * request->service->config->max_record_bytes + 64 * KIB);
+    return (size_t)(2 * request->instance->config->max_record_bytes + 64 * KIB);
 }
 
 static const char *header(const struct request *request, const char *name)
@@ -167,7 +167,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 
     if (!request) {
         request = *state = g_new(struct request, 1);
-        *request = (struct request){ .service = http->service,
+        *request = (struct request){ .instance = http->instance,
                                      .query = json_object(),
                                      .http = http,
                                      .connection = connection,
@@ -216,12 +216,12 @@ static void on_ready(struct ev_loop *loop, ev_io *watcher, int events)
     run(watcher->data);
 }
 
-struct http *http_open(struct service *service, const struct access *access,
+struct http *http_open(struct instance *instance, const struct access *access,
                        const struct route *extra_routes, struct error *err)
 {
-    const struct address *address = &service->config->listen;
+    const struct address *address = &instance->config->listen;
     struct http *http = g_new(struct http, 1);
-    *http = (struct http){ service, access, extra_routes };
+    *http = (struct http){ instance, access, extra_routes };
     http->daemon = MHD_start_daemon(
         MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME |
             (address->socket.ss_family == AF_INET6 ? MHD_USE_DUAL_STACK : 0),

@@ -2,20 +2,22 @@
 #ifndef HTTP_SERVER_H
 #define HTTP_SERVER_H
 
+#include <ev.h>
+
 #include "http/request.h"
 
 /* Borrows its arguments; `extra_routes` may be NULL. Returns NULL with err set. */
-struct http *http_open(struct service *service, const struct access *access,
+struct http *http_open(struct instance *instance, const struct access *access,
                        const struct route *extra_routes, struct error *err);
 
-/* Call it after service_close, which answers the requests that wait for the broker. Accepts NULL.
+/* Call it after node_close, which answers the requests that wait for the broker. Accepts NULL.
  */
 void http_close(struct http *http);
 
 /* For the files in http/. */
 
 struct http {
-    struct service *service;
+    struct instance *instance;
     const struct access *access;
     const struct route *extra_routes;
     struct MHD_Daemon *daemon;

@@ -2,11 +2,11 @@
 
 #include <inttypes.h>
 
-#include "core/edit.h"
-#include "core/outgoing.h"
-#include "service/group.h"
-#include "service/targets.h"
+#include "retry/group.h"
+#include "retry/targets.h"
 #include "store/decisions.h"
+#include "wire/edit.h"
+#include "wire/outgoing.h"
 
 enum { SUMMARY_KEY_MAX = 256 };
 
@@ -125,9 +125,9 @@ json_t *view_partition(const char *topic, int32_t partition)
     return json_pack("{s:o, s:i}", "topic", json_text(slice_of(topic)), "partition", partition);
 }
 
-json_t *view_scope(const struct service *service)
+json_t *view_scope(const struct instance *instance)
 {
-    const GPtrArray *all = group_owned(service->group);
+    const GPtrArray *all = group_owned(instance->group);
     json_t *partitions = json_array();
     for (guint i = 0; i < all->len; i++) {
         const struct source *source = ((struct owned *)all->pdata[i])->source;

@@ -3,7 +3,7 @@
 #define HTTP_VIEW_H
 
 #include "base/json.h"
-#include "service/service.h"
+#include "cluster/instance.h"
 #include "store/dead.h"
 
 json_t *view_summary(const struct wrapper *wrapper);
@@ -17,7 +17,7 @@ json_t *view_dead_letter(struct dead_scan *scan, bool has_detail);
 json_t *view_partition(const char *topic, int32_t partition);
 
 /* The partitions that this instance owns. */
-json_t *view_scope(const struct service *service);
+json_t *view_scope(const struct instance *instance);
 
 /* An array of Pause. */
 json_t *view_pauses(struct db *db);

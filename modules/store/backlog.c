@@ -1,6 +1,8 @@
 /* The sources and queues of backlog.h, and the transaction that saves them. */
 #include "store/backlog.h"
 
+#include "io/loop.h"
+
 static guint queue_hash(const void *pointer)
 {
     const struct queue *queue = pointer;
@@ -62,8 +64,7 @@ struct source *backlog_add_source(struct backlog *backlog, const char *topic, in
         id = id % BACKLOG_SOURCES_MAX + 1;
 
     struct source *source = source_new(backlog, id, topic, partition);
-    /* 52 bits, which every JSON reader keeps exact, and never 0. */
-    source->writer = (int64_t)g_random_int_range(1, 1 << 20) << 32 | g_random_int();
+    source->writer = random_id();
     source->lineage = source->writer;
     source->now.bookmark = source->saved.bookmark = BOOKMARK_AT(position);
     return source;

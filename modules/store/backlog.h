@@ -7,7 +7,7 @@
 #ifndef STORE_BACKLOG_H
 #define STORE_BACKLOG_H
 
-#include "core/checkpoint.h"
+#include "rules/checkpoint.h"
 #include "store/db.h"
 
 enum { BACKLOG_SOURCES_MAX = 16383, BACKLOG_QUEUES_MAX = 50000, BACKLOG_OFFSET_BITS = 45 };

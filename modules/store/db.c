@@ -1,22 +1,19 @@
 #include "store/db.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sqlite3.h>
-#include <sys/file.h>
-#include <sys/statvfs.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/embed.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "io/disk.h"
+#include "io/loop.h"
 
 EMBED_FILE(schema_sql, "schema.sql");
 
 enum { APPLICATION_ID = 0x72747279, SCHEMA_VERSION = 1, PAGE_BYTES = 16384 };
-enum { CHECKPOINT_PAGES = 256, FLUSH_PAGES = 16 };
+enum { CHECKPOINT_PAGES = 256 };
 
 /* Deleting needs room for the log as well, so this much of the disk is never filled. */
 #define WAL_RESERVE_BYTES (32 * MIB)
@@ -24,8 +21,7 @@ enum { CHECKPOINT_PAGES = 256, FLUSH_PAGES = 16 };
 struct db {
     sqlite3 *sqlite;
     char *path;
-    int lock_fd, log_fd;
-    int flushed_pages; /* Of the log: their writing has been started. */
+    struct disk_file *file;
     int64_t max_bytes;
     GHashTable *statements;
     bool has_failed;
@@ -205,12 +201,9 @@ struct db_usage db_usage(struct db *db)
     int64_t free_bytes = PAGE_BYTES * db_scalar(db, db_query(db, "PRAGMA freelist_count", ""), 0);
     int64_t growth_bytes = db->max_bytes - file_bytes;
 
-    struct statvfs disk;
-    if (fstatvfs(db->lock_fd, &disk) == 0 && disk.f_blocks > 0) {
-        int64_t reserve = MIN(WAL_RESERVE_BYTES, (int64_t)(disk.f_blocks * disk.f_frsize / 2));
-        int64_t spare_bytes = (int64_t)(disk.f_bavail * disk.f_frsize) - reserve;
-        growth_bytes = MIN(growth_bytes, MAX(spare_bytes, 0));
-    }
+    struct disk_space disk = disk_space(db->file);
+    int64_t spare_bytes = disk.free_bytes - MIN(WAL_RESERVE_BYTES, disk.size_bytes / 2);
+    growth_bytes = MIN(growth_bytes, MAX(spare_bytes, 0));
     return (struct db_usage){ file_bytes - free_bytes, MAX(free_bytes + growth_bytes, 0) };
 }
 
@@ -226,24 +219,6 @@ void db_shrink(struct db *db)
     /* A busy store would soon need the pages again, so 64 MiB of them stay. */
     if (db_scalar(db, db_query(db, "PRAGMA freelist_count", ""), 0) * PAGE_BYTES > 64 * MIB)
         db_run(db, db_query(db, "PRAGMA incremental_vacuum(256)", ""));
-}
-
-/* A checkpoint waits for the disk, and the loop with it. So it is small, and the log's pages are
- * sent on their way beforehand. What fails here is tried again after the next commit. */
-static int on_log_grown(void *context, sqlite3 *sqlite, const char *name, int pages)
-{
-    struct db *db = context;
-    if (pages >= CHECKPOINT_PAGES) {
-        db->flushed_pages = 0;
-        sqlite3_wal_checkpoint(sqlite, name);
-    } else if (pages - db->flushed_pages >= FLUSH_PAGES) {
-        db->flushed_pages = pages;
-        if (db->log_fd < 0)
-            db->log_fd =
-                open(sqlite3_filename_wal(sqlite3_db_filename(sqlite, name)), O_RDONLY | O_CLOEXEC);
-        sync_file_range(db->log_fd, 0, (off_t)pages * PAGE_BYTES, SYNC_FILE_RANGE_WRITE);
-    }
-    return SQLITE_OK;
 }
 
 static int prepare_schema(struct db *db, struct error *err)
@@ -270,27 +245,12 @@ static int prepare_schema(struct db *db, struct error *err)
         PAGE_BYTES, WAL_RESERVE_BYTES);
     execute(db, pragmas);
     db_enforce_size(db, true);
-    sqlite3_wal_hook(db->sqlite, on_log_grown, db);
+    sqlite3_wal_autocheckpoint(db->sqlite, CHECKPOINT_PAGES);
     if (objects == 0) {
         db_begin(db);
         execute(db, schema_sql);
     }
     return db_commit(db, err);
-}
-
-static int lock_file(struct db *db, struct error *err)
-{
-    /* The file holds payloads, so only its owner may read it. */
-    db->lock_fd = open(db->path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (db->lock_fd < 0)
-        return FAIL(err, "store %s: %s; [store] path must be in a folder that retryd can write to",
-                    db->path, g_strerror(errno));
-    if (flock(db->lock_fd, LOCK_EX | LOCK_NB) == 0)
-        return 0;
-    if (errno != EWOULDBLOCK)
-        return FAIL(err, "store %s: cannot lock it: %s", db->path, g_strerror(errno));
-    return FAIL(err, "store %s is in use by another retryd; give each its own [store] path",
-                db->path);
 }
 
 static void finalize(void *statement)
@@ -305,10 +265,10 @@ static struct db *open_once(const char *path, int64_t max_bytes, bool *was_corru
     /* With a folder in front, SQLite cannot take the name for a URI or for ":memory:". */
     db->path = g_canonicalize_filename(path, NULL);
     db->max_bytes = max_bytes;
-    db->log_fd = -1;
     db->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
 
-    if (lock_file(db, err) == 0) {
+    db->file = disk_lock(db->path, err);
+    if (db->file) {
         if (sqlite3_open_v2(db->path, &db->sqlite, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
                             NULL) != SQLITE_OK)
             note_failure(db);
@@ -331,15 +291,14 @@ struct db *db_open(const char *path, int64_t max_bytes, struct error *err)
 
 static void set_aside(const struct db *db)
 {
-    g_autofree char *aside = g_strdup_printf("%s.corrupt-%" PRId64, db->path, clock_wall_ms());
+    g_autofree char *aside = g_strdup_printf("%s.corrupt-%" PRId64, db->path, clock_system_ms());
     log_error("%s; moving it to %s and rebuilding from Kafka", db->failure.text, aside);
 
     static const char *const suffixes[] = { "-wal", "-shm", "" };
     for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
         g_autofree char *from = g_strconcat(db->path, suffixes[i], NULL);
         g_autofree char *to = g_strconcat(aside, suffixes[i], NULL);
-        if (rename(from, to) != 0 && errno != ENOENT)
-            log_error("cannot move %s: %s", from, g_strerror(errno));
+        disk_move(from, to);
     }
 }
 
@@ -354,11 +313,8 @@ void db_close(struct db *db)
     if (db->is_corrupt)
         set_aside(db);
 
-    if (db->log_fd >= 0)
-        close(db->log_fd);
     /* Last, because closing any descriptor of the file would drop SQLite's own locks. */
-    if (db->lock_fd >= 0)
-        close(db->lock_fd);
+    disk_unlock(db->file);
     g_free(db->path);
     g_free(db);
 }

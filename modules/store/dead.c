@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
-#include "base/clock.h"
-#include "core/cause.h"
-#include "core/outgoing.h"
+#include "io/loop.h"
 #include "store/decisions.h"
+#include "wire/cause.h"
+#include "wire/outgoing.h"
 
 enum {
     SEQ_COUNTER_BITS = 20,
@@ -87,7 +87,7 @@ bool dead_has(struct db *db, const char *name)
 }
 
 /* Every instance must point at the same copy, whichever it read first: each trims the others. */
-static void add_copy(struct db *db, const char *name, const struct whereabouts *where)
+static void add_copy(struct db *db, const char *name, const struct record_location *where)
 {
     db_run(db, db_query(db,
                         "REPLACE INTO dead_copy SELECT partition, offset, name FROM dead "
@@ -101,7 +101,7 @@ static void add_copy(struct db *db, const char *name, const struct whereabouts *
 }
 
 bool dead_add(struct db *db, const char *name, const struct wrapper *wrapper, struct slice bytes,
-              const struct whereabouts *where, int64_t at_ms)
+              const struct record_location *where, int64_t at_ms)
 {
     if (decisions_has(db, DECISION_RESOLVED, name)) {
         decisions_note_copy(db, name, where);

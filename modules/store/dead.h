@@ -3,9 +3,9 @@
 #ifndef STORE_DEAD_H
 #define STORE_DEAD_H
 
-#include "core/decision.h"
-#include "core/filter.h"
 #include "store/db.h"
+#include "wire/decision.h"
+#include "wire/filter.h"
 
 /* Past this many causes, new ones are counted together as DEAD_OTHER_CAUSES. */
 enum { DEAD_CAUSES_MAX = 10000, DEAD_OTHER_CAUSES = 1 };
@@ -13,7 +13,7 @@ enum { DEAD_CAUSES_MAX = 10000, DEAD_OTHER_CAUSES = 1 };
 /* Indexes a dead letter under its decision_dead_letter_name. Returns false for a repeat, or for
  * one that is resolved. */
 bool dead_add(struct db *db, const char *name, const struct wrapper *wrapper, struct slice bytes,
-              const struct whereabouts *where, int64_t at_ms);
+              const struct record_location *where, int64_t at_ms);
 void dead_remove(struct db *db, const char *name);
 bool dead_has(struct db *db, const char *name);
 void dead_forget_all(struct db *db);

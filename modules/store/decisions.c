@@ -23,7 +23,7 @@ void bookmarks_put(struct db *db, const char *topic, int32_t partition, struct b
 }
 
 void decisions_put(struct db *db, enum decision_kind kind, const char *name, struct slice value,
-                   const struct whereabouts *where)
+                   const struct record_location *where)
 {
     db_run(db, db_query(db, "REPLACE INTO decision VALUES (?, ?, ?, ?, ?, ?, ?)", "isibsii",
                         (int64_t)kind, name, (int64_t)slice_crc32(0, value), value, where->topic,
@@ -49,7 +49,7 @@ bool decisions_has_any(struct db *db, enum decision_kind kind)
 
 static json_t *value_in(struct db *db, struct sqlite3_stmt *row, int column)
 {
-    return decision_parse(db_checked_slice(db, row, column), &(struct whereabouts){ 0 });
+    return decision_parse(db_checked_slice(db, row, column), &(struct record_location){ 0 });
 }
 
 json_t *decisions_get(struct db *db, enum decision_kind kind, const char *name)
@@ -74,7 +74,7 @@ json_t *decisions_list(struct db *db, enum decision_kind kind, int64_t limit)
     return list;
 }
 
-void decisions_note_copy(struct db *db, const char *name, const struct whereabouts *where)
+void decisions_note_copy(struct db *db, const char *name, const struct record_location *where)
 {
     db_run(db, db_query(db,
                         "REPLACE INTO dead_copy SELECT ?3, ?4, ?2 WHERE NOT EXISTS (SELECT 1 FROM "
@@ -88,7 +88,8 @@ void decisions_forget_copies(struct db *db, int32_t partition, int64_t below)
                         (int64_t)partition, below));
 }
 
-void decisions_below(struct db *db, const struct whereabouts *where, int64_t limit, GPtrArray *keys)
+void decisions_below(struct db *db, const struct record_location *where, int64_t limit,
+                     GPtrArray *keys)
 {
     struct sqlite3_stmt *row =
         db_query(db,

@@ -36,7 +36,7 @@ bench-clients: $(BENCH_OUT)/java/.built $(BENCH_OUT)/cost-go client-python packa
 	    $(C_CLIENT_OUT)/release/libretryd.a $$(pkg-config --libs rdkafka libcrypto zlib) -pthread
 
 $(BENCH_OUT)/tool: $(BENCH_TOOL:%.c=$(BUILD)/obj/%.o) \
-                   $(filter $(BUILD)/obj/modules/base/% $(BUILD)/obj/modules/core/%,$(OBJECTS))
+                   $(PURE_OBJECTS)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(LIBS)
 

@@ -2,7 +2,7 @@
 #ifndef TEST_FUZZ_H
 #define TEST_FUZZ_H
 
-#include "core/arrival.h"
+#include "wire/arrival.h"
 
 #define NOW_MS INT64_C(1900000000000)
 

@@ -16,7 +16,7 @@ test: test-fuzz
 lint: lint-fuzz
 
 $(BUILD)/fuzz_%: $(BUILD)/obj/test/fuzz/fuzz_%.o $(BUILD)/obj/test/fuzz/support.o \
-                 $(filter $(BUILD)/obj/modules/base/% $(BUILD)/obj/modules/core/%,$(OBJECTS))
+                 $(PURE_OBJECTS)
 	$(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBS)
 
 fuzzers: packages

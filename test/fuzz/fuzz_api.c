@@ -1,7 +1,7 @@
 /* The JSON that the API takes, read as a filter, as a job's selection and as an edit. */
-#include "core/edit.h"
-#include "core/filter.h"
 #include "fuzz.h"
+#include "wire/edit.h"
+#include "wire/filter.h"
 
 static void check_filter(json_t *json, const struct wrapper *wrapper)
 {

@@ -1,6 +1,6 @@
 /* A record of the state topic: its key on the first line, then its value. */
-#include "core/decision.h"
 #include "fuzz.h"
+#include "wire/decision.h"
 
 void fuzz(struct slice input)
 {
@@ -12,7 +12,7 @@ void fuzz(struct slice input)
         INVARIANT(g_str_equal(key, key_again));
     }
 
-    struct whereabouts where, where_again;
+    struct record_location where, where_again;
     json_auto_t *value = decision_parse(input, &where);
     if (!value)
         return;

@@ -1,7 +1,7 @@
 /* A RetryWrapper, as it comes on a retry topic or on the dead-letter topic. */
-#include "core/cause.h"
-#include "core/outgoing.h"
 #include "fuzz.h"
+#include "wire/cause.h"
+#include "wire/outgoing.h"
 
 static void check_round_trip(const struct wrapper *wrapper)
 {

@@ -1,6 +1,6 @@
 #include "base/clock.h"
-#include "core/outgoing.h"
 #include "fuzz.h"
+#include "wire/outgoing.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -9,8 +9,8 @@
 
 #include <cmocka.h>
 
-#include "base/config.h"
-#include "core/record.h"
+#include "config/config.h"
+#include "wire/record.h"
 
 /* A literal that may hold NULs. */
 #define BYTES(literal) ((struct slice){ (literal), sizeof(literal) - 1 })

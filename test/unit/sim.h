@@ -8,9 +8,9 @@
 
 #include <inttypes.h>
 
-#include "core/arrival.h"
-#include "core/pace.h"
+#include "rules/pace.h"
 #include "store/backlog.h"
+#include "wire/arrival.h"
 
 enum {
     SIM_RECORDS = 64,

@@ -1,8 +1,8 @@
 #include "store_changes.h"
 
-#include "core/outgoing.h"
 #include "store/dead.h"
 #include "store/decisions.h"
+#include "wire/outgoing.h"
 
 static const char payload[1 << 20] = "payload";
 
@@ -90,9 +90,9 @@ static int index_dead_letters(struct backlog *backlog, struct error *err)
     wrapper_init_malformed(&wrapper, &record, "unreadable", 3);
     db_begin(backlog->db);
     dead_add(backlog->db, "0/0/first", &wrapper, (struct slice){ payload, 100 },
-             &(struct whereabouts){ "dlq", 0, 0 }, 4);
+             &(struct record_location){ "dlq", 0, 0 }, 4);
     dead_add(backlog->db, "0/0/second", &wrapper, (struct slice){ payload, 20000 },
-             &(struct whereabouts){ "dlq", 0, 1 }, 4);
+             &(struct record_location){ "dlq", 0, 1 }, 4);
     bookmarks_put(backlog->db, "dlq", 0, BOOKMARK_AT(2));
     wrapper_clear(&wrapper);
     return db_commit(backlog->db, err);
@@ -102,7 +102,7 @@ static int resolve_dead_letter(struct backlog *backlog, struct error *err)
 {
     db_begin(backlog->db);
     decisions_put(backlog->db, DECISION_RESOLVED, "0/0/first", slice_of("{}"),
-                  &(struct whereabouts){ "dlq", 0, 0 });
+                  &(struct record_location){ "dlq", 0, 0 });
     dead_remove(backlog->db, "0/0/first");
     bookmarks_put(backlog->db, "state", 0, BOOKMARK_AT(1));
     return db_commit(backlog->db, err);

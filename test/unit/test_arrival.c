@@ -1,8 +1,8 @@
 /* What becomes of a record on a retry topic: its due time, and the rules of the plain form. */
 #include "base/clock.h"
-#include "core/arrival.h"
-#include "core/outgoing.h"
 #include "expect.h"
+#include "wire/arrival.h"
+#include "wire/outgoing.h"
 
 #define NOW INT64_C(1700000000000)
 

@@ -1,7 +1,7 @@
 /* What is committed for a partition, and how a reader knows that it is in the same log. */
 #include "base/clock.h"
-#include "core/checkpoint.h"
 #include "expect.h"
+#include "rules/checkpoint.h"
 
 enum { NOW = 1000000 };
 

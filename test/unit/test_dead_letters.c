@@ -1,9 +1,9 @@
 /* Grouping dead letters by cause, choosing them by filter, and naming decisions about them. */
 #include "base/clock.h"
-#include "core/cause.h"
-#include "core/decision.h"
-#include "core/filter.h"
 #include "expect.h"
+#include "wire/cause.h"
+#include "wire/decision.h"
+#include "wire/filter.h"
 
 #define NOW INT64_C(1700000000000)
 
@@ -137,7 +137,7 @@ static void decisions_keep_their_format_on_the_state_topic(void **state)
     assert_string_equal(name, letter);
     assert_int_equal(decision_split_key("later/x", &name), DECISION_UNKNOWN);
 
-    struct whereabouts where = { "retry-dlq", 3, 4 };
+    struct record_location where = { "retry-dlq", 3, 4 };
     json_auto_t *value = decision_new("discarded", "ann", 5, &where);
     g_autofree char *text = json_dumps(value, JSON_COMPACT);
     assert_string_equal(text, "{\"v\":1,\"action\":\"discarded\",\"by\":\"ann\",\"at_ms\":5,"

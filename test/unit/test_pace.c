@@ -1,5 +1,5 @@
-#include "core/pace.h"
 #include "expect.h"
+#include "rules/pace.h"
 
 enum { START_US = 1000000000 };
 

@@ -4,22 +4,22 @@
 #include <librdkafka/rdkafka_mock.h>
 
 #include "expect.h"
-#include "kafka/producer.h"
+#include "io/producer.h"
 
 enum { API_PRODUCE = 0 };
 
 static int answers;
 
-static void on_done(struct receipt *receipt)
+static void on_done(struct pending_send *send)
 {
     answers++;
 }
 
-static void send_one(struct producer *producer, struct receipt *receipt)
+static void send_one(struct producer *producer, struct pending_send *send)
 {
     const struct record record = { .topic = slice_of("orders"), .value = slice_of("value") };
-    *receipt = (struct receipt){ .done = on_done };
-    producer_send(producer, &record, false, receipt);
+    *send = (struct pending_send){ .done = on_done };
+    producer_send(producer, &record, false, send);
 }
 
 static void wait_for_answers(int count)
@@ -42,7 +42,7 @@ static void a_record_is_not_done_by_the_success_of_the_next(void **state)
     struct config *config = expect_config(ini);
     struct producer *producer = producer_open(config, &(struct error){ "" });
 
-    struct receipt receipts[3];
+    struct pending_send receipts[3];
     send_one(producer, &receipts[0]);
     wait_for_answers(1);
 

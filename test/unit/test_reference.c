@@ -1,5 +1,5 @@
 /* Holds conf/retryd.ini and docs/configuration.md to the option table. */
-#include "base/options.h"
+#include "config/options.h"
 #include "expect.h"
 
 static char *replaced(const char *text, const char *pattern, const char *replacement)

@@ -1,5 +1,5 @@
 /* The ini file and the environment, as text. */
-#include "base/environment.h"
+#include "config/environment.h"
 #include "expect.h"
 
 static struct error err;

@@ -1,8 +1,8 @@
 /* The daemon writes the same bytes as the clients expect: clients/vectors.json, case by case. */
 #include "base/json.h"
-#include "core/arrival.h"
-#include "core/outgoing.h"
 #include "expect.h"
+#include "wire/arrival.h"
+#include "wire/outgoing.h"
 
 static void assert_member(struct slice actual, const json_t *object, const char *name)
 {

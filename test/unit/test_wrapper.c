@@ -1,6 +1,6 @@
 /* The wrapper's bytes, and the records that it becomes. */
-#include "core/outgoing.h"
 #include "expect.h"
+#include "wire/outgoing.h"
 
 /* An original with the topic "t", and nothing else. */
 #define BARE "\x0a\x03\x0a\x01t"

@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "core/wrapper.h"
 #include "tool.h"
+#include "wire/wrapper.h"
 
 enum { TIMEOUT_MS = 120000, POLL_EVERY = 256 };
 
@@ -93,11 +93,12 @@ void load(const struct work *work)
     static char value[VALUE_MAX], key[KEY_MAX];
     sample_value(value, (size_t)work->size, (struct stamp){ 0 }); /* Makes the noise. */
 
-    int64_t start_us = g_get_monotonic_time(), start_ms = clock_wall_ms(), bytes = 0;
+    int64_t start_us = g_get_monotonic_time(), start_ms = g_get_real_time() / 1000, bytes = 0;
     for (int64_t i = 0; i < work->count; i++) {
         while (work->rate > 0 && (double)i > seconds_since(start_us) * (double)work->rate)
             g_usleep(1000);
-        int64_t number = work->first + i, now_ms = work->due_ms ? start_ms : clock_wall_ms();
+        int64_t number = work->first + i,
+                now_ms = work->due_ms ? start_ms : g_get_real_time() / 1000;
         int64_t delay_ms = (work->due_ms ? MAX(work->due_ms - now_ms, 0) : work->delay_ms) +
                            delay_class(number, work->delays);
         sample_value(value, (size_t)work->size, (struct stamp){ number, now_ms + delay_ms });

@@ -1,0 +1,132 @@
+#include "cluster/clock_guard.h"
+
+#include "base/log.h"
+#include "io/loop.h"
+#include "wire/decision.h"
+
+/* Clocks that are closer than AGREE_MS agree. An answer that takes longer cannot show that, so the
+ * broker is asked a few times. */
+enum { AGREE_MS = 250, ASKS_MAX = 3, ASK_AGAIN_MS = 500 };
+
+struct clock_guard {
+    struct pending_send send;
+    const struct config *config;
+    struct producer *producer;
+    void (*on_set)(void *context);
+    void *context;
+    int64_t offset_ms; /* The time in use, less the steady clock's. */
+    bool is_set, is_asking;
+    int asks;
+    int64_t asked_ms, logged_ms;
+    struct task ask;
+};
+
+static int64_t system_offset_ms(void)
+{
+    return clock_system_ms() - clock_steady_ms();
+}
+
+static bool follows_system(const struct clock_guard *guard, int64_t system_ms)
+{
+    return ABS(system_ms - clock_steady_ms() - guard->offset_ms) < AGREE_MS;
+}
+
+int64_t clock_guard_now_ms(const struct clock_guard *guard)
+{
+    int64_t system_ms = clock_system_ms();
+    return follows_system(guard, system_ms) ? system_ms : clock_steady_ms() + guard->offset_ms;
+}
+
+/* The broker's clock showed `stamp_ms` at some moment of the last `span_ms`. */
+static void set_by(struct clock_guard *guard, int64_t stamp_ms, int64_t span_ms)
+{
+    /* A state topic that is missing, or has no LogAppendTime, leaves only the system's word. */
+    int64_t system_ms = clock_system_ms();
+    if (stamp_ms == ABSENT ||
+        (system_ms > stamp_ms - AGREE_MS && system_ms < stamp_ms + MAX(span_ms, AGREE_MS))) {
+        if (!follows_system(guard, system_ms))
+            log_info("following the system's clock, which has stepped by %+.1f s",
+                     (double)(system_offset_ms() - guard->offset_ms) / 1000);
+        guard->offset_ms = system_offset_ms();
+        return;
+    }
+
+    /* The stamp is never ahead of the broker, so the time in use moves only if it has to. */
+    int64_t now_ms = clock_steady_ms() + guard->offset_ms;
+    if (now_ms < stamp_ms || now_ms > stamp_ms + span_ms)
+        guard->offset_ms = stamp_ms - clock_steady_ms();
+    if (log_is_due(&guard->logged_ms))
+        log_warn("the system's clock differs from the broker's by %+.1f s, so retryd keeps to the "
+                 "broker's; mend the clock",
+                 (double)(system_ms - stamp_ms) / 1000);
+}
+
+static void on_sent(struct pending_send *send)
+{
+    struct clock_guard *guard = (struct clock_guard *)send;
+    int64_t span_ms = clock_steady_ms() - guard->asked_ms;
+    int64_t stamp_ms = send->result == SEND_DONE ? send->append_time_ms : ABSENT;
+    if (send->result == SEND_FAILED) {
+        task_after(&guard->ask, ASK_AGAIN_MS);
+        return;
+    }
+    if (stamp_ms != ABSENT && span_ms > AGREE_MS && ++guard->asks < ASKS_MAX) {
+        task_soon(&guard->ask);
+        return;
+    }
+
+    guard->is_asking = false;
+    guard->asks = 0;
+    set_by(guard, stamp_ms, span_ms);
+    if (!guard->is_set) {
+        guard->is_set = true;
+        guard->on_set(guard->context);
+    }
+}
+
+static void ask(void *context)
+{
+    struct clock_guard *guard = context;
+
+    /* No topic can have this name, so lifting its pause changes nothing. */
+    g_autofree char *key = decision_key(DECISION_PAUSE, ".");
+    struct record record = RECORD_INIT;
+    record.topic = slice_of(guard->config->state_topic);
+    record.key = slice_of(key);
+    guard->is_asking = true;
+    guard->asked_ms = clock_steady_ms();
+    producer_send(guard->producer, &record, false, &guard->send);
+}
+
+void clock_guard_start(struct clock_guard *guard)
+{
+    ask(guard);
+}
+
+void clock_guard_sweep(struct clock_guard *guard)
+{
+    if (guard->is_set && !guard->is_asking && !follows_system(guard, clock_system_ms()))
+        ask(guard);
+}
+
+bool clock_guard_is_set(const struct clock_guard *guard)
+{
+    return guard->is_set;
+}
+
+struct clock_guard *clock_guard_new(const struct config *config, struct producer *producer,
+                                    void (*on_set)(void *context), void *context)
+{
+    struct clock_guard *guard = g_new(struct clock_guard, 1);
+    *guard = (struct clock_guard){ { .done = on_sent }, config, producer, on_set, context,
+                                   system_offset_ms() };
+    task_init(&guard->ask, ask, guard);
+    return guard;
+}
+
+void clock_guard_free(struct clock_guard *guard)
+{
+    if (guard)
+        task_stop(&guard->ask);
+    g_free(guard);
+}

@@ -1,0 +1,323 @@
+#include "dead/job.h"
+
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "dead/count.h"
+#include "dead/journal.h"
+#include "io/loop.h"
+#include "io/producer.h"
+#include "retry/group.h"
+#include "rules/pace.h"
+#include "store/decisions.h"
+#include "store/job_rows.h"
+#include "wire/edit.h"
+#include "wire/outgoing.h"
+
+/* The window also bounds how many replays a crash can repeat. */
+enum { WINDOW_LETTERS = 512, WINDOW_BYTES = 2 << 20, WAIT_MS = 20, BACKOFF_MS = 1000 };
+
+enum job_state { JOB_COUNTING, JOB_RUNNING, JOB_DONE, JOB_CANCELLED };
+
+static const char *const state_names[] = { "counting", "running", "done", "cancelled" };
+
+struct job {
+    struct instance *instance;
+    json_t *saved;
+    struct job_spec order;
+    json_int_t id, created_at_ms, finished_at_ms, total, done, failed;
+    const char *by;
+    enum job_state state;
+    struct error problem; /* The last one; empty if there has been none. */
+
+    struct census census;
+    struct dead_scan scan;
+    struct pace pace;
+    struct task run;
+    int64_t letters, letter_bytes; /* On their way. */
+    int64_t backoff_until_ms;
+    bool needs_second_pass;
+    int64_t began_ms, began_with; /* For the estimate: when this run began, and how far it was. */
+    struct outgoing outgoing;
+};
+
+/* A dead letter from its claim until its decision has been read back. */
+struct letter {
+    struct pending_send send;
+    struct job *job;
+    char *name;
+    int64_t partition, offset, size;
+};
+
+static void save(struct job *job)
+{
+    json_object_update_new(
+        job->saved, json_pack("{s:i, s:I, s:I, s:I, s:I, s:s}", "state", (int)job->state,
+                              "finished_at_ms", job->finished_at_ms, "total", job->total, "done",
+                              job->done, "failed", job->failed, "problem", job->problem.text));
+    job_rows_put(job->instance->db, job->id, job->saved);
+    instance_check_store(job->instance);
+}
+
+static void finish(struct job *job, enum job_state state)
+{
+    job->state = state;
+    job->finished_at_ms = instance_now_ms(job->instance);
+    save(job);
+    log_info("job %" PRId64 " is %s: %" PRId64 " of %" PRId64 " done, %" PRId64 " failed",
+             (int64_t)job->id, state_names[state], (int64_t)job->done, (int64_t)job->total,
+             (int64_t)job->failed);
+}
+
+/* What failed stays a dead letter. After a passing trouble, the job comes back for it. */
+static void end_letter(struct letter *letter, const char *problem, bool is_final)
+{
+    struct job *job = letter->job;
+    if (problem)
+        error_format(&job->problem, "%s", problem);
+    if (!problem) {
+        job->done++;
+    } else if (is_final) {
+        job->failed++;
+    } else {
+        job->needs_second_pass = true;
+        job->backoff_until_ms = clock_steady_ms() + BACKOFF_MS;
+    }
+    job->letters--;
+    job->letter_bytes -= letter->size;
+    jobs_unclaim(job->instance->jobs, letter->name);
+    g_free(letter->name);
+    g_free(letter);
+    task_soon(&job->run);
+}
+
+static void on_decided(void *letter, const char *problem)
+{
+    end_letter(letter, problem, false);
+}
+
+static void resolve(struct letter *letter)
+{
+    const struct job *job = letter->job;
+    const struct record_location where = { job->instance->config->dead_letter_topic,
+                                           letter->partition, letter->offset };
+    json_t *value = decision_new(job->order.is_replay ? "replayed" : "discarded", job->by,
+                                 instance_now_ms(job->instance), &where);
+    journal_decide(job->instance->journal, DECISION_RESOLVED, letter->name, value, on_decided,
+                   letter);
+}
+
+static void on_replayed(struct pending_send *send)
+{
+    if (send->result == SEND_DONE)
+        resolve((struct letter *)send);
+    else
+        end_letter((struct letter *)send, send->problem, send->result == SEND_REFUSED);
+}
+
+static void replay(struct letter *letter)
+{
+    struct job *job = letter->job;
+    struct instance *instance = job->instance;
+    struct slice bytes = dead_scan_bytes(&job->scan);
+    json_auto_t *edit = decisions_get(instance->db, DECISION_EDIT, letter->name);
+    if (db_has_failed(instance->db)) {
+        end_letter(letter, "the store cannot be read", false);
+        return;
+    }
+
+    struct wrapper wrapper;
+    struct error err;
+    if ((edit ? edit_load(&wrapper, edit, &err) : wrapper_decode(&wrapper, bytes, &err)) == 0) {
+        outgoing_replay(&job->outgoing, &wrapper, instance->config->topics[0], job->order.target);
+        letter->size = (int64_t)job->outgoing.record.value.size;
+        job->letter_bytes += letter->size;
+        producer_send(instance->producer, &job->outgoing.record, false, &letter->send);
+    } else {
+        end_letter(letter, err.text, true);
+    }
+    wrapper_clear(&wrapper);
+}
+
+static bool has_window(const struct job *job)
+{
+    return job->letters < WINDOW_LETTERS && job->letter_bytes < WINDOW_BYTES;
+}
+
+/* Takes a slice's worth. Returns how long to wait before the next. */
+static int64_t take_letters(struct job *job)
+{
+    struct dead_scan *scan = &job->scan;
+    int64_t now_us = clock_steady_us(), wait_ms = 0;
+    dead_scan_start(scan, job->instance->db);
+    while (has_window(job) && (wait_ms = pace_wait_ms(&job->pace, now_us)) == 0 &&
+           dead_scan_next(scan)) {
+        if (!jobs_claim(job->instance->jobs, scan->letter.name)) {
+            scan->cursor--;
+            wait_ms = WAIT_MS;
+            break;
+        }
+        struct letter *letter = g_new(struct letter, 1);
+        *letter = (struct letter){ { .done = on_replayed },
+                                   job,
+                                   g_strdup(scan->letter.name),
+                                   scan->letter.partition,
+                                   scan->letter.offset };
+        job->letters++;
+        pace_take(&job->pace, now_us);
+        if (job->order.is_replay)
+            replay(letter);
+        else
+            resolve(letter);
+    }
+    dead_scan_end(scan);
+    if (instance_check_store(job->instance) == 0)
+        return wait_ms;
+    job->needs_second_pass = true;
+    return BACKOFF_MS;
+}
+
+static void start_pass(struct job *job)
+{
+    census_clear(&job->census);
+    census_init(&job->census, &job->order.filter, job->order.snapshot);
+    job->scan = job->census.scan;
+    job->state = JOB_COUNTING;
+    job->needs_second_pass = false;
+    task_soon(&job->run);
+}
+
+static void count(struct job *job)
+{
+    bool is_complete = census_step(&job->census, job->instance->db);
+    if (instance_check_store(job->instance) != 0) {
+        job->backoff_until_ms = clock_steady_ms() + BACKOFF_MS;
+        start_pass(job);
+        return;
+    }
+    if (is_complete) {
+        /* Whatever has left the index since the first count is done with. */
+        job->total = MAX(job->total, job->census.total);
+        job->done = job->began_with = job->total - job->census.total;
+        job->failed = 0;
+        job->began_ms = clock_steady_ms();
+        job->state = JOB_RUNNING;
+        save(job);
+    }
+    task_soon(&job->run);
+}
+
+static void run(void *context)
+{
+    struct job *job = context;
+    int64_t wait_ms = job->backoff_until_ms - clock_steady_ms();
+    if (job->state == JOB_CANCELLED && job->letters == 0)
+        save(job);
+    if (job->state >= JOB_DONE || job->instance->is_stopping)
+        return;
+
+    /* Replays that were sent before this instance can release them would all go at once. */
+    bool is_early = !journal_is_current(job->instance->journal) ||
+                    (job->order.is_replay && !group_is_fetching(job->instance->group));
+    if (wait_ms > 0 || is_early) {
+        task_after(&job->run, MAX(wait_ms, WAIT_MS));
+    } else if (job->state == JOB_COUNTING) {
+        count(job);
+    } else if (!job->scan.is_finished) {
+        if (has_window(job))
+            task_after(&job->run, take_letters(job));
+    } else if (job->letters == 0 && job->needs_second_pass) {
+        start_pass(job);
+    } else if (job->letters == 0) {
+        job->done = job->total - job->failed;
+        finish(job, JOB_DONE);
+    }
+}
+
+struct job *job_open(struct instance *instance, json_t *saved)
+{
+    struct job *job = g_new0(struct job, 1);
+    job->instance = instance;
+    job->saved = json_incref(saved);
+    task_init(&job->run, run, job);
+    outgoing_init(&job->outgoing);
+
+    json_t *order = NULL;
+    int state = JOB_COUNTING;
+    const char *problem = "";
+    struct error err = { "it is damaged" };
+    if (json_unpack(saved, "{s:I, s:o, s:s, s:I, s?i, s?I, s?I, s?I, s?I, s?s}", "id", &job->id,
+                    "order", &order, "by", &job->by, "created_at_ms", &job->created_at_ms, "state",
+                    &state, "finished_at_ms", &job->finished_at_ms, "total", &job->total, "done",
+                    &job->done, "failed", &job->failed, "problem", &problem) != 0 ||
+        job_spec_parse(&job->order, order, instance->config, job->created_at_ms, &err) != 0) {
+        if (state < JOB_DONE)
+            log_warn("cannot resume job %" PRId64 ": %s", (int64_t)job->id, err.text);
+        job_free(job);
+        return NULL;
+    }
+
+    error_format(&job->problem, "%s", problem);
+    pace_set(&job->pace, job->order.rate_per_s);
+    if (state == JOB_DONE || state == JOB_CANCELLED) {
+        job->state = (enum job_state)state;
+    } else if (json_integer_value(json_object_get(saved, "generation")) <
+               dead_generation(instance->db)) {
+        error_format(&job->problem, "the dead letters were indexed anew; start the job again");
+        finish(job, JOB_CANCELLED);
+    } else {
+        start_pass(job);
+    }
+    return job;
+}
+
+void job_free(void *pointer)
+{
+    struct job *job = pointer;
+    task_stop(&job->run);
+    census_clear(&job->census);
+    outgoing_clear(&job->outgoing);
+    json_decref(job->saved);
+    g_free(job);
+}
+
+int64_t job_id(const struct job *job)
+{
+    return job->id;
+}
+
+bool job_is_over(const struct job *job)
+{
+    return job->state >= JOB_DONE && job->letters == 0;
+}
+
+void job_cancel(struct job *job)
+{
+    if (job->state < JOB_DONE)
+        finish(job, JOB_CANCELLED);
+}
+
+static json_t *estimate_ms(const struct job *job)
+{
+    double left = (double)(job->total - job->done - job->failed);
+    double taken = (double)(job->done + job->failed - job->began_with);
+    double elapsed_ms = (double)(clock_steady_ms() - job->began_ms);
+    if (job->state != JOB_RUNNING || (taken == 0 && job->order.rate_per_s == 0))
+        return json_null();
+    double each_ms = MAX(job->pace.interval_us / 1000, taken > 0 ? elapsed_ms / taken : 0);
+    return json_integer((json_int_t)(MAX(left, 0) * each_ms));
+}
+
+json_t *job_describe(const struct job *job)
+{
+    json_t *filter = json_object_get(json_object_get(job->saved, "order"), "filter");
+    return json_pack(
+        "{s:I, s:s, s:o, s:s?, s:o?, s:s, s:s, s:I, s:I, s:I, s:s?, s:I, s:o?, s:o}", "id", job->id,
+        "action", job->order.is_replay ? "replay" : "discard", "filter",
+        filter ? json_incref(filter) : json_object(), "target", job->order.target, "rate_per_s",
+        job->order.rate_per_s > 0 ? json_real(job->order.rate_per_s) : NULL, "by", job->by, "state",
+        state_names[job->state], "total", job->total, "done", job->done, "failed", job->failed,
+        "problem", *job->problem.text ? job->problem.text : NULL, "created_at_ms",
+        job->created_at_ms, "finished_at_ms",
+        job->finished_at_ms ? json_integer(job->finished_at_ms) : NULL, "eta_ms", estimate_ms(job));
+}

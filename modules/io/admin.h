@@ -1,0 +1,62 @@
+/* Questions to the cluster and changes to it. Each answer comes once, from the loop. */
+#ifndef IO_ADMIN_H
+#define IO_ADMIN_H
+
+#include "config/config.h"
+#include "io/consumer.h"
+
+struct admin;
+
+enum admin_result {
+    ADMIN_DONE,
+    ADMIN_FAILED,      /* Try again later. */
+    ADMIN_DENIED,      /* Not permitted, or not supported by the broker. */
+    ADMIN_NO_TOPIC,    /* It does not exist. */
+    ADMIN_FEW_BROKERS, /* Fewer than the replication asked for. */
+};
+
+struct admin_member {
+    const char *id, *client_id, *host;
+    struct partition_offset *partitions;
+    size_t partition_count;
+};
+
+/* Valid during the callback. */
+struct admin_answer {
+    enum admin_result result;
+    int code; /* librdkafka's. */
+    const char *problem;
+    /* From admin_describe. */
+    bool is_compacted;
+    bool has_append_time;
+    int64_t max_record_bytes;
+    int64_t retention_ms;    /* -1: for ever. */
+    int64_t retention_bytes; /* -1: no limit. */
+    /* From admin_list_members. */
+    struct admin_member *members;
+    size_t member_count;
+};
+
+typedef void admin_callback(void *context, const struct admin_answer *answer);
+
+struct admin *admin_open(const struct config *config, struct error *err);
+
+/* Drops the answers that are still to come. Accepts NULL. */
+void admin_close(struct admin *admin);
+
+void admin_describe(struct admin *admin, const char *topic, admin_callback *callback,
+                    void *context);
+
+void admin_list_members(struct admin *admin, const char *group, admin_callback *callback,
+                        void *context);
+
+/* `settings` is name, value, ..., NULL. A replication of -1 is the broker's default. A topic that
+ * exists already counts as done. */
+void admin_create(struct admin *admin, const char *topic, int partitions, int replication,
+                  const char *const *settings, admin_callback *callback, void *context);
+
+/* Deletes the records below each offset. */
+void admin_trim(struct admin *admin, const struct partition_offset *offsets, size_t count,
+                admin_callback *callback, void *context);
+
+#endif

@@ -1,0 +1,52 @@
+/* One librdkafka handle, served from the loop.
+ *
+ * librdkafka's threads only write to a descriptor. Everything that they have to say, logs
+ * included, is an event that the loop takes from one queue. */
+#ifndef SYS_CLIENT_H
+#define SYS_CLIENT_H
+
+#include <ev.h>
+
+#include "config/config.h"
+#include "io/loop.h"
+
+/* Checks the [kafka] section as librdkafka will, without connecting. */
+MUST_CHECK int kafka_check_config(const struct config *config, struct error *err);
+
+/* What the configuration asks for that this librdkafka cannot do, or NULL. */
+const char *kafka_shortfall(const struct config *config);
+
+const char *kafka_version(void);
+
+/* For the files in kafka/. */
+
+struct rd_kafka_s;
+struct rd_kafka_queue_s;
+struct rd_kafka_op_s;
+
+struct client {
+    struct rd_kafka_s *handle;
+    struct rd_kafka_queue_s *queue;
+    int wake_fd;
+    ev_io wake;
+    struct task pump;
+    bool is_consumer;
+    int64_t cut_short_us, next_run_us;
+
+    /* Returns false for an error that the client should log. Must not close the client. */
+    bool (*on_event)(void *context, struct rd_kafka_op_s *event);
+    /* After each run of events, which lasts a slice at most. */
+    void (*on_batch_end)(void *context, bool is_drained);
+    void *context;
+};
+
+/* `defaults` and `overrides` are name, value, ..., NULL: the first yield to the user's properties,
+ * and the second do not. Set the callbacks first. */
+MUST_CHECK int client_open(struct client *client, bool is_consumer, const struct config *config,
+                           const char *const *defaults, const char *const *overrides,
+                           struct error *err);
+
+/* May block while librdkafka's threads end. Accepts a client that is not open. */
+void client_close(struct client *client);
+
+#endif

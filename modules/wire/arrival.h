@@ -1,0 +1,37 @@
+/* What a record on a retry topic, or on an adopted one, asks for and what becomes of it. */
+#ifndef WIRE_ARRIVAL_H
+#define WIRE_ARRIVAL_H
+
+#include "config/config.h"
+#include "rules/checkpoint.h"
+#include "wire/wrapper.h"
+
+struct arrival {
+    struct wrapper wrapper;
+    struct slice bytes; /* The wrapper, encoded. */
+    bool is_dead;       /* It goes to the dead-letter topic, at once. */
+    const char *cause;  /* Why, if that is retryd's own decision. Safe to log. */
+
+    /* When to release it. Never later than the time that `claim` gives, which is what makes a
+     * floor of stored due times safe for any later owner. */
+    int64_t due_ms;
+    struct claim claim;
+
+    GString *encoded;
+    GString *scratch;
+    struct error problem;
+};
+
+/* One arrival can read any number of records in turn. */
+void arrival_init(struct arrival *arrival);
+void arrival_clear(struct arrival *arrival);
+
+/* Never fails: what cannot be read becomes a dead letter. Borrows from the record.
+ * `adoption` is the section that adopts the record's topic, since `adopted_at_ms`, or NULL. */
+void arrival_read(struct arrival *arrival, const struct record *record, const struct config *config,
+                  const struct adopt_config *adoption, int64_t adopted_at_ms, int64_t now_ms);
+
+/* Turns an arrival that was going to wait into a REFUSED dead letter. */
+void arrival_refuse(struct arrival *arrival, const char *cause, int64_t now_ms);
+
+#endif

@@ -1,0 +1,17 @@
+/* Groups dead letters that died of the same thing. */
+#ifndef WIRE_CAUSE_H
+#define WIRE_CAUSE_H
+
+#include "wire/wrapper.h"
+
+enum { CAUSE_PATTERN_MAX = 300 };
+
+/* Replaces the contents of `out` with the first line of an error message, in which every number
+ * and id reads as "#". */
+void cause_pattern(struct slice message, GString *out);
+
+/* Names the cause of a dead letter, the same on every instance: positive, from its topic, group,
+ * reason, last error type and `pattern`, which this fills in. */
+int64_t cause_of(const struct wrapper *wrapper, GString *pattern);
+
+#endif

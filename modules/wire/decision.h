@@ -1,0 +1,46 @@
+/* What operators decide, as the records of the compacted state topic.
+ * docs/wire-format.md has the format. */
+#ifndef WIRE_DECISION_H
+#define WIRE_DECISION_H
+
+#include "base/json.h"
+#include "wire/wrapper.h"
+
+enum decision_kind {
+    DECISION_UNKNOWN,  /* From a later version. */
+    DECISION_RESOLVED, /* A dead letter was replayed or discarded. */
+    DECISION_EDIT,
+    DECISION_CANCEL,
+    DECISION_PAUSE,
+};
+
+/* Where the record that a decision is about stands in Kafka. Once it has left, the decision can. */
+struct record_location {
+    const char *topic;
+    int64_t partition;
+    int64_t offset;
+};
+
+/* These return text for the caller to free. */
+
+/* Names one dead letter: REPLAYS/CRC/ID. Repeats share the name. A later failure of the same record
+ * does not, nor does another payload under a reused id. */
+char *decision_dead_letter_name(const struct wrapper *wrapper);
+
+/* Names one attempt: REPLAYS/ATTEMPT/ID. */
+char *decision_attempt_name(const struct wrapper *wrapper);
+
+char *decision_key(enum decision_kind kind, const char *name);
+
+/* Splits a key. `name` points into it. */
+enum decision_kind decision_split_key(const char *key, const char **name);
+
+/* A value, to which the caller may add. `where` is NULL for a decision about no record. */
+json_t *decision_new(const char *action, const char *by, int64_t at_ms,
+                     const struct record_location *where);
+
+/* Returns NULL for a value that this version cannot read. `where` borrows from the result, and has
+ * an empty topic if the value names none. */
+json_t *decision_parse(struct slice value, struct record_location *where);
+
+#endif

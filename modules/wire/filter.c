@@ -1,0 +1,113 @@
+#include "wire/filter.h"
+
+#include "base/clock.h"
+
+static int parse_reason(const char *text, int64_t *reason, struct error *err)
+{
+    for (*reason = 0; *reason < DEAD_REASON_COUNT; ++*reason) {
+        if (g_ascii_strcasecmp(text, dead_reason_name((uint32_t)*reason)) == 0)
+            return 0;
+    }
+    return FAIL(err, "use EXHAUSTED, NOT_RETRYABLE, MALFORMED, REFUSED or UNDELIVERABLE");
+}
+
+static int parse_cause(const char *text, int64_t *cause, struct error *err)
+{
+    if (!g_ascii_string_to_signed(text, 16, 1, INT64_MAX, cause, NULL))
+        return FAIL(err, "use the id of a group of dead letters, which is hexadecimal");
+    return 0;
+}
+
+static int parse_moment(const char *text, int64_t now_ms, int64_t *at_ms, struct error *err)
+{
+    int64_t ago_ms = 0;
+    /* "30" or "20300131" is a slip, and as a time in 1970 would select everything or nothing. */
+    if (units_parse_time(text, at_ms, err) == 0 && (*at_ms >= 365 * DAY_MS || strchr(text, ':')))
+        return 0;
+    if (units_parse_duration(text, &ago_ms, err) != 0)
+        return FAIL(err, "use a time such as 2030-01-31T09:00:00Z, epoch milliseconds, or how long "
+                         "ago, such as 2h");
+    *at_ms = now_ms - ago_ms;
+    return 0;
+}
+
+static int parse_member(struct filter *filter, const char *name, const json_t *json, int64_t now_ms,
+                        struct error *err)
+{
+    struct slice text = json_slice(json);
+    if (!text.data || text.size > FILTER_TEXT_MAX)
+        return FAIL(err, "must be a string of at most %d bytes", FILTER_TEXT_MAX);
+    if (text.size == 0 && !g_str_equal(name, "group") && !g_str_equal(name, "key"))
+        return FAIL(err, "is empty; leave it out to match everything");
+
+    const struct {
+        const char *name;
+        struct slice *field;
+    } texts[] = {
+        { "id", &filter->id },
+        { "key", &filter->key },
+        { "request_id", &filter->request_id },
+        { "topic", &filter->topic },
+        { "group", &filter->group },
+        { "error", &filter->error },
+        { "text", &filter->text },
+        { "ref", &filter->ref },
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        if (g_str_equal(name, texts[i].name)) {
+            *texts[i].field = text;
+            return 0;
+        }
+    }
+    if (g_str_equal(name, "reason"))
+        return parse_reason(text.data, &filter->reason, err);
+    if (g_str_equal(name, "cause"))
+        return parse_cause(text.data, &filter->cause, err);
+    if (g_str_equal(name, "since"))
+        return parse_moment(text.data, now_ms, &filter->since_ms, err);
+    if (g_str_equal(name, "until"))
+        return parse_moment(text.data, now_ms, &filter->until_ms, err);
+    return FAIL(err, "is not a filter; there are id, ref, topic, group, reason, cause, error, key, "
+                     "request_id, text, since and until");
+}
+
+int filter_parse(struct filter *filter, json_t *object, int64_t now_ms, struct error *err)
+{
+    *filter = (struct filter){ .reason = -1, .until_ms = NEVER };
+    if (!json_is_object(object))
+        return FAIL(err, "the filter must be an object");
+
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach (object, name, value) {
+        if (parse_member(filter, name, value, now_ms, err) != 0) {
+            error_wrap(err, "%.60s", name);
+            return -1;
+        }
+    }
+    return 0;
+}
+
+int filter_parse_selection(struct filter *filter, json_t *body, int64_t now_ms, struct error *err)
+{
+    json_t *object = json_object_get(body, "filter");
+    bool wants_all = json_is_true(json_object_get(body, "all"));
+    if (wants_all == (json_object_size(object) > 0))
+        return FAIL(err, "give either a filter with at least one condition, or \"all\": true");
+    json_auto_t *empty = json_object();
+    return filter_parse(filter, wants_all ? empty : object, now_ms, err);
+}
+
+bool filter_needs_wrapper(const struct filter *filter)
+{
+    return filter->key.data || filter->request_id.data || filter->text.data;
+}
+
+bool filter_accepts_wrapper(const struct filter *filter, const struct wrapper *wrapper)
+{
+    return filter_accepts(filter->id, wrapper->id) &&
+           filter_accepts(filter->request_id, wrapper->request_id) &&
+           (!filter->key.data ||
+            (wrapper->original.key.data && slice_equal(filter->key, wrapper->original.key))) &&
+           slice_contains(wrapper->original.value, filter->text);
+}

@@ -1,0 +1,43 @@
+/* Which dead letters or waiting records someone means. All that is set must match. */
+#ifndef WIRE_FILTER_H
+#define WIRE_FILTER_H
+
+#include "base/json.h"
+#include "wire/wrapper.h"
+
+enum { FILTER_TEXT_MAX = 4096 };
+
+/* Borrows from the JSON that it was read from. An absent slice sets no condition. */
+struct filter {
+    struct slice id, key, request_id; /* Exact. */
+    struct slice ref;                 /* A decision_dead_letter_name. */
+    struct slice topic, group;        /* Exact. */
+    struct slice error;               /* Part of the last error, in any letter case. */
+    struct slice text;                /* Part of the value. */
+    int64_t reason;                   /* -1: any. */
+    int64_t cause;                    /* 0: any. */
+    int64_t since_ms, until_ms;       /* The time of death; since is included, until is not. */
+};
+
+/* Reads an object of strings. An unknown member is an error, and so is an empty one, except for
+ * group and key: a misspelt filter must not select everything. */
+MUST_CHECK int filter_parse(struct filter *filter, json_t *object, int64_t now_ms,
+                            struct error *err);
+
+/* Reads the members "filter" and "all" of a request that changes something. It must have a filter
+ * with a condition, or else say "all". */
+MUST_CHECK int filter_parse_selection(struct filter *filter, json_t *body, int64_t now_ms,
+                                      struct error *err);
+
+/* Whether only the wrapper itself can tell: the filter has a key, a request id or a text. */
+bool filter_needs_wrapper(const struct filter *filter);
+
+/* Checks the id, the key, the request id and the text. */
+bool filter_accepts_wrapper(const struct filter *filter, const struct wrapper *wrapper);
+
+static inline bool filter_accepts(struct slice wanted, struct slice actual)
+{
+    return !wanted.data || slice_equal(wanted, actual);
+}
+
+#endif

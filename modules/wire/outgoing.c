@@ -1,0 +1,173 @@
+#include "wire/outgoing.h"
+
+#include <inttypes.h>
+
+#define BASE64_SIZE(bytes) (((bytes) + 2) / 3 * 4)
+
+void outgoing_init(struct outgoing *out)
+{
+    out->headers = g_array_new(FALSE, FALSE, sizeof(struct header));
+    out->bytes = g_string_new(NULL);
+    out->text = g_string_new(NULL);
+}
+
+void outgoing_clear(struct outgoing *out)
+{
+    g_array_unref(out->headers);
+    g_string_free(out->bytes, TRUE);
+    g_string_free(out->text, TRUE);
+}
+
+static void start(struct outgoing *out, struct slice topic, struct slice key, struct slice value)
+{
+    out->record = RECORD_INIT;
+    out->record.topic = topic;
+    out->record.key = key;
+    out->record.value = value;
+    g_array_set_size(out->headers, 0);
+}
+
+static void add_header(struct outgoing *out, struct slice name, struct slice value)
+{
+    g_array_append_vals(out->headers, &(struct header){ .name = name, .value = value }, 1);
+    out->record.headers = &g_array_index(out->headers, struct header, 0);
+    out->record.header_count = out->headers->len;
+}
+
+static void add_text(struct outgoing *out, const char *name, struct slice text)
+{
+    add_header(out, slice_of(name), (struct slice){ slice_data(text), text.size });
+}
+
+static void add_number(struct outgoing *out, const char *name, uint32_t number, char digits[12])
+{
+    g_snprintf(digits, 12, "%" PRIu32, number);
+    add_text(out, name, slice_of(digits));
+}
+
+/* Writes base64 of the state into out->text, halving the failures' text until it fits. A state
+ * that is too long without any goes as it is: a long header beats a lost policy. */
+static void encode_state(struct outgoing *out, const struct wrapper *wrapper)
+{
+    struct wrapper state;
+    memcpy(&state, wrapper, offsetof(struct wrapper, remaining.ms));
+    memcpy(state.remaining.ms, wrapper->remaining.ms, wrapper->remaining.count * sizeof(uint64_t));
+    state.payload_crc32 = record_payload_crc32(&wrapper->original);
+    state.dead_reason = DEAD_UNSPECIFIED;
+    state.original.key = state.original.value = NO_SLICE;
+    state.original.header_count = 0;
+
+    wrapper_encode(&state, out->bytes);
+    for (size_t limit = FAILURE_MESSAGE_MAX;
+         BASE64_SIZE(out->bytes->len) > STATE_HEADER_MAX && limit > 0;) {
+        limit /= 2;
+        for (size_t i = 0; i < state.failure_count; i++) {
+            state.failures[i].type = slice_cut(state.failures[i].type, limit);
+            state.failures[i].message = slice_cut(state.failures[i].message, limit);
+        }
+        wrapper_encode(&state, out->bytes);
+    }
+
+    g_autofree char *text = g_base64_encode((guchar *)out->bytes->str, out->bytes->len);
+    g_string_assign(out->text, text);
+}
+
+/* Ties the other headers to this record, for readers that cannot decode the state. */
+static void add_check(struct outgoing *out)
+{
+    const struct record *record = &out->record;
+    g_snprintf(out->check, sizeof out->check, "%.*s:%" PRIu32 ":%" PRIu32 ":%" PRId64,
+               SLICE_ARGS(record->topic), slice_crc32(0, record->value),
+               slice_crc32(0, record->key), record->timestamp_ms);
+    add_text(out, "retryd-check", slice_of(out->check));
+}
+
+void outgoing_redelivery(struct outgoing *out, const struct wrapper *wrapper, int64_t now_ms)
+{
+    const struct record *original = &wrapper->original;
+    start(out, wrapper_target(wrapper), original->key, original->value);
+    out->record.timestamp_ms = now_ms;
+    if (slice_equal(out->record.topic, original->topic) && original->partition >= 0)
+        out->record.partition = original->partition;
+
+    for (size_t i = 0; i < original->header_count; i++) {
+        if (!header_is_ours(&original->headers[i]))
+            add_header(out, original->headers[i].name, original->headers[i].value);
+    }
+    add_text(out, "retryd-id", wrapper->id);
+    add_number(out, "retryd-attempt", wrapper->attempt, out->attempt);
+    if (wrapper->replays > 0)
+        add_number(out, "retryd-replays", wrapper->replays, out->replays);
+    if (wrapper->group.size > 0)
+        add_text(out, "retryd-group", wrapper->group);
+    add_check(out);
+    encode_state(out, wrapper);
+    add_text(out, "retryd-state", slice_of_string(out->text));
+}
+
+static void start_wrapped(struct outgoing *out, const struct wrapper *wrapper, const char *topic)
+{
+    struct slice key = wrapper->original.key;
+    wrapper_encode(wrapper, out->bytes);
+    start(out, slice_of(topic), key.size <= OUTGOING_KEY_MAX ? key : NO_SLICE,
+          slice_of_string(out->bytes));
+}
+
+void outgoing_dead_letter(struct outgoing *out, const struct wrapper *wrapper, const char *topic)
+{
+    start_wrapped(out, wrapper, topic);
+    wrapper_last_error(wrapper, out->text);
+    add_text(out, "retryd-id", wrapper->id);
+    add_text(out, "retryd-topic", slice_cut(wrapper->original.topic, FAILURE_TYPE_MAX));
+    add_text(out, "retryd-group", wrapper->group);
+    add_text(out, "retryd-reason", slice_of(dead_reason_name(wrapper->dead_reason)));
+    add_text(out, "retryd-error", slice_of_string(out->text));
+}
+
+void outgoing_replay(struct outgoing *out, struct wrapper *wrapper, const char *retry_topic,
+                     const char *target)
+{
+    if (target)
+        wrapper->target_topic = slice_of(target);
+
+    if (wrapper->dead_reason == DEAD_MALFORMED && wrapper->target_topic.size == 0) {
+        start(out, slice_of(retry_topic), wrapper->original.key, wrapper->original.value);
+        out->record.headers = wrapper->original.headers;
+        out->record.header_count = wrapper->original.header_count;
+        return;
+    }
+    wrapper->replays += wrapper->replays < UINT32_MAX;
+    wrapper->attempt = 0;
+    wrapper->delay_ms = 0;
+    wrapper->remaining.count = 0;
+    wrapper->dead_reason = DEAD_UNSPECIFIED;
+    start_wrapped(out, wrapper, retry_topic);
+}
+
+void wrapper_condemn(struct wrapper *wrapper, enum dead_reason reason, const char *cause,
+                     int64_t now_ms)
+{
+    wrapper->dead_reason = reason;
+    wrapper_add_failure(wrapper, now_ms, slice_of("retryd"), slice_of(cause));
+}
+
+void wrapper_init_malformed(struct wrapper *wrapper, const struct record *record, const char *cause,
+                            int64_t now_ms)
+{
+    wrapper_init(wrapper);
+    wrapper->original = *record;
+    wrapper_name_after(wrapper, record);
+    wrapper_condemn(wrapper, DEAD_MALFORMED, cause, now_ms);
+}
+
+void wrapper_last_error(const struct wrapper *wrapper, GString *out)
+{
+    g_string_truncate(out, 0);
+    if (wrapper->failure_count == 0)
+        return;
+
+    const struct failure *last = &wrapper->failures[wrapper->failure_count - 1];
+    g_autofree char *type = slice_to_text(slice_cut(last->type, FAILURE_TYPE_MAX));
+    g_autofree char *message = slice_to_text(slice_cut(last->message, FAILURE_MESSAGE_MAX));
+    g_string_printf(out, "%s%s%s", type, *type && *message ? ": " : "", message);
+}

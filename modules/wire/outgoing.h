@@ -1,0 +1,49 @@
+/* The records that a wrapper becomes: a redelivery, a dead letter or a replay. */
+#ifndef WIRE_OUTGOING_H
+#define WIRE_OUTGOING_H
+
+#include "wire/wrapper.h"
+
+enum {
+    STATE_HEADER_MAX = 8191,
+    OUTGOING_KEY_MAX = 16 * 1024, /* A longer key is in the wrapper only, so that it still fits. */
+};
+
+/* Reusable space. `record` borrows from it and from the wrapper until either changes. */
+struct outgoing {
+    struct record record;
+    GArray *headers;
+    GString *bytes;
+    GString *text;
+    char attempt[12];
+    char replays[12];
+    char check[320];
+};
+
+void outgoing_init(struct outgoing *out);
+void outgoing_clear(struct outgoing *out);
+
+/* The original, for its target, with the retryd-* headers. It must be sent with its timestamp,
+ * now_ms, which retryd-check repeats. */
+void outgoing_redelivery(struct outgoing *out, const struct wrapper *wrapper, int64_t now_ms);
+
+/* The wrapper, which has its dead_reason, with readable headers. */
+void outgoing_dead_letter(struct outgoing *out, const struct wrapper *wrapper, const char *topic);
+
+/* What goes on a retry topic to replay a dead letter, optionally to another target. Changes the
+ * wrapper. What was MALFORMED goes back as it stands, unless it has been given a target. */
+void outgoing_replay(struct outgoing *out, struct wrapper *wrapper, const char *retry_topic,
+                     const char *target);
+
+/* Marks a wrapper as a dead letter by retryd's own decision, with the cause as its last failure. */
+void wrapper_condemn(struct wrapper *wrapper, enum dead_reason reason, const char *cause,
+                     int64_t now_ms);
+
+/* Starts a wrapper that holds `record` whole, as a MALFORMED dead letter. */
+void wrapper_init_malformed(struct wrapper *wrapper, const struct record *record, const char *cause,
+                            int64_t now_ms);
+
+/* Replaces the contents of `out` with "TYPE: MESSAGE" of the last failure. */
+void wrapper_last_error(const struct wrapper *wrapper, GString *out);
+
+#endif

@@ -1,0 +1,116 @@
+#include "wire/plain_form.h"
+
+#include "wire/outgoing.h"
+
+static void fill_payload(struct wrapper *wrapper, const struct record *record,
+                         const struct forward *forward)
+{
+    wrapper->original.key = record->key;
+    wrapper->original.value = record->value;
+    wrapper_clear_headers(wrapper);
+    for (size_t i = 0; i < record->header_count; i++) {
+        const struct header *header = &record->headers[i];
+        if (!header_is_ours(header) &&
+            !(forward->is_framework_header && forward->is_framework_header(header)))
+            wrapper_add_header(wrapper, header);
+    }
+}
+
+void forward_wrap(struct wrapper *wrapper, const struct record *record,
+                  const struct forward *forward)
+{
+    wrapper_init(wrapper);
+    wrapper->original = forward->origin;
+    if (wrapper->original.timestamp_ms == ABSENT)
+        wrapper->original.timestamp_ms = record->timestamp_ms;
+    fill_payload(wrapper, record, forward);
+    wrapper->group = forward->group;
+    wrapper_name_after(wrapper, record);
+    wrapper_set_request_id(wrapper, record_request_id(record, forward->request_id_header));
+}
+
+static int read_state(struct wrapper *state, struct slice text, struct error *err)
+{
+    GString *bytes = slice_from_base64(text);
+    if (!bytes)
+        return FAIL(err, "retryd-state is not base64");
+
+    int rc = wrapper_decode(state, slice_of_string(bytes), err);
+    wrapper_keep_bytes(state, bytes);
+    if (rc != 0)
+        error_wrap(err, "retryd-state cannot be read");
+    return rc;
+}
+
+/* Turns the state into the wrapper of the same record's next failure. */
+static void resume(struct wrapper *state, const struct record *record,
+                   const struct forward *forward)
+{
+    /* One id must never cover two records, or two groups: a decision about one dead letter would
+     * hide the other. */
+    bool same =
+        slice_equal(state->group, forward->group) && state->id.size > 0 &&
+        (state->payload_crc32 == ABSENT || state->payload_crc32 == record_payload_crc32(record));
+    state->group = forward->group;
+    if (!same)
+        wrapper_name_after(state, record);
+
+    if (state->original.partition == ABSENT && state->target_topic.size == 0)
+        state->original.partition = forward->origin.partition;
+    state->payload_crc32 = ABSENT;
+    state->dead_reason = DEAD_UNSPECIFIED;
+    state->delay_ms = 0;
+    fill_payload(state, record, forward);
+}
+
+static void take_option(struct wrapper *wrapper)
+{
+    struct delays *remaining = &wrapper->remaining;
+    if (remaining->count == 0) {
+        wrapper->dead_reason = DEAD_EXHAUSTED;
+        return;
+    }
+    wrapper->attempt += wrapper->attempt < UINT32_MAX;
+    wrapper->delay_ms = remaining->ms[0];
+    memmove(remaining->ms, remaining->ms + 1, --remaining->count * sizeof remaining->ms[0]);
+}
+
+int forward_fail(struct wrapper *wrapper, const struct record *record,
+                 const struct forward *forward, int64_t now_ms, struct error *err)
+{
+    wrapper_init(wrapper);
+    struct slice state = record_header_text(record, "retryd-state");
+    if (state.data && read_state(wrapper, state, err) != 0)
+        return -1;
+
+    bool same_target = state.data && slice_equal(wrapper_target(wrapper), forward->origin.topic);
+    bool other_group = wrapper->group.size > 0 && !slice_equal(wrapper->group, forward->group);
+    bool is_copied = other_group && wrapper->payload_crc32 != ABSENT &&
+                     wrapper->payload_crc32 != record_payload_crc32(record);
+    bool continues = same_target && wrapper->attempt > 0 && !is_copied;
+    g_autofree char *refusal = NULL;
+    if (continues && other_group)
+        refusal = g_strdup_printf("group \"%.*s\" failed on a retry that was meant for group "
+                                  "\"%.*s\"; it must skip records whose retryd-group is another's",
+                                  SLICE_ARGS(forward->group), SLICE_ARGS(wrapper->group));
+
+    if (same_target && !other_group) {
+        resume(wrapper, record, forward);
+    } else {
+        wrapper_clear(wrapper);
+        forward_wrap(wrapper, record, forward);
+    }
+    wrapper_add_failure(wrapper, record->timestamp_ms == ABSENT ? now_ms : record->timestamp_ms,
+                        forward->error_type, forward->error_message);
+    if (refusal) {
+        wrapper_condemn(wrapper, DEAD_REFUSED, refusal, now_ms);
+        return 0;
+    }
+
+    if (!forward->delays)
+        wrapper->remaining.count = 0;
+    else if (!continues)
+        wrapper->remaining = *forward->delays;
+    take_option(wrapper);
+    return !continues;
+}

@@ -1,0 +1,29 @@
+/* A failed record that arrives as itself, with its details in headers: the plain form, and the
+ * dead letters of other frameworks. Both become a wrapper by the same rules. */
+#ifndef WIRE_PLAIN_FORM_H
+#define WIRE_PLAIN_FORM_H
+
+#include "wire/wrapper.h"
+
+/* What the headers say. */
+struct forward {
+    struct record origin; /* Its topic is the target. Only the coordinates are used. */
+    struct slice group;
+    struct slice error_type;
+    struct slice error_message;
+    const struct delays *delays; /* The policy to start; NULL to take none. */
+    const char *request_id_header;
+    bool (*is_framework_header)(const struct header *header); /* Optional: what to leave out. */
+};
+
+/* Starts a wrapper for `record` with no failure and no option taken. */
+void forward_wrap(struct wrapper *wrapper, const struct record *record,
+                  const struct forward *forward);
+
+/* Starts a wrapper for the failure of `record`: on the next option of the policy in its
+ * retryd-state, on the first of forward->delays, or with a dead_reason.
+ * Returns 1 if it started the policy, 0 if not, and -1 if the state cannot be read. */
+MUST_CHECK int forward_fail(struct wrapper *wrapper, const struct record *record,
+                            const struct forward *forward, int64_t now_ms, struct error *err);
+
+#endif
