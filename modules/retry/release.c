@@ -276,7 +276,7 @@ static void send_row(struct flight *flight, struct slice bytes, enum target_verd
             flight->log_fields = wrapper_log_fields(&wrapper);
         bool alone =
             target->max_record_bytes < PRODUCER_BATCH_BYTES || bytes.size > PRODUCER_BATCH_BYTES;
-        flight->send.done = on_send;
+        flight->send.done = on_sent;
         outgoing_redelivery(&release->outgoing, &wrapper, instance_now_ms(release->instance));
         producer_send(release->instance->producer, &release->outgoing.record, alone, &flight->send);
     }
