@@ -40,7 +40,11 @@ public final class Cost {
     if (args[0].equals("library")) {
       Policy policy = Policy.TIERED.to(Policy.Destination.ORIGINAL_TOPIC);
       RetryConsumer<byte[], byte[]> consumer =
-          Retryd.builder(args[3]).policy(policy).prefix(args[4]).build().consumer(config, null, null);
+          Retryd.builder(args[3])
+              .policy(policy)
+              .prefix(args[4])
+              .build()
+              .consumer(config, null, null);
       consumer.subscribe(List.of(args[2]));
       consumer.run(cost::handle);
       return;
