@@ -14,6 +14,7 @@ struct partition_offset {
     int32_t partition;
     int64_t offset; /* -1: none; for reading, the beginning. */
     struct slice metadata;
+    const char *problem; /* In `committed`: why this one has no answer, as static text, or NULL. */
 };
 
 enum commit_result { COMMIT_DONE, COMMIT_FAILED, COMMIT_TOO_LARGE };
@@ -31,7 +32,8 @@ struct consumer_events {
      * consumer_give_up. `is_lost`: others may have the partitions already. */
     void (*assigned)(void *context, const struct partition_offset *partitions, size_t count);
     void (*revoked)(void *context, bool is_lost);
-    /* The answers to consumer_commit and consumer_ask_committed. `problem` is NULL on success. */
+    /* The answers to consumer_commit and consumer_ask_committed. `problem` is NULL on success,
+     * also if only some topics refuse. A commit's are logged, and a question's are marked. */
     void (*commit_done)(void *context, enum commit_result result, const char *problem);
     void (*committed)(void *context, const struct partition_offset *partitions, size_t count,
                       const char *problem);
@@ -77,7 +79,7 @@ void consumer_watermarks(struct consumer *consumer, const char *topic, int32_t p
 /* Whether a topic that it follows has this partition, which it does not follow yet. */
 bool consumer_knows_partition(struct consumer *consumer, const char *topic, int32_t partition);
 
-/* For the files in kafka/. */
+/* For the files in sys/. */
 struct rd_kafka_topic_partition_list_s;
 struct rd_kafka_topic_partition_list_s *
 partition_list_new(const struct partition_offset *partitions, size_t count);

@@ -2,6 +2,7 @@
 
 #include <librdkafka/rdkafka.h>
 
+#include "base/log.h"
 #include "sys/coordinator_client.h"
 
 /* Prefetch is bounded by what waits in the queue plus one fetch from each broker. librdkafka's
@@ -39,7 +40,8 @@ struct consumer {
     void *context;
     GArray *headers;
     rd_kafka_topic_partition_list_t *paused;
-    size_t question; /* Counts calls of consumer_ask_committed. */
+    size_t question;       /* Counts calls of consumer_ask_committed. */
+    GHashTable *logged_ms; /* When each topic's trouble was last logged. */
 
     /* What has come since the queue was last empty; see wake_fetchers. */
     rd_kafka_topic_partition_list_t *run;
@@ -180,21 +182,43 @@ static void on_rebalance(struct consumer *consumer, rd_kafka_event_t *event)
     consumer->events->assigned(consumer->context, partitions, (size_t)list->cnt);
 }
 
-/* An error of the whole request, or else of the first partition that has one. */
-static rd_kafka_resp_err_t first_error(rd_kafka_event_t *event,
-                                       const rd_kafka_topic_partition_list_t *list)
+/* Each topic has its own turn in the log, so that one's trouble does not hide another's. */
+static void log_topic_trouble(struct consumer *consumer, const char *action, const char *topic,
+                              rd_kafka_resp_err_t code)
 {
-    rd_kafka_resp_err_t code = rd_kafka_event_error(event);
-    for (int i = 0; list && i < list->cnt && !code; i++) {
-        if (list->elems[i].err != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
-            code = list->elems[i].err;
+    g_autofree char *what = g_strdup_printf("%s topic %s", action, topic);
+    int64_t *logged_ms = g_hash_table_lookup(consumer->logged_ms, what);
+    if (!logged_ms) {
+        logged_ms = g_new0(int64_t, 1);
+        g_hash_table_insert(consumer->logged_ms, g_strdup(what), logged_ms);
     }
-    return code;
+    if (log_is_due(logged_ms))
+        log_warn("cannot %s: %s", what, rd_kafka_err2str(code));
+}
+
+/* librdkafka reports one partition's error as the request's. A topic that refuses a commit does not
+ * fail it, unless all do: then nothing shows that the group still counts us as a member. */
+static rd_kafka_resp_err_t commit_error(struct consumer *consumer, rd_kafka_event_t *event)
+{
+    const rd_kafka_topic_partition_list_t *list = rd_kafka_event_topic_partition_list(event);
+    int refused = 0;
+    for (int i = 0; list && i < list->cnt; i++) {
+        rd_kafka_resp_err_t code = list->elems[i].err;
+        if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
+            code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
+            log_topic_trouble(consumer, "commit the offsets of", list->elems[i].topic, code);
+            refused++;
+        } else if (code) {
+            return code;
+        }
+    }
+    return refused > 0 && refused < list->cnt ? RD_KAFKA_RESP_ERR_NO_ERROR
+                                              : rd_kafka_event_error(event);
 }
 
 static void on_commit_done(struct consumer *consumer, rd_kafka_event_t *event)
 {
-    rd_kafka_resp_err_t code = first_error(event, rd_kafka_event_topic_partition_list(event));
+    rd_kafka_resp_err_t code = commit_error(consumer, event);
     enum commit_result result = !code ? COMMIT_DONE
                                 : code == RD_KAFKA_RESP_ERR_OFFSET_METADATA_TOO_LARGE
                                     ? COMMIT_TOO_LARGE
@@ -209,7 +233,7 @@ static void on_committed(struct consumer *consumer, rd_kafka_event_t *event)
         rd_kafka_event_ListConsumerGroupOffsets_result(event), &count);
     const rd_kafka_topic_partition_list_t *list =
         count > 0 ? rd_kafka_group_result_partitions(groups[0]) : NULL;
-    rd_kafka_resp_err_t code = first_error(event, list);
+    rd_kafka_resp_err_t code = rd_kafka_event_error(event);
     if (!code && count > 0)
         code = rd_kafka_error_code(rd_kafka_group_result_error(groups[0]));
 
@@ -221,6 +245,14 @@ static void on_committed(struct consumer *consumer, rd_kafka_event_t *event)
         return;
     }
     g_autofree struct partition_offset *partitions = partitions_of(list);
+    for (int i = 0; i < list->cnt; i++) {
+        /* That a topic does not exist is an answer: it has no offset. */
+        code = list->elems[i].err;
+        if (code && code != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
+            partitions[i].problem = rd_kafka_err2str(code);
+            log_topic_trouble(consumer, "look up the offsets of", partitions[i].topic, code);
+        }
+    }
     consumer->events->committed(consumer->context, partitions, (size_t)list->cnt, NULL);
 }
 
@@ -274,6 +306,7 @@ struct consumer *consumer_open(const struct config *config, const struct consume
         .events = events,
         .context = context,
         .headers = g_array_new(FALSE, FALSE, sizeof(struct header)),
+        .logged_ms = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .paused = rd_kafka_topic_partition_list_new(8),
         .run = rd_kafka_topic_partition_list_new(8),
     };
@@ -293,6 +326,7 @@ void consumer_close(struct consumer *consumer)
     rd_kafka_topic_partition_list_destroy(consumer->paused);
     coordinator_client_clear(&consumer->coordinator);
     client_close(&consumer->client);
+    g_hash_table_unref(consumer->logged_ms);
     g_array_unref(consumer->headers);
     g_free(consumer);
 }
