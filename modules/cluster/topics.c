@@ -16,15 +16,17 @@ enum {
 
 #define WRAPPER_ROOM_BYTES (64 * KIB)
 #define OUTAGE_ALLOWANCE_MS (7 * DAY_MS)
+#define PROGRESS_ALLOWANCE_MS (2 * DAY_MS)
 
-enum topic_role { TOPIC_RETRY, TOPIC_DEAD_LETTERS, TOPIC_STATE };
+enum topic_role { TOPIC_RETRY, TOPIC_DEAD_LETTERS, TOPIC_STATE, TOPIC_PROGRESS };
 
 struct topic {
     struct topics *topics;
     const char *name;
     int replication;
+    int64_t retention_ms;
     int64_t appear_by_ms; /* It has been created, and the brokers may not know of it until then. */
-    bool is_asking, is_checked, has_warned;
+    bool is_asking, is_checked, has_warned, is_segment_refused;
 };
 
 struct topics {
@@ -40,6 +42,7 @@ struct topics {
 static enum topic_role role_of(const struct config *config, const char *name)
 {
     return g_str_equal(name, config->state_topic)         ? TOPIC_STATE
+           : g_str_equal(name, config->progress_topic)    ? TOPIC_PROGRESS
            : g_str_equal(name, config->dead_letter_topic) ? TOPIC_DEAD_LETTERS
                                                           : TOPIC_RETRY;
 }
@@ -48,7 +51,8 @@ static int64_t size_limit(const struct config *config, enum topic_role role)
 {
     /* Kafka's default limit is 1 MiB plus its 12 bytes of overhead. An edit is stored as base64. */
     int64_t source = config->max_record_bytes + KAFKA_LOG_OVERHEAD;
-    return role == TOPIC_RETRY          ? source + WRAPPER_ROOM_BYTES
+    return role == TOPIC_PROGRESS       ? MIB
+           : role == TOPIC_RETRY        ? source + WRAPPER_ROOM_BYTES
            : role == TOPIC_DEAD_LETTERS ? source + 2 * WRAPPER_ROOM_BYTES
                                         : 2 * (source + WRAPPER_ROOM_BYTES);
 }
@@ -76,6 +80,13 @@ static void on_created(void *context, const struct admin_answer *answer)
 {
     struct topic *topic = context;
     struct topics *topics = topic->topics;
+
+    if (answer->result == ADMIN_DENIED && !topic->is_segment_refused &&
+        role_of(topics->instance->config, topic->name) == TOPIC_PROGRESS) {
+        topic->is_segment_refused = true;
+        create(topic);
+        return;
+    }
 
     /* A cluster's policy may insist on its default, which -1 asks for. */
     bool has_fewer = answer->result == ADMIN_FEW_BROKERS && topic->replication > 1;
@@ -105,13 +116,24 @@ char **topics_settings(const struct config *config, const char *name)
 {
     enum topic_role role = role_of(config, name);
     g_autofree char *size = g_strdup_printf("%" PRId64, size_limit(config, role));
-    g_autofree char *retention = g_strdup_printf(
-        "%" PRId64, role == TOPIC_RETRY ? config->max_delay_ms + OUTAGE_ALLOWANCE_MS : -1);
+    int64_t retry_ms = config->max_delay_ms + OUTAGE_ALLOWANCE_MS;
+    g_autofree char *retention =
+        g_strdup_printf("%" PRId64, role == TOPIC_RETRY      ? retry_ms
+                                    : role == TOPIC_PROGRESS ? retry_ms + PROGRESS_ALLOWANCE_MS
+                                                             : -1);
     g_autoptr(GStrvBuilder) settings = g_strv_builder_new();
-    g_strv_builder_add_many(settings, "cleanup.policy", role == TOPIC_STATE ? "compact" : "delete",
+    g_strv_builder_add_many(settings, "cleanup.policy",
+                            role == TOPIC_STATE      ? "compact"
+                            : role == TOPIC_PROGRESS ? "compact,delete"
+                                                     : "delete",
                             "retention.ms", retention, "retention.bytes", "-1", "max.message.bytes",
                             size, "message.timestamp.type", "LogAppendTime", NULL);
     return g_strv_builder_end(settings);
+}
+
+int topics_partitions(const struct config *config, const char *name)
+{
+    return role_of(config, name) >= TOPIC_STATE ? 1 : (int)config->partitions;
 }
 
 static void create(struct topic *topic)
@@ -120,19 +142,24 @@ static void create(struct topic *topic)
     g_auto(GStrv) wanted = topics_settings(config, topic->name);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     g_strv_builder_addv(builder, (const char **)wanted);
+    /* Compaction passes over the segment that is being written. */
+    if (role_of(config, topic->name) == TOPIC_PROGRESS && !topic->is_segment_refused)
+        g_strv_builder_add_many(builder, "segment.bytes", "16777216", NULL);
     if (topic->replication > 0)
         g_strv_builder_add_many(builder, "min.insync.replicas",
                                 topic->replication == REPLICATION_WANTED ? "2" : "1", NULL);
     g_auto(GStrv) settings = g_strv_builder_end(builder);
     admin_create(topic->topics->instance->admin, topic->name,
-                 role_of(config, topic->name) == TOPIC_STATE ? 1 : (int)config->partitions,
-                 topic->replication, (const char **)settings, on_created, topic);
+                 topics_partitions(config, topic->name), topic->replication,
+                 (const char **)settings, on_created, topic);
 }
 
 const char *topics_find_fault(const struct config *config, const char *name,
                               const struct admin_answer *found)
 {
     enum topic_role role = role_of(config, name);
+    if (role == TOPIC_PROGRESS)
+        return found->is_compacted ? NULL : "needs cleanup.policy=compact,delete to stay small";
     if (role == TOPIC_STATE)
         return found->is_compacted ? NULL : "needs cleanup.policy=compact, or decisions expire";
     if (found->is_compacted)
@@ -159,6 +186,9 @@ static void on_described(void *context, const struct admin_answer *answer)
         log_warn("cannot describe topics such as %s (%s); their settings go unchecked", topic->name,
                  answer->problem);
     }
+
+    if (answer->result == ADMIN_DONE)
+        topic->retention_ms = answer->retention_ms;
 
     bool is_new = clock_steady_ms() < topic->appear_by_ms;
     if (is_new && answer->result == ADMIN_NO_TOPIC) {
@@ -211,11 +241,10 @@ struct topics *topics_new(struct instance *instance, void (*on_checked)(void *in
     struct topics *topics = g_new0(struct topics, 1);
     topics->instance = instance;
     topics->on_checked = on_checked;
-    topics->all = g_new0(struct topic, g_strv_length(config->topics) + 2);
-    for (char **name = config->topics; *name; name++)
-        topics->all[topics->count++] = (struct topic){ topics, *name };
-    topics->all[topics->count++] = (struct topic){ topics, config->dead_letter_topic };
-    topics->all[topics->count++] = (struct topic){ topics, config->state_topic };
+    topics->count = g_strv_length((char **)config->own_topics);
+    topics->all = g_new0(struct topic, topics->count);
+    for (size_t i = 0; i < topics->count; i++)
+        topics->all[i] = (struct topic){ topics, config->own_topics[i], .retention_ms = -1 };
     task_init(&topics->retry, ask_all, topics);
     return topics;
 }
@@ -232,6 +261,15 @@ void topics_free(struct topics *topics)
 bool topics_are_checked(const struct topics *topics)
 {
     return topics->checked == topics->count;
+}
+
+int64_t topics_retention_ms(const struct topics *topics, const char *name)
+{
+    for (size_t i = 0; i < topics->count; i++) {
+        if (g_str_equal(topics->all[i].name, name))
+            return topics->all[i].retention_ms;
+    }
+    return -1;
 }
 
 bool topics_broker_is_away(const struct topics *topics)

@@ -17,6 +17,11 @@ bool topics_are_checked(const struct topics *topics);
 /* Whether the broker failed to answer the last question. */
 bool topics_broker_is_away(const struct topics *topics);
 
+/* How long one of them keeps a record: -1 if for ever, or if that is not known. */
+int64_t topics_retention_ms(const struct topics *topics, const char *name);
+
+int topics_partitions(const struct config *config, const char *name);
+
 /* What one of them is created with, as name, value, ..., NULL. Free it with g_strfreev. */
 char **topics_settings(const struct config *config, const char *name);
 

@@ -161,6 +161,26 @@ static int claim_topics(const struct config *config, GHashTable *seen, const cha
     return 0;
 }
 
+static int name_own_topics(struct config *config, struct error *err)
+{
+    config->progress_topic = g_strconcat(config->state_topic, "-progress", NULL);
+    const char *const others[] = { config->dead_letter_topic, config->state_topic,
+                                   config->progress_topic, NULL };
+    size_t count = g_strv_length(config->topics);
+    config->own_topics = g_new(const char *, count + G_N_ELEMENTS(others));
+    memcpy(config->own_topics, config->topics, count * sizeof(char *));
+    memcpy(config->own_topics + count, others, sizeof others);
+
+    const char *name = config->progress_topic;
+    if (!is_topic_name(slice_of(name)))
+        error_format(err, "is too long to name a topic that ends in -progress after it");
+    else if (config_is_source(config, name) || g_str_equal(name, config->dead_letter_topic))
+        error_format(err, "%s is named twice among retryd's topics; give each one role", name);
+    else
+        return 0;
+    return blame(config, "retry", NULL, "state_topic", err);
+}
+
 /* The rules that span several keys. */
 static int check_whole(const struct config *config, struct error *err)
 {
@@ -222,7 +242,7 @@ static int fill(struct config *config, struct error *err)
                    ? blame(config, "retry", NULL, "prefix", err)
                    : settings_blame(setting, err);
     }
-    return check_whole(config, err);
+    return check_whole(config, err) != 0 ? -1 : name_own_topics(config, err);
 }
 
 struct config *config_from_settings(GPtrArray *settings, struct error *err)
@@ -251,6 +271,8 @@ void config_free(struct config *config)
     if (!config)
         return;
     clear_fields(config, NULL);
+    g_free(config->own_topics);
+    g_free(config->progress_topic);
     g_ptr_array_unref(config->adoptions);
     g_ptr_array_unref(config->targets);
     g_ptr_array_unref(config->settings);
@@ -337,8 +359,7 @@ int config_check_target(const struct config *config, struct slice topic, struct 
     memcpy(name, topic.data, topic.size);
     if (g_str_has_prefix(name, "__"))
         return FAIL(err, "the target %s is an internal topic of Kafka", name);
-    if (config_is_source(config, name) || g_str_equal(name, config->dead_letter_topic) ||
-        g_str_equal(name, config->state_topic))
+    if (g_strv_contains(config->own_topics, name) || config_adoption(config, name))
         return FAIL(err, "the target %s is one of retryd's own topics", name);
 
     for (char **glob = config->allow_targets; *glob; glob++) {

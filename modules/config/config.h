@@ -38,6 +38,8 @@ struct config {
     char **topics;
     char *dead_letter_topic;
     char *state_topic;
+    char *progress_topic;    /* Not a key: it is named after the state topic. */
+    const char **own_topics; /* Not a key: all of the above, then NULL. */
     int create_topics;
     int64_t partitions;
     struct delays delays;

@@ -82,12 +82,10 @@ int stage_create_topics(struct demo *demo, struct error *err)
 
     const struct config *config = demo->config;
     g_autofree char *own = g_strdup_printf("%s.%s.retry", demo->topic, demo->group);
-    const char *const others[] = { demo->topic, own, config->dead_letter_topic,
-                                   config->state_topic };
-    for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
-        mock_create_topic(demo->mock, others[i]);
-    for (char **tier = config->topics; *tier; tier++)
-        mock_create_topic(demo->mock, *tier);
+    mock_create_topic(demo->mock, demo->topic);
+    mock_create_topic(demo->mock, own);
+    for (const char **name = config->own_topics; *name; name++)
+        mock_create_topic(demo->mock, *name);
     return 0;
 }
 

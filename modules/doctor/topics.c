@@ -50,7 +50,7 @@ static void check_missing(struct survey *survey, const char *name)
 {
     struct exam *exam = survey->exam;
     const struct config *config = exam->config;
-    int partitions = g_str_equal(name, config->state_topic) ? 1 : (int)config->partitions;
+    int partitions = topics_partitions(config, name);
     g_auto(GStrv) settings = topics_settings(config, name);
     struct error err = { "[retry] create_topics is false" };
     if (config->create_topics &&
@@ -184,11 +184,12 @@ void check_topics(struct exam *exam)
         check_own(&survey, *name, "dead letters cannot be replayed through it");
     check_own(&survey, config->dead_letter_topic, "dead letters stay waiting");
     check_own(&survey, config->state_topic, "nothing can be paused, cancelled or resolved");
+    check_own(&survey, config->progress_topic, "a takeover repeats deliveries");
     check_trimming(&survey);
     for (guint i = 0; i < config->adoptions->len; i++)
         check_adopted(&survey, config->adoptions->pdata[i]);
 
-    int count = (int)g_strv_length(config->topics) + 2;
+    int count = (int)g_strv_length((char **)config->own_topics);
     g_autofree char *max_delay = units_format_duration(config->max_delay_ms);
     g_autofree char *max_size = units_format_size(config->max_record_bytes);
     if (survey.sound > 0)

@@ -30,6 +30,11 @@ def test_it_creates_its_topics_with_settings_that_keep_its_promises(brokers, mak
         assert found["min.insync.replicas"] == "1"
         assert len(partitions_of(client, topic)) == 3
     assert settings_of(client, f"{name}-state")["cleanup.policy"] == "compact"
+    progress = settings_of(client, f"{name}-state-progress")
+    assert progress["cleanup.policy"] == "compact,delete"
+    assert int(progress["retention.ms"]) == 39 * DAY_MS
+    assert int(progress["segment.bytes"]) == 16 * KIB * KIB
+    assert len(partitions_of(client, f"{name}-state-progress")) == 1
     assert [entry for entry in daemon.logged() if entry["level"] != "info"] == []
 
 
@@ -65,7 +70,7 @@ def test_with_create_topics_off_it_waits_for_someone_else_to(brokers, make_daemo
     wait_for(lambda: daemon.logged(f"topic {daemon.dlq} does not exist"), "the warning")
     assert not [t for t in admin(brokers).list_topics(timeout=60).topics if t.startswith(name)]
 
-    for topic in (name, daemon.tiers[0], daemon.dlq, f"{name}-state"):
+    for topic in (name, daemon.tiers[0], daemon.dlq, f"{name}-state", f"{name}-state-progress"):
         create_topic(brokers, topic)
     produce(brokers, daemon.tiers[0], [wrapped(name)])
     read(brokers, name, 1)

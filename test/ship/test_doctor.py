@@ -57,7 +57,7 @@ def test_it_says_when_no_retryd_is_running_and_creates_only_its_own_topic(make, 
     daemon = make()
     doctor = Doctor(daemon)
     doctor.one("warn", "round-trip", "no retryd is running")
-    doctor.one("ok", "topics", "6 of 6 do not exist yet")
+    doctor.one("ok", "topics", "7 of 7 do not exist yet")
     doctor.one("ok", "clock")
     topics = admin(brokers).list_topics(timeout=60).topics
     assert [topic for topic in topics if topic.startswith(name)] == [f"{name}-doctor"]
@@ -113,14 +113,14 @@ def test_faulty_topics_are_found_and_the_printed_settings_mend_them(make, broker
         resource = ConfigResource("topic", topic, incremental_configs=entries)
         client.incremental_alter_configs([resource])[resource].result()
 
-    Doctor(daemon).one("ok", "topics", "7 of 7 have the settings")
+    Doctor(daemon).one("ok", "topics", "7 of 8 have the settings")
 
 
 def test_missing_topics_come_with_commands_that_create_them(make, brokers, name):
     daemon = make({"retry": {"create_topics": "false", "topics": f"{name}-act"}})
     doctor = Doctor(daemon)
     missing = doctor.all("fail", "topics", "does not exist")
-    assert len(missing) == 3
+    assert len(missing) == 4
     for finding in [*missing, doctor.one("warn", "round-trip", "cannot create its topic")]:
         topic, count = re.search(r"--topic (\S+) --partitions (\d+)", finding["mend"]).groups()
         settings = dict(re.findall(r"--config ([\w.]+)=([\w-]+)", finding["mend"]))

@@ -84,7 +84,7 @@ def test_an_advertised_address_that_leads_nowhere_is_named(secured, make):
 
 
 def test_each_missing_right_is_named_and_granting_those_is_enough(secured, make, name, tmp_path):
-    own = [f"{name}-act", f"{name}-dlq", f"{name}-state"]
+    own = [f"{name}-act", f"{name}-dlq", f"{name}-state", f"{name}-state-progress"]
     owner = Daemon(tmp_path / "owner", secured.address, name, {"retry": {"topics": own[0]}})
     owner.start().stop()
     create_topic(secured.address, name)
@@ -94,7 +94,7 @@ def test_each_missing_right_is_named_and_granting_those_is_enough(secured, make,
     daemon = make(secured.login())
 
     doctor = Doctor(daemon)
-    assert len(doctor.all("fail", "rights", "no right on it at all")) == 3
+    assert len(doctor.all("fail", "rights", "no right on it at all")) == len(own)
     apply(secured, doctor.one("fail", "rights", "cannot join"))
 
     for topic in [*own, name]:
@@ -116,7 +116,7 @@ def test_each_missing_right_is_named_and_granting_those_is_enough(secured, make,
     doctor = Doctor(daemon.start())
     assert not doctor.all("fail") + doctor.all("warn")
     doctor.one("ok", "round-trip")
-    assert [len(read(secured.address, topic)) for topic in [*own, name]] == [1, 0, 0, 0]
+    assert [len(read(secured.address, topic)) for topic in [*own[:3], name]] == [1, 0, 0, 0]
 
 
 def test_a_missing_topic_that_may_not_be_created_fails(secured, make, name):

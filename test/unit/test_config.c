@@ -145,6 +145,7 @@ static void some_targets_are_refused_whatever_is_allowed(void **state)
         { "retry-act-00h05m", "retryd's own" },
         { "retry-dlq", "retryd's own" },
         { "retry-state", "retryd's own" },
+        { "retry-state-progress", "retryd's own" },
         { "dlt", "retryd's own" },
         { "o12", "allow_targets" },
         { "..", "not a topic name" },
