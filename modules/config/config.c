@@ -61,6 +61,9 @@ static void *named_fields(struct config *config, const struct setting *setting)
 
 static int explain_unknown(const struct setting *setting, struct error *err)
 {
+    if (g_str_equal(setting->key, "due_timer"))
+        return FAIL(err, "is gone, since every record leaves at its due time; delete it");
+
     g_autoptr(GString) keys = g_string_new(NULL);
     const char *home = NULL;
     for (const struct option *option = options; option->section; option++) {

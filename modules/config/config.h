@@ -46,7 +46,6 @@ struct config {
     int64_t max_delay_ms;
     int64_t max_record_bytes;
     int64_t sweep_interval_ms;
-    int due_timer;
     char **allow_targets;
     char *request_id_header;
     int64_t missing_target_grace_ms;

@@ -193,7 +193,6 @@ const struct option options[] = {
     { "retry", "max_delay", &DURATION, IN_CONFIG(max_delay_ms), "7d", 1, 365 * DAY_MS },
     { "retry", "max_record_size", &SIZE, IN_CONFIG(max_record_bytes), "1MiB", KIB, 64 * MIB },
     { "retry", "sweep_interval", &DURATION, IN_CONFIG(sweep_interval_ms), "10s", 100, HOUR_MS },
-    { "retry", "due_timer", &SWITCH, IN_CONFIG(due_timer), "true" },
     { "retry", "allow_targets", &GLOBS, IN_CONFIG(allow_targets), "*" },
     { "retry", "request_id_header", &TEXT, IN_CONFIG(request_id_header), "x-request-id" },
     { "retry", "missing_target_grace", &DURATION, IN_CONFIG(missing_target_grace_ms), "5s", 0,

@@ -243,7 +243,7 @@ static void travel(struct trip *trip)
     if (!send_token(trip, record))
         return;
     int64_t sent_ms = clock_steady_ms();
-    int64_t wait_ms = exam->timeout_ms + (config->due_timer ? 0 : config->sweep_interval_ms);
+    int64_t wait_ms = exam->timeout_ms;
     if (await(trip, &trip->has_come, delay_ms + wait_ms)) {
         report_add(exam->report, VERDICT_OK, "round-trip",
                    "a record on %s with a delay of %s came back on %s after %" PRId64 " ms",

@@ -342,7 +342,7 @@ static struct queue *first_queue(const struct target *target, int64_t *second_du
 /* Gives the target a turn, and returns when it should have the next. */
 static int64_t serve(struct release *release, struct target *target, int64_t now_ms)
 {
-    bool has_timer = release->instance->config->due_timer;
+    bool has_timer = true;
     int64_t until_ms = has_timer ? now_ms : MIN(now_ms, release->swept_ms), second_due_ms = 0;
     struct queue *queue = first_queue(target, &second_due_ms);
     target->is_window_full = false;

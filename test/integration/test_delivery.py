@@ -125,8 +125,8 @@ def test_a_short_retry_overtakes_an_hour_long_one_without_the_sweep(brokers, mak
     wait_for(lambda: daemon.metric("retryd_pending") in (1, 2), "the others to go on waiting")
 
 
-def test_the_sweep_alone_delivers_everything_in_order(brokers, make_daemon, name):
-    daemon = make_daemon({"retry": {"due_timer": "false", "sweep_interval": "1s"}}).start()
+def test_records_with_one_delay_keep_their_order(brokers, make_daemon, name):
+    daemon = make_daemon().start()
     create_topic(brokers, name)
     delays_ms = random.Random(2).choices([0, 500, 1700, 3000], k=2000)
     records = [wrapped(name, b"%d" % n, delay_ms=d) for n, d in enumerate(delays_ms)]
@@ -141,14 +141,6 @@ def test_the_sweep_alone_delivers_everything_in_order(brokers, make_daemon, name
     for delay_ms in set(delays_ms):
         order = [n for n in map(int, values(back)) if delays_ms[n] == delay_ms]
         assert order == sorted(order)
-
-
-def test_without_the_due_timer_a_due_record_waits_for_the_sweep(brokers, make_daemon, name):
-    daemon = make_daemon({"retry": {"due_timer": "false", "sweep_interval": "1h"}}).start()
-    create_topic(brokers, name)
-    produce(brokers, daemon.tiers[0], [wrapped(name, delay_ms=500)])
-    wait_for(lambda: daemon.metric("retryd_overdue_seconds") >= 2, "the record to be overdue")
-    assert read(brokers, name) == []
 
 
 def test_an_overdue_record_goes_at_once_and_a_future_one_waits_from_its_arrival(

@@ -1,0 +1,166 @@
+#include "sys/properties.h"
+
+/* What the delivery guarantee rests on. The user may repeat these values, but not change them. */
+static const struct {
+    const char *name, *value, *reason;
+} fixed[] = {
+    { "enable.auto.commit", "false", "retryd commits only what it has delivered" },
+    { "auto.commit.enable", "false", "retryd commits only what it has delivered" },
+    { "enable.auto.offset.store", "false", "retryd commits only what it has delivered" },
+    { "auto.offset.reset", "earliest", "another value skips records" },
+    { "acks", "all", "a record leaves the store only once every replica has it" },
+    { "request.required.acks", "-1", "a record leaves the store only once every replica has it" },
+    { "delivery.report.only.error", "false", "a record leaves the store on its acknowledgement" },
+    { "isolation.level", "read_committed", "an aborted record must not be delivered" },
+    { "enable.partition.eof", "true", "retryd must know when it has read all decisions" },
+    { "partitioner", "murmur2_random", "a key must pick the partition that Java picks" },
+    { "allow.auto.create.topics", "false", "a missing target must become a dead letter" },
+    { "partition.assignment.strategy", "roundrobin", "all instances must hand over in one way" },
+    { "log.queue", "true", "retryd runs no code on librdkafka's threads" },
+    { "transactional.id", NULL, "retryd uses no transactions" },
+    { "group.protocol", NULL, "all instances must hand over in one way" },
+    { "enabled_events", NULL, "retryd chooses the events that it needs" },
+    { "background_event_cb", NULL, "retryd runs no code on librdkafka's threads" },
+};
+
+static const char *const common_defaults[] = {
+    "client.id",
+    "retryd",
+    "socket.nagle.disable",
+    "true",
+    "socket.keepalive.enable",
+    "true",
+    "log.connection.close",
+    "false",
+    "reconnect.backoff.max.ms",
+    "2000",
+    /* How soon a new partition or a recreated topic is noticed. */
+    "topic.metadata.refresh.interval.ms",
+    "10000",
+    "metadata.max.age.ms",
+    "900000",
+    NULL,
+};
+
+/* A property that this version of librdkafka lacks is left out. */
+static void set_all(rd_kafka_conf_t *conf, const char *const *pairs)
+{
+    for (; pairs && *pairs; pairs += 2)
+        rd_kafka_conf_set(conf, pairs[0], pairs[1], NULL, 0);
+}
+
+static int set_user_property(rd_kafka_conf_t *conf, const struct setting *setting,
+                             struct error *err)
+{
+    /* librdkafka also takes a topic's properties with this in front. */
+    const char *name = setting->key;
+    for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++) {
+        g_autofree char *alias = g_strconcat("topic.", fixed[i].name, NULL);
+        if (!g_str_equal(name, fixed[i].name) && !g_str_equal(name, alias))
+            continue;
+        const char *value = fixed[i].value;
+        bool is_all = g_str_has_suffix(name, "acks") &&
+                      (g_str_equal(setting->value, "-1") || g_str_equal(setting->value, "all"));
+        if (is_all || (value && g_ascii_strcasecmp(setting->value, value) == 0))
+            return 0;
+        return FAIL(err, "cannot be changed, because %s; remove it", fixed[i].reason);
+    }
+
+    rd_kafka_conf_res_t result =
+        rd_kafka_conf_set(conf, name, setting->value, err->text, sizeof err->text);
+    if (result == RD_KAFKA_CONF_UNKNOWN && !strstr(err->text, "Java"))
+        return FAIL(err, "librdkafka %s has no such property; check the spelling", kafka_version());
+    if (result != RD_KAFKA_CONF_OK && *setting->value && settings_is_secret(name) &&
+        strstr(err->text, setting->value))
+        return FAIL(err, "librdkafka refuses the value");
+    return result == RD_KAFKA_CONF_OK ? 0 : -1;
+}
+
+static bool conf_is(const rd_kafka_conf_t *conf, const char *name, const char *wanted)
+{
+    char value[32] = "";
+    rd_kafka_conf_get(conf, name, value, &(size_t){ sizeof value });
+    return g_str_equal(value, wanted);
+}
+
+/* With no source of tokens, librdkafka would wait in silence for the application to supply one. */
+static bool lacks_tokens(const rd_kafka_conf_t *conf)
+{
+    return conf_is(conf, "sasl.mechanisms", "OAUTHBEARER") &&
+           !conf_is(conf, "sasl.oauthbearer.method", "oidc") &&
+           !conf_is(conf, "enable.sasl.oauthbearer.unsecure.jwt", "true");
+}
+
+static rd_kafka_conf_t *make_conf(const struct config *config, const char *const *defaults,
+                                  struct error *err)
+{
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    set_all(conf, common_defaults);
+    set_all(conf, defaults);
+    for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++) {
+        if (fixed[i].value)
+            rd_kafka_conf_set(conf, fixed[i].name, fixed[i].value, NULL, 0);
+    }
+
+    for (guint i = 0; i < config->settings->len; i++) {
+        const struct setting *setting = config->settings->pdata[i];
+        if (g_str_equal(setting->section, "kafka") && set_user_property(conf, setting, err) != 0) {
+            settings_blame(setting, err);
+            rd_kafka_conf_destroy(conf);
+            return NULL;
+        }
+    }
+    if (lacks_tokens(conf)) {
+        error_format(err, "[kafka] OAUTHBEARER needs sasl.oauthbearer.method = oidc");
+        rd_kafka_conf_destroy(conf);
+        return NULL;
+    }
+    rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_DR | RD_KAFKA_EVENT_LOG | RD_KAFKA_EVENT_ERROR |
+                                       RD_KAFKA_EVENT_REBALANCE);
+    return conf;
+}
+
+rd_kafka_t *properties_make_handle(rd_kafka_type_t type, const struct config *config,
+                                   const char *const *defaults, const char *const *overrides,
+                                   struct error *err)
+{
+    rd_kafka_conf_t *conf = make_conf(config, defaults, err);
+    if (!conf)
+        return NULL;
+    set_all(conf, overrides);
+    rd_kafka_t *handle = rd_kafka_new(type, conf, err->text, sizeof err->text);
+    if (!handle) {
+        rd_kafka_conf_destroy(conf);
+        error_wrap(err, "[kafka]");
+    }
+    return handle;
+}
+
+int kafka_check_config(const struct config *config, struct error *err)
+{
+    /* Some mistakes, such as a missing certificate, show only when a handle is made. */
+    static const char *const offline[] = { "bootstrap.servers", "", NULL };
+    for (rd_kafka_type_t type = RD_KAFKA_PRODUCER; type <= RD_KAFKA_CONSUMER; type++) {
+        rd_kafka_t *handle = properties_make_handle(type, config, NULL, offline, err);
+        if (!handle)
+            return -1;
+        rd_kafka_destroy_flags(handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    }
+    return 0;
+}
+
+const char *kafka_shortfall(const struct config *config)
+{
+    for (guint i = 0; i < config->settings->len && rd_kafka_version() < 0x02060100; i++) {
+        const struct setting *setting = config->settings->pdata[i];
+        if (g_str_has_prefix(setting->key, "sasl.mechanism") &&
+            g_ascii_strncasecmp(setting->value, "SCRAM", 5) == 0)
+            return "SCRAM against Kafka 4 needs librdkafka 2.6.1 or later";
+    }
+    return NULL;
+}
+
+const char *kafka_version(void)
+{
+    return rd_kafka_version_str();
+}
