@@ -77,7 +77,7 @@ static void a_mistake_is_told_with_file_line_key_and_mend(void **state)
         { "target:a, b", "rate = 5/s", "the section needs one name" },
         { "target:\u00a0a", "rate = 5/s", "the section needs one name in ASCII" },
         { "target:a", "rate = 5", "\"5\" is not a rate, such as 500/s" },
-        { "retry", "due_timer = true", "delete it" },
+        { "retry", "due_timer = true", "is gone" },
         { "adopt:a", "topics = retry-state", "retry-state is named twice" },
         { "adopt:a", "group = billing", "the section needs topics" },
         { "retyr", "prefix = a", "no such section; use [kafka], [retry]" },
