@@ -9,6 +9,7 @@
   <modules>
     <module>client</module>
     <module>spring</module>
+    <module>starter</module>
     <module>drivers</module>
   </modules>
 

@@ -21,9 +21,29 @@ EXAMPLES = {
 POM = """<project><modelVersion>4.0.0</modelVersion>{parent}
 <groupId>example</groupId><artifactId>example</artifactId><version>1</version>
 <dependencies>{dependencies}</dependencies></project>"""
-BOOT = "<groupId>org.springframework.boot</groupId><artifactId>spring-boot-starter-{}</artifactId>"
+[PROPERTIES] = re.findall(r"```properties\n(.*?)```", MANUAL, re.DOTALL)
+BOOT = "<groupId>org.springframework.boot</groupId><artifactId>spring-boot-starter{}</artifactId>"
+SPRING_KAFKA = "<groupId>org.springframework.kafka</groupId><artifactId>spring-kafka</artifactId>"
+MICROMETER = "<groupId>io.micrometer</groupId><artifactId>micrometer-core</artifactId>"
+OLDEST_KAFKA = """<dependency><groupId>org.apache.kafka</groupId>
+<artifactId>kafka-clients</artifactId><version>3.7.2</version></dependency>"""
 CLASSPATH = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:build-classpath"
 QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+EXAMPLES["Meters"] = """
+package shop;
+
+import org.springframework.context.annotation.*;
+
+@Configuration
+public class Meters {
+  @Bean
+  io.micrometer.core.instrument.MeterRegistry registry() {
+    var registry = new io.micrometer.core.instrument.simple.SimpleMeterRegistry();
+    Runtime.getRuntime().addShutdownHook(new Thread(
+        () -> System.out.println(registry.getMetersAsString())));
+    return registry;
+  }
+}"""
 EXAMPLES["Filtered"] = """
 import java.util.Map;
 import org.apache.kafka.common.serialization.StringDeserializer;
@@ -61,6 +81,7 @@ class Application:
 
     def __init__(self, folder, environment):
         self.folder = folder
+        self.name = environment["TOPIC"]
         self.environment = os.environ | environment | {"MAVEN_OPTS": " ".join(QUICK_START)}
         self.processes = {}
         self.classpath = None
@@ -72,7 +93,10 @@ class Application:
 
     def compile(self, classes, jars):
         for each in classes:
-            (self.folder / f"{each}.java").write_text(EXAMPLES[each])
+            # A group's name is made unique, since tests share the broker.
+            source = EXAMPLES[each].replace('groupId = "shop"', 'groupId = "${topic}"')
+            source = re.sub(r'(builder\(|"group.id", )("\w+")', rf'\1\2 + "{self.name}"', source)
+            (self.folder / f"{each}.java").write_text(source)
         self.classpath = f"classes:{jars}"
         self._run("javac", "-cp", self.classpath, "-d", "classes", *(f"{c}.java" for c in classes))
 
@@ -108,33 +132,49 @@ def application(brokers, name, service, tmp_path):
         print(built.output(main)[-4000:])
 
 
-def test_the_manuals_examples_retry(application):
+@pytest.mark.parametrize("kafka", ["", OLDEST_KAFKA], ids=["current", "oldest"])
+def test_the_manuals_examples_retry(application, kafka):
     lines = {
         "Billing": "saved order-7 on attempt 2",
         "Batches": "packed order-7",
         "Pieces": "mailed order-7",
     }
-    application.build(lines, DEPENDENCY)
+    application.build(lines, DEPENDENCY + kafka)
     for main in lines:
         application.start(main)
     for main, line in lines.items():
         application.wait(main, line)
 
 
-def test_one_bean_retries_a_boot_listener_with_the_request_id_in_its_log(brokers, application):
+@pytest.mark.parametrize(
+    ("version", "needs"),
+    [("3.5.7", [BOOT.format(""), SPRING_KAFKA]), ("4.2.0", [BOOT.format("-kafka"), MICROMETER])],
+    ids=["Boot 3 without Micrometer", "Boot 4"],
+)
+def test_the_manuals_starter_retries_a_listener_and_logs_the_request_id(
+    brokers, name, service, application, version, needs
+):
     application.build(
-        ["Shop"],
-        DEPENDENCY.replace("retryd-client", "retryd-spring")
-        + f"<dependency>{BOOT.format('kafka')}</dependency>",
-        f"<parent>{BOOT.format('parent')}<version>4.2.0</version><relativePath/></parent>",
+        ["Shop", "Meters"] if MICROMETER in needs else ["Shop"],
+        DEPENDENCY.replace("retryd-client", "retryd-spring-boot-starter")
+        + "".join(f"<dependency>{each}</dependency>" for each in needs),
+        f"<parent>{BOOT.format('-parent')}<version>{version}</version><relativePath/></parent>",
     )
+    (application.folder / "application.properties").write_text(PROPERTIES)
     application.start(
         "shop.Shop",
+        f"--retryd.prefix={service.prefix}",
         f"--spring.kafka.bootstrap-servers={brokers}",
         "--spring.kafka.consumer.auto-offset-reset=earliest",
         "--logging.pattern.console=[%X{request_id}] %m%n",
     )
     application.wait("shop.Shop", "[req-7] saved order-7 on call 3")
+    wait_for(lambda: committed(brokers, name, f"{name}.{name}.retry").offset == 2, "the commit")
+    application.processes["shop.Shop"].terminate()
+    if MICROMETER in needs:
+        for kind, count in {"handled": 1, "retried": 2, "dead": 0}.items():
+            tags = f"group='{name}', kind='{kind}', topic='{name}'"
+            application.wait("shop.Shop", f"retryd.client.events(COUNTER)[{tags}]; count={count}")
 
 
 def test_the_manuals_filter_skips_only_other_groups_real_retries(

@@ -53,7 +53,10 @@ final class Configs {
     config.put(ProducerConfig.VALUE_SERIALIZER_CLASS_CONFIG, ByteArraySerializer.class);
     config.put(ProducerConfig.ACKS_CONFIG, "all");
     config.put(ProducerConfig.ENABLE_IDEMPOTENCE_CONFIG, true);
-    config.put(ProducerConfig.BATCH_SIZE_CONFIG, 128 * 1024);
+    // Older clients split a refused batch for ever if this is above the topic's limit. A retry
+    // topic
+    // has this much beyond the largest record.
+    config.put(ProducerConfig.BATCH_SIZE_CONFIG, 64 * 1024);
     config.put(ProducerConfig.LINGER_MS_CONFIG, 5);
     config.put(ProducerConfig.DELIVERY_TIMEOUT_MS_CONFIG, 30_000);
     // A send must never hold up the consumer's thread, nor find its metadata expired.
