@@ -21,14 +21,14 @@ CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
             $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
-INCLUDES = -std=gnu11 -D_GNU_SOURCE -Iinclude -isystem $(ROOT)/nanopb_gen \
+INCLUDES = -std=gnu11 -D_GNU_SOURCE -Iinclude -I$(ROOT)/modules -isystem $(ROOT)/nanopb_gen \
            $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PKGS)))
 LIBS = $(shell pkg-config --libs $(PKGS)) -pthread
 COMPILE = $(CC) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) $(WARNINGS) $(SANITIZERS) -pthread -fPIC \
           -fvisibility=hidden -MMD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS)
 
-OBJECTS := $(patsubst %.c,$(OUT)/%.o,$(wildcard src/*.c)) $(OUT)/retry.pb.o
+OBJECTS := $(patsubst %.c,$(OUT)/%.o,$(wildcard src/*.c)) $(OUT)/codec.o
 
 all: $(OUT)/libretryd.so.$(VERSION) $(OUT)/libretryd.a
 
@@ -36,7 +36,8 @@ $(OUT)/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
-$(OUT)/retry.pb.o: $(ROOT)/nanopb_gen/retry.pb.c
+# The wrapper's codec is the daemon's.
+$(OUT)/codec.o: $(ROOT)/modules/wire/codec.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 

@@ -1,7 +1,7 @@
 # The demo's consumer is built on the C client library, so the binary links that in. Every global
-# name of the library starts with retryd_, and none of the daemon's does.
+# name of the library starts with retryd_, and of the daemon's only those of the codec that they share.
 
-DEMO_CLIENT := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard clients/c/src/*.c) nanopb_gen/retry.pb.c)
+DEMO_CLIENT := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard clients/c/src/*.c))
 
 OBJECTS  += $(DEMO_CLIENT)
 INCLUDES += -Iclients/c/include
@@ -9,7 +9,7 @@ PKGS     += libcrypto
 
 $(BUILD)/retryd $(UNIT_TESTS:%=$(BUILD)/%): $(DEMO_CLIENT)
 
--include $(wildcard $(BUILD)/obj/clients/c/src/*.d $(BUILD)/obj/nanopb_gen/*.d)
+-include $(wildcard $(BUILD)/obj/clients/c/src/*.d)
 
 .PHONY: packages-demo
 packages: packages-demo

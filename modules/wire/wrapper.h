@@ -1,7 +1,4 @@
-/* The RetryWrapper of proto/retry.proto, as a view of bytes that live elsewhere.
- *
- * The codec walks the fields with nanopb's stream functions and the generated tags. Decoding into
- * the generated structs would copy each payload and drop the unknown fields that must travel on. */
+/* The RetryWrapper of proto/retry.proto, as a view of bytes that live elsewhere. */
 #ifndef WIRE_WRAPPER_H
 #define WIRE_WRAPPER_H
 

@@ -1,6 +1,6 @@
 #include "config.h"
 
-#include "kafka.h"
+#include "properties.h"
 #include "text.h"
 
 #include <inttypes.h>
@@ -92,7 +92,7 @@ retryd_config *retryd_config_new(const char *group)
     retryd_config *config = calloc(1, sizeof *config);
     if (!config)
         return NULL;
-    config->kafka = retryd_kafka_defaults();
+    config->kafka = retryd_properties_new();
     set_text(config, "the group", config->group, RETRYD_NAME_MAX, group);
     retryd_config_set_policy(config, "tiered");
     retryd_config_set_prefix(config, "retry");
@@ -110,7 +110,7 @@ void retryd_config_free(retryd_config *config)
 void retryd_config_set_kafka(retryd_config *config, const char *name, const char *value)
 {
     if (is_sound(config))
-        retryd_kafka_set(config->kafka, name, value, &config->mistake);
+        retryd_properties_set(config->kafka, name, value, &config->mistake);
 }
 
 void retryd_config_set_policy(retryd_config *config, const char *name)

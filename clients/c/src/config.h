@@ -2,13 +2,12 @@
 #ifndef RETRYD_CONFIG_H
 #define RETRYD_CONFIG_H
 
-#include "retryd.h"
+#include "text.h"
 
 enum {
     RETRYD_TOPIC_MAX = 249, /* Kafka's limit. */
     RETRYD_NAME_MAX = 255,
     RETRYD_TYPE_MAX = 256,
-    RETRYD_DELAYS_MAX = 1000,
     RETRYD_TIERS_MAX = 64,
     RETRYD_NEVER_TYPES_MAX = 64,
 };

@@ -1,29 +1,17 @@
-/* Configures, opens and closes librdkafka handles. They are served through events only, so none of
+/* Opens and closes librdkafka handles. They are served through events only, so none of
  * our code runs on librdkafka's threads. */
 #ifndef RETRYD_KAFKA_H
 #define RETRYD_KAFKA_H
 
 #include "config.h"
+#include "properties.h"
 
 #include <time.h>
-
-enum retryd_role {
-    RETRYD_CONSUMER,
-    RETRYD_PRODUCER,
-    RETRYD_SINGLE_PRODUCER, /* Puts each record in a batch of its own, as small as it can be. */
-};
 
 struct retryd_kafka {
     rd_kafka_t *handle;      /* NULL while closed. */
     rd_kafka_queue_t *queue; /* All its events. */
 };
-
-/* The properties that a user starts from and may change. */
-rd_kafka_conf_t *retryd_kafka_defaults(void);
-
-/* Sets a user's property, unless the delivery guarantee forbids it. */
-int retryd_kafka_set(rd_kafka_conf_t *conf, const char *name, const char *value,
-                     retryd_error *error);
 
 /* Does not wait for the network. A byte is written to wake_fd when the queue turns non-empty. */
 int retryd_kafka_open(struct retryd_kafka *kafka, const retryd_config *config,

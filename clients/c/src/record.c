@@ -76,10 +76,9 @@ static void take_as_new(retryd_record *record, const struct retryd_original *ori
     struct retryd_wire *fresh = &record->fresh;
 
     fresh->original = *original;
-    fresh->original.has_partition = true;
-    fresh->original.has_offset = true;
-    fresh->original.has_timestamp_ms = original->timestamp_ms >= 0;
-    snprintf(record->fresh_id, sizeof record->fresh_id, "%s:%" PRId32 ":%" PRId64 ":%" PRId64 ":%s",
+    if (original->timestamp_ms < 0)
+        fresh->original.timestamp_ms = RETRYD_ABSENT;
+    snprintf(record->fresh_id, sizeof record->fresh_id, "%s:%" PRId64 ":%" PRId64 ":%" PRId64 ":%s",
              record->read_from, original->partition, original->offset,
              original->timestamp_ms >= 0 ? original->timestamp_ms : -1, config->group);
     fresh->id = retryd_bytes_of(record->fresh_id);
@@ -93,26 +92,39 @@ static void take_as_new(retryd_record *record, const struct retryd_original *ori
     record->known = fresh;
 }
 
+static bool has_only_utf8(const struct retryd_wire *state)
+{
+    bool is_utf8 = retryd_text_is_utf8(state->original.topic) && retryd_text_is_utf8(state->id) &&
+                   retryd_text_is_utf8(state->group) && retryd_text_is_utf8(state->target_topic) &&
+                   retryd_text_is_utf8(state->request_id);
+    for (size_t i = 0; i < state->failure_count; i++)
+        is_utf8 &= retryd_text_is_utf8(state->failures[i].type) &&
+                   retryd_text_is_utf8(state->failures[i].message);
+    return is_utf8;
+}
+
 /* Fails only when out of memory: a state that is unreadable or was copied here is ignored. */
 static bool honour_state(retryd_record *record, const struct retryd_original *original)
 {
     struct retryd_bytes text = state_header(original);
     if (text.size == 0)
         return true;
-    record->state_memory = calloc(text.size, RETRYD_WIRE_SCRATCH + 1);
+    record->state_memory = malloc(RETRYD_DELAYS_MAX * sizeof(uint64_t) + text.size);
     if (!record->state_memory)
         return false;
 
-    uint8_t *decoded = (uint8_t *)record->state_memory + text.size * RETRYD_WIRE_SCRATCH;
+    uint8_t *decoded = (uint8_t *)(record->state_memory + RETRYD_DELAYS_MAX);
+    const struct retryd_wire_lists lists = { .remaining_ms = record->state_memory };
     size_t size;
     struct retryd_wire *state = &record->state;
     if (!decode_base64(text, decoded, &size) ||
-        !retryd_wire_decode((struct retryd_bytes){ decoded, size }, record->state_memory, state))
+        retryd_wire_decode(state, (struct retryd_bytes){ decoded, size }, &lists) != NULL ||
+        !has_only_utf8(state))
         return true;
 
     struct retryd_bytes target =
         state->target_topic.size > 0 ? state->target_topic : state->original.topic;
-    if (retryd_bytes_equal(target, record->read_from) && state->has_payload_crc32 &&
+    if (retryd_bytes_equal(target, record->read_from) &&
         state->payload_crc32 == payload_crc32(original)) {
         state->original.key = original->key;
         state->original.value = original->value;
@@ -258,22 +270,24 @@ const char *retryd_record_topic(const retryd_record *record)
     return record->topic;
 }
 
+static int64_t or_unknown(int64_t number)
+{
+    return number == RETRYD_ABSENT ? -1 : number;
+}
+
 int32_t retryd_record_partition(const retryd_record *record)
 {
-    const struct retryd_original *original = &record->known->original;
-    return original->has_partition ? original->partition : -1;
+    return (int32_t)or_unknown(record->known->original.partition);
 }
 
 int64_t retryd_record_offset(const retryd_record *record)
 {
-    const struct retryd_original *original = &record->known->original;
-    return original->has_offset ? original->offset : -1;
+    return or_unknown(record->known->original.offset);
 }
 
 int64_t retryd_record_timestamp_ms(const retryd_record *record)
 {
-    const struct retryd_original *original = &record->known->original;
-    return original->has_timestamp_ms ? original->timestamp_ms : -1;
+    return or_unknown(record->known->original.timestamp_ms);
 }
 
 int retryd_record_fail(retryd_record *record, enum retryd_verdict verdict, struct retryd_bytes type,

@@ -3,7 +3,6 @@
 #define RETRYD_RECORD_H
 
 #include "config.h"
-#include "wire.h"
 
 enum {
     RETRYD_ID_MAX = RETRYD_TOPIC_MAX + RETRYD_NAME_MAX + 64,
@@ -29,7 +28,7 @@ struct retryd_record {
     char fresh_request_id[RETRYD_REQUEST_ID_MAX + 1];
 
     struct retryd_wire state; /* Its retryd-state header, if that is honoured. */
-    void *state_memory;
+    uint64_t *state_memory;   /* Its options, and then its bytes. */
 
     const struct retryd_wire *known; /* Whichever of the two the handler is told about. */
     char *id, *request_id, *topic;   /* known's, as C strings. */

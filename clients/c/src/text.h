@@ -3,12 +3,7 @@
 #define RETRYD_TEXT_H
 
 #include "retryd.h"
-
-/* Borrowed. data is NULL when absent, which is not the same as empty. */
-struct retryd_bytes {
-    const void *data;
-    size_t size;
-};
+#include "wire/codec.h"
 
 /* NULL gives absent bytes. */
 struct retryd_bytes retryd_bytes_of(const char *text);

@@ -98,6 +98,30 @@ static bool copy_key(struct retryd_wrapper *wrapper, struct retryd_bytes key)
     return true;
 }
 
+/* Leaves out retryd's own headers, and uses wire up. Fails only when out of memory. */
+static bool encode(struct retryd_wrapper *wrapper, struct retryd_wire *wire)
+{
+    static const char ours[] = "retryd-";
+    struct retryd_original *original = &wire->original;
+    struct retryd_header *kept = calloc(original->header_count + 1, sizeof *kept);
+    if (!kept)
+        return false;
+    size_t count = 0;
+    for (size_t i = 0; i < original->header_count; i++) {
+        struct retryd_bytes name = original->headers[i].name;
+        if (name.size < strlen(ours) || memcmp(name.data, ours, strlen(ours)) != 0)
+            kept[count++] = original->headers[i];
+    }
+    original->headers = kept;
+    original->header_count = count;
+
+    wrapper->value = malloc(retryd_wire_encode(wire, NULL));
+    wrapper->value_size = retryd_wire_encode(wire, wrapper->value);
+    original->headers = NULL;
+    free(kept);
+    return wrapper->value != NULL;
+}
+
 int retryd_wrapper_make(struct retryd_wrapper *wrapper, const retryd_record *record,
                         bool reads_own_topic, int64_t now_ms, retryd_error *error)
 {
@@ -109,6 +133,8 @@ int retryd_wrapper_make(struct retryd_wrapper *wrapper, const retryd_record *rec
 
     /* A delivery to every group becomes this group's own record when it fails. */
     struct retryd_wire wire = record->known->group.size > 0 ? *record->known : record->fresh;
+    wire.dead_reason = retryd_v1_DeadReason_DEAD_REASON_UNSPECIFIED;
+    wire.payload_crc32 = RETRYD_ABSENT;
     char own_topic[RETRYD_TOPIC_MAX + 1];
     if (wire.attempt == 0 && start_policy(&wire, record, reads_own_topic, own_topic, error) != 0)
         return -1;
@@ -124,10 +150,10 @@ int retryd_wrapper_make(struct retryd_wrapper *wrapper, const retryd_record *rec
     wrapper->attempt = wire.attempt;
     wrapper->delay_ms = wire.delay_ms;
 
-    struct retryd_failure failure = record->failure;
-    failure.at_ms = now_ms;
-    wrapper->value = retryd_wire_encode(&wire, &failure, &wrapper->value_size);
-    if (wrapper->value && copy_key(wrapper, wire.original.key))
+    struct retryd_failure *failure = retryd_wire_next_failure(&wire);
+    *failure = record->failure;
+    failure->at_ms = now_ms;
+    if (encode(wrapper, &wire) && copy_key(wrapper, wire.original.key))
         return 0;
     retryd_wrapper_clear(wrapper);
     return retryd_error_set(error, "out of memory");

@@ -139,7 +139,8 @@ static void test_only_utf8_survives_cleaning(void **state)
 static retryd_record *record_with_state(const retryd_config *config, const char *text)
 {
     static struct retryd_header header;
-    header = (struct retryd_header){ retryd_bytes_of("retryd-state"), retryd_bytes_of(text) };
+    header = (struct retryd_header){ .name = retryd_bytes_of("retryd-state"),
+                                     .value = retryd_bytes_of(text) };
     struct retryd_original original = { .topic = retryd_bytes_of("orders"),
                                         .headers = &header,
                                         .header_count = 1 };
@@ -221,10 +222,11 @@ static void test_any_damaged_state_still_gives_a_readable_wrapper(void **state)
         retryd_fail(record, "T", "boom");
         struct retryd_wrapper wrapper;
         if (retryd_wrapper_make(&wrapper, record, true, 1, NULL) == 0) {
-            uint64_t scratch[512];
+            uint64_t remaining_ms[RETRYD_DELAYS_MAX];
+            const struct retryd_wire_lists lists = { .remaining_ms = remaining_ms };
             struct retryd_wire wire;
             struct retryd_bytes value = { wrapper.value, wrapper.value_size };
-            assert_true(retryd_wire_decode(value, scratch, &wire));
+            assert_null(retryd_wire_decode(&wire, value, &lists));
             assert_true(retryd_bytes_equal(wire.group, "g"));
             assert_true(wire.attempt > 0);
             retryd_wrapper_clear(&wrapper);
@@ -234,6 +236,24 @@ static void test_any_damaged_state_still_gives_a_readable_wrapper(void **state)
         retryd_record_free(record);
     }
     assert_true(honoured > 100 && ignored > 100);
+    retryd_config_free(config);
+}
+
+static void test_a_state_with_a_field_of_the_wrong_type_is_ignored(void **state)
+{
+    (void)state;
+    retryd_config *config = retryd_config_new("g");
+    /* delay_ms as a number, and as bytes. */
+    static const uint8_t endings[][2] = { { 0x28, 0x00 }, { 0x2a, 0x00 } };
+    for (size_t i = 0; i < 2; i++) {
+        uint8_t bytes[SOUND_STATE_SIZE + 2];
+        memcpy(mempcpy(bytes, sound_state, SOUND_STATE_SIZE), endings[i], 2);
+        char text[64];
+        EVP_EncodeBlock((uint8_t *)text, bytes, sizeof bytes);
+        retryd_record *record = record_with_state(config, text);
+        assert_int_equal(retryd_record_attempt(record), i == 0 ? UINT32_MAX : 0);
+        retryd_record_free(record);
+    }
     retryd_config_free(config);
 }
 
@@ -265,6 +285,7 @@ int main(void)
         cmocka_unit_test(test_errors_are_classified_by_type),
         cmocka_unit_test(test_only_strict_base64_is_honoured),
         cmocka_unit_test(test_any_damaged_state_still_gives_a_readable_wrapper),
+        cmocka_unit_test(test_a_state_with_a_field_of_the_wrong_type_is_ignored),
         cmocka_unit_test(test_a_request_id_cannot_forge_a_log_line),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;

@@ -83,7 +83,8 @@ static retryd_record *read_record(const retryd_config *config, const json_t *inp
     size_t i;
     json_t *header;
     json_array_foreach (json_object_get(input, "headers"), i, header)
-        headers[i] = (struct retryd_header){ bytes_at(header, "name"), bytes_at(header, "value") };
+        headers[i] = (struct retryd_header){ .name = bytes_at(header, "name"),
+                                             .value = bytes_at(header, "value") };
 
     struct retryd_original original = {
         .topic = retryd_bytes_of(text_at(input, "topic")),
