@@ -12,7 +12,7 @@ from support.waiting import wait_for
 
 PYTHON = ROOT / "build/clients/python/venv/bin/python"
 MANUAL = (ROOT / "docs/clients/python.md").read_text()
-LOOP, BATCH, OWN_PRODUCER = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
+LOOP, ASYNC, BATCH, OWN_PRODUCER = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
 
 PREAMBLE = """
 import os, sys, retryd
@@ -60,10 +60,11 @@ def program(brokers, name, tmp_path):
     ("source", "line"),
     [
         (LOOP, "saved order 7 on attempt 2"),
+        (ASYNC, 'stored {"id": 7} on attempt 1'),
         (BATCH, 'saved {"id": 7} on attempt 1'),
         (OWN_PRODUCER, 'sent {"id": 7} on attempt 1'),
     ],
-    ids=["loop", "batch", "own producer"],
+    ids=["loop", "async", "batch", "own producer"],
 )
 def test_the_manuals_example_retries(brokers, topic, service, program, tmp_path, source, line):
     produce(brokers, topic, [{"value": b'{"id": 7}'}])
@@ -105,8 +106,74 @@ def test_a_deserializer_is_told_the_original_topic_on_a_retry(
 def test_an_async_handler_is_refused_and_loses_nothing(brokers, topic, program, tmp_path, body):
     produce(brokers, topic, [{"value": b"payment"}])
     assert program(f"{PREAMBLE}async def handle(*_): {body}\nrun(handle)").wait(60) == 1
-    assert "cannot be async" in (tmp_path / "out").read_text()
+    assert "must finish before it returns" in (tmp_path / "out").read_text()
     assert committed(brokers, topic, topic).offset <= 0
+
+
+ASYNC_PROGRAM = """
+import asyncio, logging, os, signal, sys, retryd
+signal.signal(signal.SIGINT, signal.default_int_handler)
+logging.basicConfig(format="%(retryd_id)s %(message)s")
+logging.root.handlers[0].addFilter(retryd.LogFilter())
+
+async def decode(value, _):
+    await asyncio.sleep(0)
+    return value.decode()
+
+async def handle(message, _):
+    assert asyncio.get_running_loop() is running.get_loop()
+    logging.warning("handling %s", message.value())
+    if message.value() == "fail":
+        raise OSError
+    if message.value() == "inner":
+        asyncio.current_task().cancel()
+        await asyncio.sleep(600)
+    if message.value() == "last":
+        {ending}
+        await asyncio.sleep(600)
+
+async def on_event(event):
+    print("event", event.kind, flush=True)
+
+async def generate():
+    yield
+
+async def main():
+    global running
+    running, topic = asyncio.current_task(), os.environ["TOPIC"]
+    config = {{"bootstrap.servers": os.environ["BROKERS"], "auto.offset.reset": "earliest"}}
+    config["value.deserializer"] = decode
+    retrier = retryd.Retrier(topic, prefix=topic)
+    await retryd.AsyncConsumer(config, [topic], handle, retrier, on_event=on_event).run()
+
+asyncio.run(main())
+"""
+
+
+@pytest.mark.parametrize(
+    ("ending", "words"),
+    [
+        ("running.cancel()", "CancelledError"),
+        ("signal.raise_signal(signal.SIGINT)", "KeyboardInterrupt"),
+        ("sys.exit('enough')", "enough"),
+        ("return generate()", "must finish before it returns"),
+    ],
+    ids=["cancelled", "interrupted", "exit", "async generator"],
+)
+def test_an_async_consumer_commits_up_to_the_unfinished_record(
+    brokers, topic, tier, program, tmp_path, ending, words
+):
+    values = [b"ok", b"fail", b"inner", b"last", b"unread"]
+    produce(brokers, topic, [{"value": value} for value in values])
+
+    assert program(ASYNC_PROGRAM.format(ending=ending)).wait(60) != 0
+
+    assert committed(brokers, topic, topic).offset == 3
+    assert [wrapper_of(record).original.value for record in read(brokers, tier)] == values[1:3]
+    out = (tmp_path / "out").read_text()
+    assert words in out
+    assert re.findall(rf"^{topic}:0:(\d):.* handling", out, re.MULTILINE) == ["0", "1", "2", "3"]
+    assert sorted(re.findall(r"^event (\w+)", out, re.MULTILINE)) == ["handled"] + ["retried"] * 2
 
 
 def test_a_header_name_that_is_not_utf8_stops_nothing(brokers, topic, tier, make_driver):

@@ -1,5 +1,6 @@
 """Non-blocking retries and dead letters for confluent-kafka consumers, through retryd."""
 
+from retryd._async import AsyncConsumer
 from retryd._consumer import Consumer
 from retryd._errors import NeverRetry, RetryAfter, SetupError
 from retryd._observe import Event, LogFilter, log_context
@@ -11,6 +12,7 @@ from retryd._retrier import Retrier
 __all__ = [
     "EXPONENTIAL",
     "TIERED",
+    "AsyncConsumer",
     "Consumer",
     "Delivery",
     "Event",

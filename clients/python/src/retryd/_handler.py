@@ -41,7 +41,8 @@ class Handler:
                 raise _Unfinished(f"the handler returned a {type(result).__name__}")
         except _Unfinished as error:
             raise TypeError(
-                f"{error}, but must finish before it returns: it cannot be async or yield"
+                f"{error}, but must finish before it returns: "
+                "it cannot yield, and may be async only under AsyncConsumer"
             ) from None
         except Exception as error:
             return error
