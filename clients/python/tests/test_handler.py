@@ -113,6 +113,8 @@ def test_bytes_that_cannot_be_read_are_never_retried(deserializer):
     [
         (ConnectionRefusedError(), None),
         (TimeoutError(), None),
+        (json.JSONDecodeError("Expecting value", "<html>Sign in</html>", 0), None),
+        (json.JSONDecodeError("Expecting value", "", 0), None),
         (ssl.SSLCertVerificationError(), None),
         (RuntimeError("the registry answered 503"), None),
         (KeyError("schema 7"), None),

@@ -1,5 +1,6 @@
 """The library's exceptions, and how any exception is described in a wrapper."""
 
+import json
 import re
 import struct
 
@@ -37,15 +38,22 @@ class RetryAfter(Exception):
 NeverRetry.__module__ = RetryAfter.__module__ = "retryd"
 
 
-def is_unreadable(error: BaseException) -> bool:
+def is_unreadable(error: BaseException, raw: bytes | None) -> bool:
     """Whether a deserializer's error, and each that led to it, blames nothing but the bytes."""
     chain: list[BaseException] = []
     link: BaseException | None = error
     while link is not None and link not in chain:
         chain.append(link)
         link = link.__cause__ if link.__suppress_context__ else link.__context__
-    # A certificate that cannot be verified is both a ValueError and an OSError.
-    return all(isinstance(each, _UNREADABLE) and not isinstance(each, OSError) for each in chain)
+    return all(_blames(each, raw or b"") for each in chain)
+
+
+def _blames(error: BaseException, raw: bytes) -> bool:
+    if isinstance(error, OSError):  # A certificate that cannot be verified is a ValueError too.
+        return False
+    if isinstance(error, json.JSONDecodeError):  # It may be about a proxy's page, not the record.
+        return error.doc.encode(errors="replace") in raw if error.doc else not raw
+    return isinstance(error, _UNREADABLE)
 
 
 def clean(text: str, max_bytes: int) -> str:

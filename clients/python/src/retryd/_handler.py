@@ -60,7 +60,7 @@ class Handler:
             try:
                 result = deserializer(read(), context)
             except Exception as error:
-                if is_unreadable(error):
+                if is_unreadable(error, read()):
                     raise NeverRetry from error
                 raise
             if inspect.isawaitable(result):
