@@ -66,6 +66,9 @@ static void on_sent(struct pending_send *send)
     struct clock_guard *guard = (struct clock_guard *)send;
     int64_t span_ms = clock_steady_ms() - guard->asked_ms;
     int64_t stamp_ms = send->result == SEND_DONE ? send->append_time_ms : ABSENT;
+    /* librdkafka's mock broker, on which the demo runs, stamps everything 1234. */
+    if (stamp_ms < DAY_MS)
+        stamp_ms = ABSENT;
     if (send->result == SEND_FAILED) {
         task_after(&guard->ask, ASK_AGAIN_MS);
         return;
