@@ -1,7 +1,7 @@
 -- The store's schema, built into the binary. A change to it needs a new user_version and a
--- migration in modules/store/db.c.
+-- migration in modules/store/migrate.c.
 PRAGMA application_id = 0x72747279; -- "rtry"
-PRAGMA user_version = 1;
+PRAGMA user_version = 2;
 
 -- One unbroken reading of one partition. modules/store/backlog.h explains the columns.
 CREATE TABLE source (
@@ -43,12 +43,12 @@ CREATE TABLE waiting (
 CREATE INDEX waiting_by_due ON waiting (queue_id, due_ms, offset);
 
 -- How far the state topic and the dead-letter topic have been read.
-CREATE TABLE bookmark (
-    topic              TEXT    NOT NULL,
-    partition          INTEGER NOT NULL,
-    position           INTEGER NOT NULL,
-    anchor_offset      INTEGER NOT NULL,
-    anchor_fingerprint INTEGER NOT NULL,
+CREATE TABLE read_position (
+    topic               TEXT    NOT NULL,
+    partition           INTEGER NOT NULL,
+    next                INTEGER NOT NULL,
+    witness_offset      INTEGER NOT NULL,
+    witness_fingerprint INTEGER NOT NULL,
     PRIMARY KEY (topic, partition)
 ) WITHOUT ROWID;
 
@@ -63,9 +63,13 @@ CREATE TABLE decision (
     offset    INTEGER NOT NULL,
     -- Without the checksum that a dead letter's name has in front, which would scatter the index.
     tail      TEXT AS (substr(name, instr(name, '/') + 10)),
+    record_ms  INTEGER NOT NULL, -- The time of the record in question; 0 if the value has none.
+    covers_ms  INTEGER NOT NULL, -- modules/store/decision_rows.h explains these two.
+    written_ms INTEGER NOT NULL,
     UNIQUE (kind, tail, name)
 );
 CREATE INDEX decision_by_record ON decision (topic, partition, offset);
+CREATE INDEX decision_by_age ON decision (written_ms);
 
 CREATE TABLE cause (
     id         INTEGER PRIMARY KEY,
@@ -78,8 +82,9 @@ CREATE TABLE cause (
     bytes      INTEGER NOT NULL
 );
 
--- The unresolved dead letters. seq is the time of death in milliseconds << 20 | a counter, so the
--- table and each of its indexes are in order of time. `serial` counts in order of indexing.
+-- The unresolved dead letters, each by its latest death. seq is that time in milliseconds << 20 | a
+-- counter, so the table and each of its indexes are in order of time. `serial` counts in order of
+-- indexing.
 --
 -- An index in random order would have a page written for each row. Ids come nearly in order; hashes
 -- do not, so they are indexed within each `batch`, and a search looks into every batch.
@@ -98,7 +103,8 @@ CREATE TABLE dead (
     name       TEXT    NOT NULL,
     error      TEXT    NOT NULL,
     id         TEXT    AS (substr(name, instr(name, '/') + 10)),
-    batch      INTEGER AS (serial >> 14)
+    batch      INTEGER AS (serial >> 14),
+    copied_ms  INTEGER NOT NULL -- When retryd last copied it forward, or 0.
 );
 CREATE INDEX dead_by_cause ON dead (cause_id);
 CREATE INDEX dead_by_id ON dead (id);
@@ -113,7 +119,7 @@ CREATE TABLE dead_body (
     wrapper BLOB NOT NULL
 );
 
--- Where the copies stand of a dead letter that is on its topic more than once.
+-- Where the other copies stand of a dead letter that is on its topic more than once.
 CREATE TABLE dead_copy (
     partition INTEGER NOT NULL,
     offset    INTEGER NOT NULL,

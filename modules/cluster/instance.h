@@ -29,6 +29,7 @@ struct instance {
     struct clock_guard *clock;
     struct topics *topics;
     struct readers *readers; /* Of the topics that every instance follows. */
+    struct decisions *decisions;
 
     int64_t stop_deadline_ms;
     struct task sweep, stop;
@@ -39,8 +40,7 @@ struct instance {
     struct overflow *overflow;
     struct release *release;
 
-    struct journal *journal;
-    struct jobs *jobs;
+    struct dead_letters *dead_letters;
 };
 
 static inline int64_t instance_now_ms(const struct instance *instance)

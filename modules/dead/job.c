@@ -3,15 +3,15 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "cluster/decisions.h"
 #include "dead/count.h"
-#include "dead/journal.h"
 #include "io/loop.h"
 #include "io/producer.h"
-#include "retry/group.h"
 #include "rules/pace.h"
-#include "store/decisions.h"
+#include "store/decision_rows.h"
 #include "store/job_rows.h"
 #include "wire/edit.h"
+#include "wire/job_spec.h"
 #include "wire/outgoing.h"
 
 /* The window also bounds how many replays a crash can repeat. */
@@ -22,6 +22,7 @@ enum job_state { JOB_COUNTING, JOB_RUNNING, JOB_DONE, JOB_CANCELLED };
 static const char *const state_names[] = { "counting", "running", "done", "cancelled" };
 
 struct job {
+    struct job_context *shared;
     struct instance *instance;
     json_t *saved;
     struct job_spec order;
@@ -46,7 +47,7 @@ struct letter {
     struct pending_send send;
     struct job *job;
     char *name;
-    int64_t partition, offset, size;
+    int64_t partition, offset, died_ms, size;
 };
 
 static void save(struct job *job)
@@ -85,7 +86,7 @@ static void end_letter(struct letter *letter, const char *problem, bool is_final
     }
     job->letters--;
     job->letter_bytes -= letter->size;
-    jobs_unclaim(job->instance->jobs, letter->name);
+    job_unclaim(job->shared, letter->name);
     g_free(letter->name);
     g_free(letter);
     task_soon(&job->run);
@@ -100,10 +101,10 @@ static void resolve(struct letter *letter)
 {
     const struct job *job = letter->job;
     const struct record_location where = { job->instance->config->dead_letter_topic,
-                                           letter->partition, letter->offset };
+                                           letter->partition, letter->offset, letter->died_ms };
     json_t *value = decision_new(job->order.is_replay ? "replayed" : "discarded", job->by,
                                  instance_now_ms(job->instance), &where);
-    journal_decide(job->instance->journal, DECISION_RESOLVED, letter->name, value, on_decided,
+    decisions_make(job->instance->decisions, DECISION_RESOLVED, letter->name, value, on_decided,
                    letter);
 }
 
@@ -120,7 +121,9 @@ static void replay(struct letter *letter)
     struct job *job = letter->job;
     struct instance *instance = job->instance;
     struct slice bytes = dead_scan_bytes(&job->scan);
-    json_auto_t *edit = decisions_get(instance->db, DECISION_EDIT, letter->name);
+    json_auto_t *edit = decision_rows_have_edit(instance->db, letter->name)
+                            ? decision_rows_get(instance->db, DECISION_EDIT, letter->name)
+                            : NULL;
     if (db_has_failed(instance->db)) {
         end_letter(letter, "the store cannot be read", false);
         return;
@@ -152,17 +155,15 @@ static int64_t take_letters(struct job *job)
     dead_scan_start(scan, job->instance->db);
     while (has_window(job) && (wait_ms = pace_wait_ms(&job->pace, now_us)) == 0 &&
            dead_scan_next(scan)) {
-        if (!jobs_claim(job->instance->jobs, scan->letter.name)) {
+        if (!job_claim(job->shared, scan->letter.name)) {
             scan->cursor--;
             wait_ms = WAIT_MS;
             break;
         }
         struct letter *letter = g_new(struct letter, 1);
-        *letter = (struct letter){ { .done = on_replayed },
-                                   job,
-                                   g_strdup(scan->letter.name),
-                                   scan->letter.partition,
-                                   scan->letter.offset };
+        *letter = (struct letter){ { .done = on_replayed },     job,
+                                   g_strdup(scan->letter.name), scan->letter.partition,
+                                   scan->letter.offset,         dead_time_ms(scan->letter.seq) };
         job->letters++;
         pace_take(&job->pace, now_us);
         if (job->order.is_replay)
@@ -217,8 +218,8 @@ static void run(void *context)
         return;
 
     /* Replays that were sent before this instance can release them would all go at once. */
-    bool is_early = !journal_is_current(job->instance->journal) ||
-                    (job->order.is_replay && !group_is_fetching(job->instance->group));
+    bool is_early = !decisions_are_current(job->instance->decisions) ||
+                    (job->order.is_replay && !job->shared->is_fetching(job->shared->context));
     if (wait_ms > 0 || is_early) {
         task_after(&job->run, MAX(wait_ms, WAIT_MS));
     } else if (job->state == JOB_COUNTING) {
@@ -234,9 +235,22 @@ static void run(void *context)
     }
 }
 
-struct job *job_open(struct instance *instance, json_t *saved)
+bool job_claim(struct job_context *shared, const char *name)
 {
+    return !g_hash_table_contains(shared->claims, name) &&
+           g_hash_table_add(shared->claims, g_strdup(name));
+}
+
+void job_unclaim(struct job_context *shared, const char *name)
+{
+    g_hash_table_remove(shared->claims, name);
+}
+
+struct job *job_open(struct job_context *shared, json_t *saved)
+{
+    struct instance *instance = shared->instance;
     struct job *job = g_new0(struct job, 1);
+    job->shared = shared;
     job->instance = instance;
     job->saved = json_incref(saved);
     task_init(&job->run, run, job);

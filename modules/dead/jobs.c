@@ -2,23 +2,18 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "dead/job.h"
+#include "store/dead.h"
 #include "store/job_rows.h"
 
-struct jobs {
-    struct instance *instance;
-    GPtrArray *all;
-    GHashTable *claims;
-};
-
-struct jobs *jobs_new(struct instance *instance)
+struct jobs *jobs_new(struct instance *instance, bool (*is_fetching)(void *context), void *context)
 {
     struct jobs *jobs = g_new(struct jobs, 1);
-    *jobs = (struct jobs){ instance, g_ptr_array_new_with_free_func(job_free),
-                           g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) };
+    *jobs = (struct jobs){ { instance, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                             is_fetching, context },
+                           g_ptr_array_new_with_free_func(job_free) };
     json_auto_t *saved = job_rows_list(instance->db);
     for (size_t i = 0; i < json_array_size(saved); i++) {
-        struct job *job = job_open(instance, json_array_get(saved, i));
+        struct job *job = job_open(&jobs->shared, json_array_get(saved, i));
         if (job)
             g_ptr_array_add(jobs->all, job);
     }
@@ -30,13 +25,13 @@ void jobs_free(struct jobs *jobs)
     if (!jobs)
         return;
     g_ptr_array_unref(jobs->all);
-    g_hash_table_unref(jobs->claims);
+    g_hash_table_unref(jobs->shared.claims);
     g_free(jobs);
 }
 
 bool jobs_are_idle(const struct jobs *jobs)
 {
-    return g_hash_table_size(jobs->claims) == 0;
+    return g_hash_table_size(jobs->shared.claims) == 0;
 }
 
 bool jobs_are_full(const struct jobs *jobs)
@@ -51,7 +46,7 @@ static void forget_oldest(struct jobs *jobs)
 {
     for (guint i = 0; i < jobs->all->len; i++) {
         if (job_is_over(jobs->all->pdata[i])) {
-            job_rows_remove(jobs->instance->db, job_id(jobs->all->pdata[i]));
+            job_rows_remove(jobs->shared.instance->db, job_id(jobs->all->pdata[i]));
             g_ptr_array_remove_index(jobs->all, i);
             return;
         }
@@ -60,7 +55,7 @@ static void forget_oldest(struct jobs *jobs)
 
 struct job *jobs_start(struct jobs *jobs, json_t *order, const char *by)
 {
-    struct db *db = jobs->instance->db;
+    struct db *db = jobs->shared.instance->db;
     int64_t id = job_rows_next_id(db);
     if (jobs->all->len >= JOBS_KEPT_MAX)
         forget_oldest(jobs);
@@ -72,11 +67,11 @@ struct job *jobs_start(struct jobs *jobs, json_t *order, const char *by)
         json_integer(snapshot ? MIN(json_integer_value(snapshot), last_serial) : last_serial));
     json_auto_t *saved =
         json_pack("{s:I, s:O, s:s, s:I, s:I}", "id", (json_int_t)id, "order", order, "by", by,
-                  "created_at_ms", (json_int_t)instance_now_ms(jobs->instance), "generation",
+                  "created_at_ms", (json_int_t)instance_now_ms(jobs->shared.instance), "generation",
                   (json_int_t)dead_generation(db));
     job_rows_put(db, id, saved);
     struct job *job =
-        instance_check_store(jobs->instance) == 0 ? job_open(jobs->instance, saved) : NULL;
+        instance_check_store(jobs->shared.instance) == 0 ? job_open(&jobs->shared, saved) : NULL;
     if (job)
         g_ptr_array_add(jobs->all, job);
     return job;
@@ -85,15 +80,4 @@ struct job *jobs_start(struct jobs *jobs, json_t *order, const char *by)
 const GPtrArray *jobs_all(const struct jobs *jobs)
 {
     return jobs->all;
-}
-
-bool jobs_claim(struct jobs *jobs, const char *name)
-{
-    return !g_hash_table_contains(jobs->claims, name) &&
-           g_hash_table_add(jobs->claims, g_strdup(name));
-}
-
-void jobs_unclaim(struct jobs *jobs, const char *name)
-{
-    g_hash_table_remove(jobs->claims, name);
 }

@@ -5,15 +5,18 @@
 #ifndef DEAD_JOBS_H
 #define DEAD_JOBS_H
 
-#include "cluster/instance.h"
+#include "dead/job.h"
 #include "wire/job_spec.h"
 
 enum { JOBS_RUNNING_MAX = 8, JOBS_KEPT_MAX = 100 };
 
-struct job;
+struct jobs {
+    struct job_context shared;
+    GPtrArray *all;
+};
 
 /* Resumes those that the store has as unfinished. */
-struct jobs *jobs_new(struct instance *instance);
+struct jobs *jobs_new(struct instance *instance, bool (*is_fetching)(void *context), void *context);
 void jobs_free(struct jobs *jobs);
 
 /* Whether none waits for the broker. */
@@ -25,10 +28,5 @@ struct job *jobs_start(struct jobs *jobs, json_t *order, const char *by);
 
 /* struct job, oldest first. */
 const GPtrArray *jobs_all(const struct jobs *jobs);
-
-/* Lets one action at a time have a dead letter, so that a replay sends one version. Returns false
- * if another has it. */
-bool jobs_claim(struct jobs *jobs, const char *name);
-void jobs_unclaim(struct jobs *jobs, const char *name);
 
 #endif

@@ -1,22 +1,19 @@
-/* Keeps the dead-letter topic and the state topic from growing for ever: trims the resolved head
- * of the first, and tombstones each decision once its record has left Kafka. */
+/* Keeps the dead-letter topic from growing for ever: trims the resolved head of each partition, and
+ * lets the decisions about what has left Kafka expire. */
 #ifndef DEAD_TRIM_H
 #define DEAD_TRIM_H
 
-#include "cluster/instance.h"
+#include "dead/index.h"
 
-/* One partition of the dead-letter topic. */
-struct tidy_partition {
-    int64_t low;     /* Its first offset. */
-    int64_t indexed; /* All below is in the index, and has just proved to be of this log. */
+struct dead_trim {
+    struct dead_index *index;
+    GArray *heads; /* struct partition_offset: all below was resolved at found_ms. */
+    int64_t found_ms, replaced_logs;
+    bool told_denied;
 };
 
-struct tidy *tidy_new(struct instance *instance);
-void tidy_free(struct tidy *tidy);
-
-void tidy_run(struct tidy *tidy, const struct tidy_partition *partitions, size_t count);
-
-/* The topic has been replaced, so what was found resolved must not be trimmed. */
-void tidy_forget(struct tidy *tidy);
+void dead_trim_init(struct dead_trim *trim, struct dead_index *index);
+void dead_trim_clear(struct dead_trim *trim);
+void dead_trim_sweep(struct dead_trim *trim);
 
 #endif

@@ -1,6 +1,8 @@
 #include "demo/cleaner.h"
 
-#include "dead/job.h"
+#include "dead/dead_letters.h"
+#include "dead/jobs.h"
+#include "store/dead.h"
 
 static bool is_running(const struct jobs *jobs, int64_t id)
 {
@@ -29,13 +31,15 @@ void cleaner_run(struct instance *instance, int64_t *job)
 {
     int64_t count = dead_totals(instance->db).count;
     if (instance_check_store(instance) != 0 || count <= CLEANER_DEAD_LETTERS_MAX ||
-        jobs_are_full(instance->jobs) || is_running(instance->jobs, *job))
+        jobs_are_full(dead_letters_jobs(instance->dead_letters)) ||
+        is_running(dead_letters_jobs(instance->dead_letters), *job))
         return;
 
     g_autofree char *until =
         units_format_time(time_at(instance->db, count - CLEANER_DEAD_LETTERS_MAX / 2) + 1);
     json_auto_t *order = json_pack("{s:s, s:{s:s}}", "action", "discard", "filter", "until", until);
-    const struct job *started = jobs_start(instance->jobs, order, "demo");
+    const struct job *started =
+        jobs_start(dead_letters_jobs(instance->dead_letters), order, "demo");
     if (started)
         *job = job_id(started);
 }

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "cluster/decisions.h"
 #include "cluster/topics.h"
-#include "dead/journal.h"
 #include "store/db.h"
 
 int api_allow_parameters(struct request *request, const char *const *names)
@@ -74,7 +74,7 @@ int api_read_filter(struct request *request, struct filter *filter)
 
 int api_need_decisions(struct request *request)
 {
-    if (journal_is_current(request->instance->journal) && !request->instance->is_stopping)
+    if (decisions_are_current(request->instance->decisions) && !request->instance->is_stopping)
         return 0;
     return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "retryd is not ready: %s; try again",
                         node_unready_reason(request->instance));

@@ -1,6 +1,7 @@
 /* Bulk actions on dead letters. */
 #include "dead/count.h"
-#include "dead/job.h"
+#include "dead/dead_letters.h"
+#include "dead/jobs.h"
 #include "http/api.h"
 
 struct dry_run {
@@ -66,13 +67,14 @@ static void start_job(struct request *request)
         start_dry_run(request, &order);
         return;
     }
-    if (jobs_are_full(instance->jobs)) {
+    if (jobs_are_full(dead_letters_jobs(instance->dead_letters))) {
         request_fail(request, MHD_HTTP_TOO_MANY_REQUESTS,
                      "%d jobs are running; wait for one, or cancel one", JOBS_RUNNING_MAX);
         return;
     }
 
-    struct job *job = jobs_start(instance->jobs, request->body, request->who);
+    struct job *job =
+        jobs_start(dead_letters_jobs(instance->dead_letters), request->body, request->who);
     if (!job) {
         request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE,
                      "the store cannot save the job, so it has not started; the log says why");
@@ -86,7 +88,7 @@ static void list_jobs(struct request *request)
 {
     if (api_allow_nothing(request) != 0)
         return;
-    const GPtrArray *all = jobs_all(request->instance->jobs);
+    const GPtrArray *all = jobs_all(dead_letters_jobs(request->instance->dead_letters));
     json_t *items = json_array();
     for (guint i = all->len; i-- > 0;)
         json_array_append_new(items, job_describe(all->pdata[i]));
@@ -98,7 +100,7 @@ static struct job *find_job(struct request *request)
 {
     if (api_allow_nothing(request) != 0)
         return NULL;
-    const GPtrArray *all = jobs_all(request->instance->jobs);
+    const GPtrArray *all = jobs_all(dead_letters_jobs(request->instance->dead_letters));
     int64_t id = 0;
     g_ascii_string_to_signed(request->argument, 10, 1, INT64_MAX, &id, NULL);
     for (guint i = 0; i < all->len; i++) {

@@ -1,9 +1,10 @@
 /* Showing and editing one dead letter. */
+#include "cluster/decisions.h"
+#include "dead/dead_letters.h"
 #include "dead/jobs.h"
-#include "dead/journal.h"
 #include "http/api.h"
 #include "http/view.h"
-#include "store/decisions.h"
+#include "store/decision_rows.h"
 #include "wire/edit.h"
 
 struct lookup {
@@ -67,7 +68,7 @@ static void on_decided(void *context, const char *problem)
 {
     struct request *request = context;
     struct lookup *lookup = request->state;
-    jobs_unclaim(request->instance->jobs, lookup->name);
+    job_unclaim(&dead_letters_jobs(request->instance->dead_letters)->shared, lookup->name);
     if (problem) {
         api_fail_decision(request, problem);
         return;
@@ -83,8 +84,9 @@ static int make_edit(struct request *request, json_t **decision, struct error *e
     struct instance *instance = request->instance;
     struct lookup *lookup = request->state;
     const struct dead_letter *letter = &lookup->scan.letter;
-    json_auto_t *earlier =
-        is_undo(request) ? NULL : decisions_get(instance->db, DECISION_EDIT, lookup->name);
+    json_auto_t *earlier = is_undo(request) || !decision_rows_have_edit(instance->db, lookup->name)
+                               ? NULL
+                               : decision_rows_get(instance->db, DECISION_EDIT, lookup->name);
     struct wrapper wrapper;
     int rc = earlier ? edit_load(&wrapper, earlier, err)
                      : wrapper_decode(&wrapper, dead_scan_bytes(&lookup->scan), err);
@@ -93,7 +95,8 @@ static int make_edit(struct request *request, json_t **decision, struct error *e
         rc = edit_apply(&wrapper, request->body, instance->config, err);
     if (rc == 0 && !is_undo(request)) {
         const struct record_location where = { instance->config->dead_letter_topic,
-                                               letter->partition, letter->offset };
+                                               letter->partition, letter->offset,
+                                               dead_time_ms(letter->seq) };
         *decision =
             decision_new("edited", request->who, instance_now_ms(request->instance), &where);
         edit_save(*decision, &wrapper);
@@ -120,11 +123,11 @@ static void edit(struct request *request)
         return;
     if (rc != 0)
         request_fail(request, MHD_HTTP_BAD_REQUEST, "%s", err.text);
-    else if (!jobs_claim(instance->jobs, lookup->name))
+    else if (!job_claim(&dead_letters_jobs(instance->dead_letters)->shared, lookup->name))
         request_fail(request, MHD_HTTP_CONFLICT,
                      "this dead letter is being replayed, discarded or edited; look at it again");
     else
-        journal_decide(instance->journal, DECISION_EDIT, lookup->name, json_incref(decision),
+        decisions_make(instance->decisions, DECISION_EDIT, lookup->name, json_incref(decision),
                        on_decided, request);
 }
 

@@ -1,9 +1,9 @@
 /* Holding a target, and letting it go. */
-#include "dead/journal.h"
+#include "cluster/decisions.h"
 #include "http/api.h"
 #include "http/view.h"
 #include "retry/targets.h"
-#include "store/decisions.h"
+#include "store/decision_rows.h"
 
 static void list_pauses(struct request *request)
 {
@@ -36,7 +36,7 @@ static void on_decided(void *context, const char *problem)
 static int check_topic(struct request *request)
 {
     struct instance *instance = request->instance;
-    json_auto_t *pauses = decisions_list(instance->db, DECISION_PAUSE, TARGETS_MAX);
+    json_auto_t *pauses = decision_rows_list(instance->db, DECISION_PAUSE, TARGETS_MAX);
     struct error err;
     if (api_check_store(request) != 0)
         return -1;
@@ -58,8 +58,8 @@ static void decide(struct request *request)
     json_t *value = is_pause(request) ? decision_new("paused", request->who,
                                                      instance_now_ms(request->instance), NULL)
                                       : NULL;
-    journal_decide(request->instance->journal, DECISION_PAUSE, request->argument, value, on_decided,
-                   request);
+    decisions_make(request->instance->decisions, DECISION_PAUSE, request->argument, value,
+                   on_decided, request);
 }
 
 const struct route pause_routes[] = {

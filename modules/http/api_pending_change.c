@@ -1,5 +1,5 @@
 /* Releasing waiting records early, and cancelling them. */
-#include "dead/journal.h"
+#include "cluster/decisions.h"
 #include "http/api.h"
 #include "http/view.h"
 #include "retry/release.h"
@@ -58,7 +58,7 @@ static void cancel(struct change *change, const struct found *found)
     struct cancellation *cancellation = g_new(struct cancellation, 1);
     *cancellation = (struct cancellation){ change, flight };
     change->cancellations++;
-    journal_decide(instance->journal, DECISION_CANCEL, name,
+    decisions_make(instance->decisions, DECISION_CANCEL, name,
                    decision_new("cancelled", change->request->who, change->now_ms, &where),
                    on_cancelled, cancellation);
 }

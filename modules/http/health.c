@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/counters.h"
 #include "cluster/topics.h"
-#include "dead/journal.h"
+#include "dead/dead_letters.h"
 #include "http/server.h"
 #include "retry/intake.h"
 #include "retry/release.h"
@@ -123,7 +123,7 @@ static void add_singles(GString *out, struct instance *instance)
         { "dead_letters", dead_totals(instance->db).count, "Unresolved dead letters." },
         { "dead_letters_stuck", release_stuck_count(instance->release),
           "Dead letters that the broker refuses, and that stay waiting." },
-        { "dead_letters_unindexed", journal_unindexed(instance->journal),
+        { "dead_letters_unindexed", dead_letters_status(instance->dead_letters).unindexed,
           "Records on the dead-letter topic that are not listed yet." },
         { "unread_records", group_unread(instance->group, NULL),
           "Records in the partitions of this instance that it has not read yet." },

@@ -4,7 +4,7 @@
 
 #include "retry/group.h"
 #include "retry/targets.h"
-#include "store/decisions.h"
+#include "store/decision_rows.h"
 #include "wire/edit.h"
 #include "wire/outgoing.h"
 
@@ -83,7 +83,7 @@ static json_t *view_author(const json_t *decision)
 
 static json_t *view_edit(struct db *db, const char *name)
 {
-    json_auto_t *decision = decisions_get(db, DECISION_EDIT, name);
+    json_auto_t *decision = decision_rows_get(db, DECISION_EDIT, name);
     struct wrapper wrapper;
     json_t *edit = json_null();
     if (edit_load(&wrapper, decision, &(struct error){ "" }) == 0) {
@@ -104,7 +104,7 @@ json_t *view_dead_letter(struct dead_scan *scan, bool has_detail)
         wrapper_clear(&wrapper);
         wrapper_init(&wrapper);
     }
-    bool is_edited = decisions_has(scan->db, DECISION_EDIT, letter->name);
+    bool is_edited = decision_rows_have_edit(scan->db, letter->name);
     json_t *json = view_summary(&wrapper);
     json_object_update_new(
         json, json_pack("{s:o, s:s, s:o, s:I, s:b}", "ref", json_text(slice_of(letter->name)),
@@ -138,7 +138,7 @@ json_t *view_scope(const struct instance *instance)
 
 json_t *view_pauses(struct db *db)
 {
-    json_auto_t *decisions = decisions_list(db, DECISION_PAUSE, TARGETS_MAX);
+    json_auto_t *decisions = decision_rows_list(db, DECISION_PAUSE, TARGETS_MAX);
     json_t *pauses = json_array(), *decision = NULL;
     const char *topic = NULL;
     json_object_foreach (decisions, topic, decision) {

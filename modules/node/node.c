@@ -3,10 +3,10 @@
 #include "base/counters.h"
 #include "base/log.h"
 #include "cluster/clock_guard.h"
+#include "cluster/decisions.h"
 #include "cluster/reader.h"
 #include "cluster/topics.h"
-#include "dead/jobs.h"
-#include "dead/journal.h"
+#include "dead/dead_letters.h"
 #include "io/admin.h"
 #include "io/loop.h"
 #include "io/producer.h"
@@ -25,7 +25,8 @@ static void sweep(void *context)
     topics_check(instance->topics);
     clock_guard_sweep(instance->clock);
     readers_sweep(instance->readers);
-    journal_sweep(instance->journal);
+    decisions_sweep(instance->decisions);
+    dead_letters_sweep(instance->dead_letters);
     targets_sweep(instance->targets);
     group_sweep(instance->group);
     release_sweep(instance->release);
@@ -38,7 +39,7 @@ static void sweep(void *context)
 static void watch_stop(void *context)
 {
     struct instance *instance = context;
-    if (group_has_left(instance->group) && jobs_are_idle(instance->jobs)) {
+    if (group_has_left(instance->group) && dead_letters_are_idle(instance->dead_letters)) {
         instance_end(instance, INSTANCE_STOPPED);
     } else if (clock_steady_ms() >= instance->stop_deadline_ms) {
         log_warn("the broker did not answer within [retry] drain_timeout; nothing is lost, but the "
@@ -59,12 +60,35 @@ static void on_clock_set(void *context)
     struct instance *instance = context;
     if (instance->is_stopping)
         return;
-    journal_start(instance->journal);
+    decisions_start(instance->decisions);
     group_join(instance->group);
+}
+
+static void on_decisions_current(void *context)
+{
+    struct instance *instance = context;
+    dead_letters_start(instance->dead_letters);
+    release_sweep(instance->release);
+}
+
+static void on_pause(void *context)
+{
+    targets_reload(((struct instance *)context)->targets);
+}
+
+static void on_resolved(void *context, const char *name, int64_t covers_ms, const json_t *value)
+{
+    dead_letters_resolve(((struct instance *)context)->dead_letters, name, covers_ms, value);
+}
+
+static bool is_fetching(void *context)
+{
+    return group_is_fetching(((struct instance *)context)->group);
 }
 
 static int open_parts(struct instance *instance, struct error *err)
 {
+    static const struct decisions_events events = { on_decisions_current, on_pause, on_resolved };
     const struct config *config = instance->config;
     instance->db = db_open(config->store_path, config->store_max_bytes, err);
     instance->backlog = instance->db ? backlog_open(instance->db, err) : NULL;
@@ -82,12 +106,12 @@ static int open_parts(struct instance *instance, struct error *err)
     instance->intake = intake_new(instance);
     instance->overflow = overflow_new(instance);
     instance->topics = topics_new(instance, on_topics_checked);
-    instance->journal = journal_open(instance, err);
-    instance->group = instance->journal ? group_open(instance, err) : NULL;
+    instance->decisions = decisions_open(instance, &events, instance, err);
+    instance->group = instance->decisions ? group_open(instance, err) : NULL;
     if (!instance->group)
         return -1;
     instance->targets = targets_new(instance);
-    instance->jobs = jobs_new(instance);
+    instance->dead_letters = dead_letters_open(instance, is_fetching, instance);
     return db_check(instance->db, err);
 }
 
@@ -131,8 +155,8 @@ void node_close(struct instance *instance)
     /* First, because it fails what is still on its way, and the parts hear of that. */
     producer_close(instance->producer);
     admin_close(instance->admin);
-    journal_close(instance->journal);
-    jobs_free(instance->jobs);
+    decisions_close(instance->decisions);
+    dead_letters_close(instance->dead_letters);
     overflow_free(instance->overflow);
     group_close(instance->group);
     topics_free(instance->topics);
@@ -163,7 +187,7 @@ const char *node_unready_reason(const struct instance *instance)
         return "it is stopping";
     if (!topics_are_checked(instance->topics))
         return "it has not reached the broker yet";
-    if (!journal_is_current(instance->journal))
+    if (!decisions_are_current(instance->decisions))
         return "it has not read the state topic to its end yet";
     if (!group_is_member(instance->group))
         return "it is joining its consumer group";

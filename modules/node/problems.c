@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 #include "cluster/topics.h"
-#include "dead/journal.h"
+#include "dead/dead_letters.h"
 #include "retry/intake.h"
 #include "retry/release.h"
 
@@ -41,12 +41,13 @@ static void find_in_dead_letters(json_t *problems, struct instance *instance)
         add(problems, "stuck_dead_letters",
             "The broker refuses dead letters, so they stay waiting: %" PRId64 ". The log says why.",
             stuck);
-    if (journal_is_full(instance->journal))
+    struct dead_status dead = dead_letters_status(instance->dead_letters);
+    if (dead.is_full)
         add(problems, "dead_letters_unindexed",
             "Dead letters have used their half of the store. Not listed until others are resolved: "
             "%" PRId64 ".",
-            journal_unindexed(instance->journal));
-    else if (journal_is_behind(instance->journal))
+            dead.unindexed);
+    else if (dead.is_behind)
         add(problems, "dead_letters_unindexed",
             "Not listed yet: the rest of the dead-letter topic, which is still being read.");
 }

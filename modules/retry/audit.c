@@ -1,6 +1,7 @@
 #include "retry/audit.h"
 
 #include "base/log.h"
+#include "cluster/decisions.h"
 #include "retry/intake.h"
 
 void audit_sweep(struct instance *instance)
@@ -18,6 +19,7 @@ void audit_sweep(struct instance *instance)
         int64_t low = -1, high = -1;
         consumer_watermarks(group_consumer(instance->group), source->topic, source->partition, &low,
                             &high);
+        decisions_expire_below(instance->decisions, source->topic, source->partition, low);
         if (bookmark_needs_audit(&source->now.bookmark, low))
             group_rewind(instance->group, owned);
     }

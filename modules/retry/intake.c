@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/counters.h"
 #include "base/log.h"
-#include "dead/journal.h"
+#include "cluster/decisions.h"
 #include "retry/overflow.h"
 #include "retry/release.h"
 
@@ -108,7 +108,8 @@ struct arrival *intake_read(struct intake *intake, const struct owned *owned,
     arrival_read(arrival, record, instance->config, owned->adoption, owned->source->adopted_at_ms,
                  instance_now_ms(intake->instance));
     if (checkpoint_is_done(&owned->checkpoint, &arrival->claim) ||
-        (!arrival->is_dead && journal_is_cancelled(instance->journal, &arrival->wrapper)))
+        (!arrival->is_dead &&
+         decisions_cancel_covers(instance->decisions, &arrival->wrapper, record->timestamp_ms) > 0))
         return NULL;
     return arrival;
 }

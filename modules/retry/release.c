@@ -2,7 +2,7 @@
 
 #include "base/counters.h"
 #include "base/log.h"
-#include "dead/journal.h"
+#include "cluster/decisions.h"
 #include "io/loop.h"
 #include "io/producer.h"
 #include "retry/group.h"
@@ -264,10 +264,12 @@ static void send_row(struct flight *flight, struct slice bytes, enum target_verd
     struct release *release = flight->release;
     const struct target *target = flight->queue->target;
     struct wrapper wrapper;
+    int cancelled = 0;
     if (!open_row(flight, bytes, &wrapper) || !*target->name) {
         send_dead_letter(flight, &wrapper, DEAD_UNSPECIFIED, NULL);
-    } else if (journal_is_cancelled(release->instance->journal, &wrapper)) {
-        release_end_hold(flight, true);
+    } else if ((cancelled =
+                    decisions_cancel_covers(release->instance->decisions, &wrapper, ABSENT))) {
+        release_end_hold(flight, cancelled > 0);
     } else if (verdict != TARGET_SEND) {
         send_dead_letter(flight, &wrapper,
                          verdict == TARGET_REFUSED ? DEAD_REFUSED : DEAD_UNDELIVERABLE, cause);
@@ -374,7 +376,7 @@ static void run(void *context)
     struct release *release = context;
     struct instance *instance = release->instance;
     release->wake_ms = NEVER;
-    if (!group_may_release(instance->group) || !journal_is_current(instance->journal))
+    if (!group_may_release(instance->group) || !decisions_are_current(instance->decisions))
         return;
 
     const GPtrArray *targets = instance->targets->all;

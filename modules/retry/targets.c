@@ -6,7 +6,7 @@
 #include "io/loop.h"
 #include "io/producer.h"
 #include "retry/release.h"
-#include "store/decisions.h"
+#include "store/decision_rows.h"
 
 enum {
     QUESTIONS_MAX = 64,
@@ -33,7 +33,7 @@ static void read_settings(struct target *target)
     pace_set(&target->pace, target->settings.rate_per_s);
     if (config_check_target(instance->config, slice_of(target->name), &target->refusal) == 0)
         target->refusal.text[0] = '\0';
-    target->is_paused = decisions_has(instance->db, DECISION_PAUSE, target->name);
+    target->is_paused = decision_rows_have(instance->db, DECISION_PAUSE, target->name);
 }
 
 static void attach(struct targets *targets, struct queue *queue)

@@ -9,10 +9,11 @@
 #include "base/units.h"
 #include "io/disk.h"
 #include "io/loop.h"
+#include "store/migrate.h"
 
 EMBED_FILE(schema_sql, "schema.sql");
 
-enum { APPLICATION_ID = 0x72747279, SCHEMA_VERSION = 1, PAGE_BYTES = 16384 };
+enum { APPLICATION_ID = 0x72747279, SCHEMA_VERSION = 2, PAGE_BYTES = 16384 };
 enum { CHECKPOINT_PAGES = 256 };
 
 /* Deleting needs room for the log as well, so this much of the disk is never filled. */
@@ -244,12 +245,15 @@ static int prepare_schema(struct db *db, struct error *err)
         "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = %" PRId64,
         PAGE_BYTES, WAL_RESERVE_BYTES);
     execute(db, pragmas);
-    db_enforce_size(db, true);
     sqlite3_wal_autocheckpoint(db->sqlite, CHECKPOINT_PAGES);
     if (objects == 0) {
         db_begin(db);
         execute(db, schema_sql);
+    } else if (version == 1) {
+        db_begin(db);
+        migrate_to_2(db);
     }
+    db_enforce_size(db, true);
     return db_commit(db, err);
 }
 

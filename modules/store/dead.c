@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "io/loop.h"
-#include "store/decisions.h"
+#include "store/decision_rows.h"
 #include "wire/cause.h"
 #include "wire/outgoing.h"
 
@@ -79,75 +79,99 @@ static int64_t free_seq(struct db *db, int64_t at_ms)
     }
 }
 
-bool dead_has(struct db *db, const char *name)
+struct listed {
+    int64_t seq, serial, cause, size, copied_ms;
+    struct record_location death;
+};
+
+static bool find(struct db *db, const char *name, struct listed *listed)
 {
-    return db_scalar(
-        db, db_query(db, "SELECT 1 FROM dead WHERE id = ? AND name = ?", "ts", id_in(name), name),
-        0);
+    struct sqlite3_stmt *row = db_query(db,
+                                        "SELECT seq, serial, cause_id, size, copied_ms, partition, "
+                                        "offset FROM dead WHERE id = ? AND name = ?",
+                                        "ts", id_in(name), name);
+    if (!db_row(db, row))
+        return false;
+    *listed = (struct listed){
+        db_int(row, 0), db_int(row, 1),
+        db_int(row, 2), db_int(row, 3),
+        db_int(row, 4), { NULL, db_int(row, 5), db_int(row, 6), dead_time_ms(db_int(row, 0)) }
+    };
+    db_end(row);
+    return true;
+}
+
+static void unlist(struct db *db, const char *name, const struct listed *listed)
+{
+    decision_rows_note_copy(db, name, &listed->death);
+    db_run(db, db_query(db, "DELETE FROM dead WHERE seq = ?", "i", listed->seq));
+    db_run(db, db_query(db, "DELETE FROM dead_body WHERE serial = ?", "i", listed->serial));
+    db_run(db, db_query(db, "UPDATE cause SET count = count - 1, bytes = bytes - ? WHERE id = ?",
+                        "ii", listed->size, listed->cause));
+    db_run(db, db_query(db, "DELETE FROM cause WHERE id = ? AND count = 0", "i", listed->cause));
 }
 
 /* Every instance must point at the same copy, whichever it read first: each trims the others. */
-static void add_copy(struct db *db, const char *name, const struct record_location *where)
+static void add_copy(struct db *db, const char *name, const struct listed *listed,
+                     const struct record_location *copy, int64_t copied_ms)
 {
-    db_run(db, db_query(db,
-                        "REPLACE INTO dead_copy SELECT partition, offset, name FROM dead "
-                        "WHERE id = ? AND name = ? AND offset >= 0",
-                        "ts", id_in(name), name));
-    decisions_note_copy(db, name, where);
-    db_run(db, db_query(db,
-                        "UPDATE dead SET partition = ?3, offset = ?4 WHERE id = ?1 AND name = ?2 "
-                        "AND (offset < 0 OR (partition, offset) > (?3, ?4))",
-                        "tsii", id_in(name), name, where->partition, where->offset));
+    const struct record_location *kept = &listed->death;
+    if (copy->partition == kept->partition && copy->offset == kept->offset)
+        return;
+    bool has_moved =
+        db_run(db, db_query(db,
+                            "UPDATE dead SET partition = ?2, offset = ?3, copied_ms = ?4 WHERE seq "
+                            "= ?1 AND (offset < 0 OR (?5, ?4, partition, offset) > (seq >> 20, "
+                            "copied_ms, ?2, ?3))",
+                            "iiiii", listed->seq, copy->partition, copy->offset, copied_ms,
+                            dead_time_ms(first_seq(copy->timestamp_ms)))) > 0;
+    decision_rows_note_copy(db, name, has_moved ? kept : copy);
 }
 
 bool dead_add(struct db *db, const char *name, const struct wrapper *wrapper, struct slice bytes,
-              const struct record_location *where, int64_t at_ms)
+              const struct record_location *death, int64_t copied_ms)
 {
-    if (decisions_has(db, DECISION_RESOLVED, name)) {
-        decisions_note_copy(db, name, where);
+    if (decision_rows_resolve(db, name, death)) {
+        decision_rows_note_copy(db, name, death);
         return false;
     }
-    if (dead_has(db, name)) {
-        add_copy(db, name, where);
+    struct listed listed;
+    bool is_listed = find(db, name, &listed);
+    if (is_listed && first_seq(death->timestamp_ms) <= listed.seq) {
+        add_copy(db, name, &listed, death, copied_ms);
         return false;
     }
+    if (is_listed)
+        unlist(db, name, &listed);
 
     g_autoptr(GString) error = g_string_new(NULL);
     wrapper_last_error(wrapper, error);
     int64_t size = (int64_t)(bytes.size + error->len) + ROW_OVERHEAD_BYTES;
     int64_t cause = count_cause(db, wrapper, size);
-    int64_t seq = free_seq(db, at_ms);
+    int64_t seq = free_seq(db, death->timestamp_ms);
     db_run(db, db_query(db, "INSERT INTO dead_body (crc32, wrapper) VALUES (?, ?)", "ib",
                         (int64_t)slice_crc32(0, bytes), bytes));
     db_run(db,
            db_query(db,
                     "INSERT INTO dead VALUES (?, last_insert_rowid(), ?, ?, ?, ?, ?, ?, ?, ?, ?, "
-                    "?, ?)",
-                    "iiiiinnittss", seq, cause, where->partition, where->offset, size,
+                    "?, ?, ?)",
+                    "iiiiinnittssi", seq, cause, death->partition, death->offset, size,
                     hash_of(wrapper->original.key),
                     wrapper->request_id.size > 0 ? hash_of(wrapper->request_id) : INT64_C(-1),
                     (int64_t)wrapper->dead_reason,
                     slice_cut(wrapper->original.topic, FAILURE_TYPE_MAX), wrapper->group, name,
-                    error->str));
-    return true;
+                    error->str, copied_ms));
+    return !is_listed;
 }
 
-void dead_remove(struct db *db, const char *name)
+bool dead_resolve(struct db *db, const char *name, int64_t covers_ms)
 {
-    struct sqlite3_stmt *row =
-        db_query(db, "SELECT seq, serial, cause_id, size FROM dead WHERE id = ? AND name = ?", "ts",
-                 id_in(name), name);
-    if (!db_row(db, row))
-        return;
-    int64_t seq = db_int(row, 0), serial = db_int(row, 1), cause = db_int(row, 2);
-    int64_t size = db_int(row, 3);
-    db_end(row);
-
-    db_run(db, db_query(db, "DELETE FROM dead WHERE seq = ?", "i", seq));
-    db_run(db, db_query(db, "DELETE FROM dead_body WHERE serial = ?", "i", serial));
-    db_run(db, db_query(db, "UPDATE cause SET count = count - 1, bytes = bytes - ? WHERE id = ?",
-                        "ii", size, cause));
-    db_run(db, db_query(db, "DELETE FROM cause WHERE id = ? AND count = 0", "i", cause));
+    struct listed listed;
+    if (!find(db, name, &listed) ||
+        (listed.death.timestamp_ms > covers_ms && !decision_rows_resolve(db, name, &listed.death)))
+        return false;
+    unlist(db, name, &listed);
+    return true;
 }
 
 int64_t dead_generation(struct db *db)
@@ -167,16 +191,28 @@ void dead_detach(struct db *db, int32_t partition)
 {
     db_run(db, db_query(db, "UPDATE dead SET offset = -1 WHERE partition = ? AND offset >= 0", "i",
                         (int64_t)partition));
-    decisions_forget_copies(db, partition, INT64_MAX);
+    decision_rows_forget_copies(db, partition, INT64_MAX);
 }
 
-int64_t dead_lowest_offset(struct db *db, int32_t partition, int64_t otherwise)
+int64_t dead_lowest_offset(struct db *db, int32_t partition, int64_t limit)
 {
-    return db_scalar(db,
-                     db_query(db,
-                              "SELECT min(offset) FROM dead WHERE partition = ? AND offset >= 0",
-                              "i", (int64_t)partition),
-                     otherwise);
+    limit = db_scalar(
+        db,
+        db_query(db,
+                 "SELECT min(offset) FROM dead WHERE partition = ? AND offset >= 0 AND offset < ?",
+                 "ii", (int64_t)partition, limit),
+        limit);
+
+    /* An instance of the last release keeps the copy in the lowest partition, and trims ours. */
+    return db_scalar(
+        db,
+        db_query(db,
+                 "SELECT offset FROM dead_copy AS copy WHERE partition = ?1 AND offset "
+                 "< ?2 AND EXISTS (SELECT 1 FROM dead WHERE id = substr(copy.name, "
+                 "instr(copy.name, '/') + 10) AND name = copy.name AND +partition > ?1) "
+                 "ORDER BY offset LIMIT 1",
+                 "ii", (int64_t)partition, limit),
+        limit);
 }
 
 struct dead_totals dead_totals(struct db *db)

@@ -10,12 +10,16 @@
 /* Past this many causes, new ones are counted together as DEAD_OTHER_CAUSES. */
 enum { DEAD_CAUSES_MAX = 10000, DEAD_OTHER_CAUSES = 1 };
 
-/* Indexes a dead letter under its decision_dead_letter_name. Returns false for a repeat, or for
- * one that is resolved. */
+/* Indexes a death under its decision_dead_letter_name, unless it is resolved. Deaths of one name
+ * are one dead letter, which shows the latest. `copied_ms` is when the record was written if retryd
+ * copied it forward, and otherwise 0. Returns whether there is one dead letter more. */
 bool dead_add(struct db *db, const char *name, const struct wrapper *wrapper, struct slice bytes,
-              const struct record_location *where, int64_t at_ms);
-void dead_remove(struct db *db, const char *name);
-bool dead_has(struct db *db, const char *name);
+              const struct record_location *death, int64_t copied_ms);
+
+/* Removes a dead letter if it died by `covers_ms`, or the stored decision resolves it. Returns
+ * whether it did. */
+bool dead_resolve(struct db *db, const char *name, int64_t covers_ms);
+
 void dead_forget_all(struct db *db);
 
 /* Counts the calls of dead_forget_all. A serial means nothing in another generation. */
@@ -24,8 +28,8 @@ int64_t dead_generation(struct db *db);
 /* The partition's log was replaced, so its dead letters are no longer at their offsets. */
 void dead_detach(struct db *db, int32_t partition);
 
-/* The lowest offset of a partition that is unresolved, or `otherwise`. */
-int64_t dead_lowest_offset(struct db *db, int32_t partition, int64_t otherwise);
+/* The lowest offset of a partition that must stay in Kafka, and at most `limit`. */
+int64_t dead_lowest_offset(struct db *db, int32_t partition, int64_t limit);
 
 struct dead_totals {
     int64_t count;

@@ -45,23 +45,36 @@ json_t *decision_new(const char *action, const char *by, int64_t at_ms,
     json_t *value = json_pack("{s:i, s:s, s:o, s:I}", "v", FORMAT_VERSION, "action", action, "by",
                               json_text(slice_of(by)), "at_ms", (json_int_t)at_ms);
     if (where)
-        json_object_set_new(value, "record",
-                            json_pack("{s:s, s:I, s:I}", "topic", where->topic, "partition",
-                                      (json_int_t)where->partition, "offset",
-                                      (json_int_t)where->offset));
+        json_object_set_new(
+            value, "record",
+            json_pack("{s:s, s:I, s:I, s:o*}", "topic", where->topic, "partition",
+                      (json_int_t)where->partition, "offset", (json_int_t)where->offset,
+                      "timestamp_ms",
+                      where->timestamp_ms > 0 ? json_integer(where->timestamp_ms) : NULL));
     return value;
 }
 
 json_t *decision_parse(struct slice value, struct record_location *where)
 {
     json_auto_t *json = json_loadb(slice_data(value), value.size, 0, NULL);
-    json_int_t version = 0, at_ms = 0, partition = 0, offset = 0;
+    json_int_t version = 0, at_ms = 0, partition = 0, offset = 0, timestamp_ms = 0;
     const char *action = NULL, *by = NULL, *topic = "";
-    if (json_unpack(json, "{s:I, s:s, s:s, s:I, s?{s:s, s:I, s:I}}", "v", &version, "action",
+    if (json_unpack(json, "{s:I, s:s, s:s, s:I, s?{s:s, s:I, s:I, s?I}}", "v", &version, "action",
                     &action, "by", &by, "at_ms", &at_ms, "record", "topic", &topic, "partition",
-                    &partition, "offset", &offset) != 0 ||
+                    &partition, "offset", &offset, "timestamp_ms", &timestamp_ms) != 0 ||
         version != FORMAT_VERSION)
         return NULL;
-    *where = (struct record_location){ topic, partition, offset };
+    *where = (struct record_location){ topic, partition, offset, timestamp_ms };
     return json_incref(json);
+}
+
+void decision_mark_copy(json_t *value, int64_t covers_ms)
+{
+    json_object_set_new(value, "covers_ms", json_integer(covers_ms));
+}
+
+int64_t decision_copy_covers_ms(const json_t *value)
+{
+    const json_t *covers = json_object_get(value, "covers_ms");
+    return json_is_integer(covers) ? json_integer_value(covers) : ABSENT;
 }

@@ -6,6 +6,9 @@
 #include "base/json.h"
 #include "wire/wrapper.h"
 
+#define DECISION_WRITE_HEADER "retryd-write"
+#define DECISION_COVERS_HEADER "retryd-covers"
+
 enum decision_kind {
     DECISION_UNKNOWN,  /* From a later version. */
     DECISION_RESOLVED, /* A dead letter was replayed or discarded. */
@@ -19,12 +22,13 @@ struct record_location {
     const char *topic;
     int64_t partition;
     int64_t offset;
+    int64_t timestamp_ms; /* Or 0. With it, a decision covers the record though clocks differ. */
 };
 
 /* These return text for the caller to free. */
 
-/* Names one dead letter: REPLAYS/CRC/ID. Repeats share the name. A later failure of the same record
- * does not, nor does another payload under a reused id. */
+/* Names one dead letter: REPLAYS/CRC/ID. Repeats share the name, and so does the death of a record
+ * that a group has read again. That of a replay does not, nor another payload under a reused id. */
 char *decision_dead_letter_name(const struct wrapper *wrapper);
 
 /* Names one attempt: REPLAYS/ATTEMPT/ID. */
@@ -42,5 +46,10 @@ json_t *decision_new(const char *action, const char *by, int64_t at_ms,
 /* Returns NULL for a value that this version cannot read. `where` borrows from the result, and has
  * an empty topic if the value names none. */
 json_t *decision_parse(struct slice value, struct record_location *where);
+
+/* A copy that is written later covers what the first one did. The second returns that, or ABSENT
+ * for a value that is no copy. */
+void decision_mark_copy(json_t *value, int64_t covers_ms);
+int64_t decision_copy_covers_ms(const json_t *value);
 
 #endif

@@ -9,6 +9,9 @@ enum {
     OUTGOING_KEY_MAX = 16 * 1024, /* A longer key is in the wrapper only, so that it still fits. */
 };
 
+/* On a dead letter that retryd has copied forward: when it died, in epoch milliseconds. */
+#define DIED_AT_HEADER "retryd-died-at"
+
 /* Reusable space. `record` borrows from it and from the wrapper until either changes. */
 struct outgoing {
     struct record record;

@@ -26,6 +26,13 @@ struct slice record_header_text(const struct record *record, const char *name)
     return header ? slice_trim(header->value) : NO_SLICE;
 }
 
+int64_t record_header_number(const struct record *record, const char *name)
+{
+    g_autofree char *text = slice_to_text(record_header_text(record, name));
+    int64_t number = ABSENT;
+    return g_ascii_string_to_signed(text, 10, 0, INT64_MAX, &number, NULL) ? number : ABSENT;
+}
+
 static struct slice last_filled(const struct record *record, const char *name)
 {
     size_t size = strlen(name);

@@ -35,6 +35,9 @@ const struct header *record_first_header(const struct record *record, const char
 /* The last such header's value without surrounding spaces; absent if there is none. */
 struct slice record_header_text(const struct record *record, const char *name);
 
+/* The last such header's value as a decimal number from 0 up; ABSENT if there is no such thing. */
+int64_t record_header_number(const struct record *record, const char *name);
+
 /* From the header of that name in any letter case, else from traceparent; absent if neither. */
 struct slice record_request_id(const struct record *record, const char *header_name);
 

@@ -115,7 +115,7 @@ def test_the_store_is_private_and_one_from_a_later_version_is_left_alone(daemon)
     daemon.stop()
     assert daemon.store.stat().st_mode & 0o077 == 0
     with closing(sqlite3.connect(daemon.store)) as store:
-        assert store.execute("PRAGMA user_version").fetchone() == (1,)
+        assert store.execute("PRAGMA user_version").fetchone() == (2,)
         store.execute("PRAGMA user_version = 99")
     before = daemon.store.read_bytes()
     assert "has schema version 99" in refusal_of(daemon)

@@ -76,7 +76,9 @@ def test_decisions_are_on_the_state_topic_with_who_and_when(own, brokers, topic)
         ("pauser", "PUT", f"/pauses/{topic}", None, {}),
     ]:
         api.call(method, path, body, None, {"X-Retryd-User": who}, **query)
-    decisions = [json.loads(r.value()) for r in read(brokers, f"{api.daemon.prefix}-state", 5)]
+    wait_for(lambda: len(live_decisions(brokers, api)) == 5, "the jobs' decisions")
+    records = read(brokers, f"{api.daemon.prefix}-state")
+    decisions = [json.loads(record.value()) for record in records if record.value()]
     everyone = ["canceller", "discarder", "editor", "pauser", "replayer"]
     assert sorted(decision["by"] for decision in decisions) == everyone
     assert all(began_ms <= decision["at_ms"] <= now_ms() for decision in decisions)

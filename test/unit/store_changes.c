@@ -1,7 +1,8 @@
 #include "store_changes.h"
 
 #include "store/dead.h"
-#include "store/decisions.h"
+#include "store/decision_rows.h"
+#include "store/read_positions.h"
 #include "wire/outgoing.h"
 
 static const char payload[1 << 20] = "payload";
@@ -90,10 +91,10 @@ static int index_dead_letters(struct backlog *backlog, struct error *err)
     wrapper_init_malformed(&wrapper, &record, "unreadable", 3);
     db_begin(backlog->db);
     dead_add(backlog->db, "0/0/first", &wrapper, (struct slice){ payload, 100 },
-             &(struct record_location){ "dlq", 0, 0 }, 4);
+             &(struct record_location){ "dlq", 0, 0, 4 }, 0);
     dead_add(backlog->db, "0/0/second", &wrapper, (struct slice){ payload, 20000 },
-             &(struct record_location){ "dlq", 0, 1 }, 4);
-    bookmarks_put(backlog->db, "dlq", 0, BOOKMARK_AT(2));
+             &(struct record_location){ "dlq", 0, 1, 4 }, 0);
+    read_positions_put(backlog->db, "dlq", 0, (struct read_position){ 2, NO_WITNESS });
     wrapper_clear(&wrapper);
     return db_commit(backlog->db, err);
 }
@@ -101,19 +102,19 @@ static int index_dead_letters(struct backlog *backlog, struct error *err)
 static int resolve_dead_letter(struct backlog *backlog, struct error *err)
 {
     db_begin(backlog->db);
-    decisions_put(backlog->db, DECISION_RESOLVED, "0/0/first", slice_of("{}"),
-                  &(struct record_location){ "dlq", 0, 0 });
-    dead_remove(backlog->db, "0/0/first");
-    bookmarks_put(backlog->db, "state", 0, BOOKMARK_AT(1));
+    decision_rows_put(backlog->db, &(struct decision_row){ DECISION_RESOLVED, "0/0/first", 5, 5 },
+                      slice_of("{}"), &(struct record_location){ "dlq", 0, 0 });
+    dead_resolve(backlog->db, "0/0/first", 5);
+    read_positions_put(backlog->db, "state", 0, (struct read_position){ 1, NO_WITNESS });
     return db_commit(backlog->db, err);
 }
 
 static int forget_decision(struct backlog *backlog, struct error *err)
 {
     db_begin(backlog->db);
-    decisions_remove(backlog->db, DECISION_RESOLVED, "0/0/first");
+    decision_rows_remove(backlog->db, DECISION_RESOLVED, "0/0/first");
     dead_detach(backlog->db, 0);
-    bookmarks_put(backlog->db, "state", 0, BOOKMARK_AT(2));
+    read_positions_put(backlog->db, "state", 0, (struct read_position){ 2, NO_WITNESS });
     return db_commit(backlog->db, err);
 }
 
@@ -127,7 +128,7 @@ static int forget_index(struct backlog *backlog, struct error *err)
 {
     db_begin(backlog->db);
     dead_forget_all(backlog->db);
-    decisions_forget_all(backlog->db);
+    decision_rows_forget_all(backlog->db);
     return db_commit(backlog->db, err);
 }
 

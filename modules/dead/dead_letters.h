@@ -1,0 +1,39 @@
+/* The dead letters of one instance: their index, the upkeep of their topic, and the jobs on them.
+ */
+#ifndef DEAD_DEAD_LETTERS_H
+#define DEAD_DEAD_LETTERS_H
+
+#include "cluster/instance.h"
+
+/* Open instance->decisions first. A replay waits for `is_fetching`: what it sent before this
+ * instance can release it would all go at once. A failure of the store shows at db_check. */
+struct dead_letters *dead_letters_open(struct instance *instance,
+                                       bool (*is_fetching)(void *context), void *context);
+
+/* Close the producer, the admin client and the decisions before, and instance->readers after.
+ * Accepts NULL. */
+void dead_letters_close(struct dead_letters *dead);
+
+/* For the decisions' on_current and on_resolved. */
+void dead_letters_start(struct dead_letters *dead);
+void dead_letters_resolve(struct dead_letters *dead, const char *name, int64_t covers_ms,
+                          const json_t *value);
+
+void dead_letters_sweep(struct dead_letters *dead);
+
+/* Whether no job or edit waits for the broker. */
+bool dead_letters_are_idle(const struct dead_letters *dead);
+
+struct dead_status {
+    int64_t count;     /* Unresolved, and listed. */
+    int64_t unindexed; /* Records of the topic that have yet to be read. */
+    bool is_full;      /* They have used their share of the store. */
+    bool is_behind;    /* It is catching up, as after a start or once there is room again. */
+};
+
+/* A failure of the store shows at db_check. */
+struct dead_status dead_letters_status(struct dead_letters *dead);
+
+struct jobs *dead_letters_jobs(struct dead_letters *dead);
+
+#endif

@@ -1,0 +1,33 @@
+#include "store/migrate.h"
+
+/* Version 1 kept no timestamps, and passed over a death that came after its decision. So both
+ * topics are read again, from the same witnesses. Every row stays: it may be the last copy. */
+static const char *const dead_letters_to_2[] = {
+    "ALTER TABLE bookmark RENAME TO read_position",
+    "ALTER TABLE read_position RENAME position TO next",
+    "ALTER TABLE read_position RENAME anchor_offset TO witness_offset",
+    "ALTER TABLE read_position RENAME anchor_fingerprint TO witness_fingerprint",
+    "UPDATE read_position SET next = 0",
+
+    "ALTER TABLE decision ADD record_ms INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE decision ADD covers_ms INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE decision ADD written_ms INTEGER NOT NULL DEFAULT 0",
+    ("UPDATE decision SET covers_ms = ifnull(json_extract(CAST(value AS TEXT), '$.at_ms'), 0) "
+     "WHERE json_valid(CAST(value AS TEXT))"),
+    "CREATE INDEX decision_by_age ON decision (written_ms)",
+
+    "ALTER TABLE dead ADD copied_ms INTEGER NOT NULL DEFAULT 0",
+    NULL,
+};
+
+static void run_all(struct db *db, const char *const *statements)
+{
+    for (; *statements; statements++)
+        db_run(db, db_query(db, *statements, ""));
+}
+
+void migrate_to_2(struct db *db)
+{
+    run_all(db, dead_letters_to_2);
+    db_run(db, db_query(db, "PRAGMA user_version = 2", ""));
+}

@@ -1,0 +1,134 @@
+-- The store's schema, built into the binary. A change to it needs a new user_version and a
+-- migration in modules/store/db.c.
+PRAGMA application_id = 0x72747279; -- "rtry"
+PRAGMA user_version = 1;
+
+-- One unbroken reading of one partition. modules/store/backlog.h explains the columns.
+CREATE TABLE source (
+    id                  INTEGER PRIMARY KEY,
+    topic               TEXT    NOT NULL,
+    partition           INTEGER NOT NULL,
+    role                INTEGER NOT NULL,
+    writer              INTEGER NOT NULL,
+    lineage             INTEGER NOT NULL,
+    position            INTEGER NOT NULL,
+    anchor_offset       INTEGER NOT NULL,
+    anchor_fingerprint  INTEGER NOT NULL,
+    configured_delay_ms INTEGER NOT NULL,
+    adopted_at_ms       INTEGER NOT NULL
+);
+
+-- A source's records for one target and group. The empty target is for dead letters.
+CREATE TABLE queue (
+    id              INTEGER PRIMARY KEY,
+    source_id       INTEGER NOT NULL,
+    target          TEXT    NOT NULL,
+    group_id        TEXT    NOT NULL,
+    count           INTEGER NOT NULL,
+    bytes           INTEGER NOT NULL,
+    overflow_count  INTEGER NOT NULL,
+    overflow_offset INTEGER NOT NULL,
+    overflow_due_ms INTEGER NOT NULL
+);
+
+-- The id is made of the source's id, a lane and the offset; modules/store/waiting.c says why.
+CREATE TABLE waiting (
+    id       INTEGER PRIMARY KEY,
+    queue_id INTEGER NOT NULL,
+    due_ms   INTEGER NOT NULL,
+    offset   INTEGER NOT NULL,
+    crc32    INTEGER NOT NULL, -- Of the wrapper. SQLite does not notice damage inside a value.
+    wrapper  BLOB    NOT NULL
+);
+CREATE INDEX waiting_by_due ON waiting (queue_id, due_ms, offset);
+
+-- How far the state topic and the dead-letter topic have been read.
+CREATE TABLE bookmark (
+    topic              TEXT    NOT NULL,
+    partition          INTEGER NOT NULL,
+    position           INTEGER NOT NULL,
+    anchor_offset      INTEGER NOT NULL,
+    anchor_fingerprint INTEGER NOT NULL,
+    PRIMARY KEY (topic, partition)
+) WITHOUT ROWID;
+
+-- A copy of the state topic. `topic`, `partition` and `offset` say where the record in question stands.
+CREATE TABLE decision (
+    kind      INTEGER NOT NULL,
+    name      TEXT    NOT NULL,
+    crc32     INTEGER NOT NULL,
+    value     BLOB    NOT NULL,
+    topic     TEXT    NOT NULL,
+    partition INTEGER NOT NULL,
+    offset    INTEGER NOT NULL,
+    -- Without the checksum that a dead letter's name has in front, which would scatter the index.
+    tail      TEXT AS (substr(name, instr(name, '/') + 10)),
+    UNIQUE (kind, tail, name)
+);
+CREATE INDEX decision_by_record ON decision (topic, partition, offset);
+
+CREATE TABLE cause (
+    id         INTEGER PRIMARY KEY,
+    topic      TEXT    NOT NULL,
+    group_id   TEXT    NOT NULL,
+    reason     INTEGER NOT NULL,
+    error_type TEXT    NOT NULL,
+    pattern    TEXT    NOT NULL,
+    count      INTEGER NOT NULL,
+    bytes      INTEGER NOT NULL
+);
+
+-- The unresolved dead letters. seq is the time of death in milliseconds << 20 | a counter, so the
+-- table and each of its indexes are in order of time. `serial` counts in order of indexing.
+--
+-- An index in random order would have a page written for each row. Ids come nearly in order; hashes
+-- do not, so they are indexed within each `batch`, and a search looks into every batch.
+CREATE TABLE dead (
+    seq        INTEGER PRIMARY KEY,
+    serial     INTEGER NOT NULL,
+    cause_id   INTEGER NOT NULL,
+    partition  INTEGER NOT NULL,
+    offset     INTEGER NOT NULL, -- -1 once its topic has been replaced
+    size       INTEGER NOT NULL,
+    key_hash   INTEGER,
+    request_id_hash INTEGER,
+    reason     INTEGER NOT NULL,
+    topic      TEXT    NOT NULL,
+    group_id   TEXT    NOT NULL,
+    name       TEXT    NOT NULL,
+    error      TEXT    NOT NULL,
+    id         TEXT    AS (substr(name, instr(name, '/') + 10)),
+    batch      INTEGER AS (serial >> 14)
+);
+CREATE INDEX dead_by_cause ON dead (cause_id);
+CREATE INDEX dead_by_id ON dead (id);
+CREATE INDEX dead_by_key ON dead (batch, key_hash);
+CREATE INDEX dead_by_request_id ON dead (batch, request_id_hash);
+CREATE INDEX dead_by_offset ON dead (partition, offset);
+
+-- Apart from `dead`, so that scanning the index does not read payloads.
+CREATE TABLE dead_body (
+    serial  INTEGER PRIMARY KEY AUTOINCREMENT,
+    crc32   INTEGER NOT NULL,
+    wrapper BLOB NOT NULL
+);
+
+-- Where the copies stand of a dead letter that is on its topic more than once.
+CREATE TABLE dead_copy (
+    partition INTEGER NOT NULL,
+    offset    INTEGER NOT NULL,
+    name      TEXT    NOT NULL,
+    PRIMARY KEY (partition, offset)
+) WITHOUT ROWID;
+CREATE INDEX dead_copy_by_name ON dead_copy (name);
+
+-- Bulk actions on dead letters, as JSON.
+CREATE TABLE job (
+    id    INTEGER PRIMARY KEY,
+    state TEXT NOT NULL
+);
+
+CREATE TABLE counter (
+    name  TEXT PRIMARY KEY,
+    value INTEGER NOT NULL
+) WITHOUT ROWID;

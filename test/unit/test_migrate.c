@@ -1,0 +1,116 @@
+/* A store of version 1, made from that release's schema, opens whole. */
+#include "base/embed.h"
+#include "expect.h"
+#include "store/dead.h"
+#include "store/decision_rows.h"
+#include "store/read_positions.h"
+
+#include <glib/gstdio.h>
+#include <sqlite3.h>
+
+EMBED_FILE(schema_1_sql, "test/unit/schema_1.sql");
+
+/* A dead letter whose topic was replaced, so that this is its last copy, and a discard. */
+static const char dead_letters_1[] =
+    "INSERT INTO bookmark VALUES ('dlq', 3, 10, 7, 1234);"
+    "INSERT INTO cause VALUES (9, 'orders', 'billing', 1, 'E', 'no', 1, 600);"
+    "INSERT INTO dead_body VALUES (1, 891568578, CAST('abc' AS BLOB));"
+    "INSERT INTO dead VALUES (5000 << 20, 1, 9, 3, -1, 600, NULL, NULL, 1, 'orders', 'billing', "
+    "'0/00000000/last', 'E: no');"
+    "INSERT INTO decision VALUES (1, '0/00000000/gone', 0, CAST('{\"v\":1,\"at_ms\":7000}' AS "
+    "BLOB), 'dlq', 3, 8);"
+    "INSERT INTO decision VALUES (4, 'orders', 0, x'ff', '', 0, 0);";
+
+struct fixture {
+    char *folder, *path;
+    struct db *db;
+};
+
+static struct fixture *open_store(const char *rows_1)
+{
+    struct fixture *f = g_new0(struct fixture, 1);
+    f->folder = g_dir_make_tmp(NULL, NULL);
+    f->path = g_build_filename(f->folder, "store.db", NULL);
+    if (rows_1) {
+        sqlite3 *old = NULL;
+        g_autofree char *sql = g_strconcat("PRAGMA page_size = 16384;", schema_1_sql, rows_1, NULL);
+        assert_int_equal(sqlite3_open(f->path, &old), SQLITE_OK);
+        assert_int_equal(sqlite3_exec(old, sql, NULL, NULL, NULL), SQLITE_OK);
+        sqlite3_close(old);
+    }
+    struct error err;
+    f->db = db_open(f->path, INT32_MAX, &err);
+    if (!f->db)
+        fail_msg("%s", err.text);
+    return f;
+}
+
+static void close_store(struct fixture *f)
+{
+    assert_int_equal(db_check(f->db, &(struct error){ "" }), 0);
+    db_close(f->db);
+    assert_int_equal(g_remove(f->path) | g_rmdir(f->folder), 0);
+    g_free(f->path);
+    g_free(f->folder);
+    g_free(f);
+}
+
+/* The version, and the columns of each table and index, for the caller to free. */
+static char *shape_of(const char *rows_1)
+{
+    struct fixture *f = open_store(rows_1);
+    struct sqlite3_stmt *row =
+        db_query(f->db,
+                 "SELECT (SELECT * FROM pragma_user_version) || group_concat(line, char(10)) FROM ("
+                 "SELECT m.name || ' ' || c.cid || ' ' || c.name || ' ' || c.type AS line "
+                 "FROM sqlite_master m, pragma_table_xinfo(m.name) c UNION ALL "
+                 "SELECT m.name || ' ' || c.seqno || ' ' || ifnull(c.name, '') "
+                 "FROM sqlite_master m, pragma_index_info(m.name) c ORDER BY 1)",
+                 "");
+    assert_true(db_row(f->db, row));
+    char *shape = g_strdup(db_text(row, 0));
+    db_end(row);
+    close_store(f);
+    return shape;
+}
+
+static void a_migrated_store_has_the_shape_of_a_new_one(void **state)
+{
+    g_autofree char *migrated = shape_of(""), *fresh = shape_of(NULL);
+    assert_contains(fresh, "covers_ms");
+    assert_string_equal(migrated, fresh);
+}
+
+static void dead_letters_and_decisions_stay_while_their_topics_are_read_again(void **state)
+{
+    struct fixture *f = open_store(dead_letters_1);
+    struct read_position at = read_positions_get(f->db, "dlq", 3);
+    assert_int_equal(at.next, 0);
+    assert_int_equal(at.witness.offset, 7);
+    assert_int_equal(at.witness.fingerprint, 1234);
+
+    const struct filter any = { .reason = -1, .until_ms = INT64_MAX };
+    struct dead_scan scan = { .filter = &any, .last_serial = INT64_MAX };
+    dead_scan_start(&scan, f->db);
+    assert_true(dead_scan_next(&scan));
+    assert_string_equal(scan.letter.name, "0/00000000/last");
+    assert_text(dead_scan_bytes(&scan), "abc");
+    dead_scan_end(&scan);
+
+    const char *gone = "0/00000000/gone";
+    assert_true(decision_rows_have(f->db, DECISION_PAUSE, "orders"));
+    assert_true(decision_rows_resolve(f->db, gone, &(struct record_location){ "", 0, 1, 7000 }));
+    assert_false(decision_rows_resolve(f->db, gone, &(struct record_location){ "", 3, 9, 7001 }));
+    assert_true(decision_rows_resolve(f->db, gone, &(struct record_location){ "", 3, 8, 7001 }));
+    close_store(f);
+}
+
+int main(void)
+{
+    sqlite3_config(SQLITE_CONFIG_SINGLETHREAD);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_migrated_store_has_the_shape_of_a_new_one),
+        cmocka_unit_test(dead_letters_and_decisions_stay_while_their_topics_are_read_again),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
