@@ -1,6 +1,11 @@
 #include "cluster/reader.h"
 
 #include "base/log.h"
+#include "io/loop.h"
+
+/* The end of a partition shows only after a fetch has waited in vain, and a seek starts that anew.
+ */
+enum { CHECK_GAP_MS = 1000 };
 
 struct readers {
     struct consumer *consumer;
@@ -10,7 +15,7 @@ struct readers {
     GPtrArray *all;
     struct reader *last; /* The one that got the last event. */
     bool is_in_batch;
-    int64_t missing_logged_ms;
+    int64_t checked_ms, missing_logged_ms;
 };
 
 static struct partition_offset fetch_start(const struct reader *reader)
@@ -185,6 +190,9 @@ struct consumer *readers_consumer(const struct readers *readers)
 
 void readers_sweep(struct readers *readers)
 {
+    if (clock_steady_ms() - readers->checked_ms < CHECK_GAP_MS)
+        return;
+    readers->checked_ms = clock_steady_ms();
     for (guint i = 0; i < readers->all->len; i++) {
         struct reader *reader = readers->all->pdata[i];
         if (!reader->is_paused && log_check_is_due(&reader->check, reader_low_offset(reader))) {

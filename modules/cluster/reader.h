@@ -49,7 +49,7 @@ void readers_close(struct readers *readers);
 
 struct consumer *readers_consumer(const struct readers *readers);
 
-/* Has every reader that is not paused go back to its witness. */
+/* Has every reader that is not paused go back to its witness, at most once a second. */
 void readers_sweep(struct readers *readers);
 
 /* For a member: answers `assigned` with the readers that have been started since the last
