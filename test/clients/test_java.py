@@ -151,7 +151,7 @@ def test_the_manuals_examples_retry(application, kafka):
     [("3.5.7", [BOOT.format(""), SPRING_KAFKA]), ("4.2.0", [BOOT.format("-kafka"), MICROMETER])],
     ids=["Boot 3 without Micrometer", "Boot 4"],
 )
-def test_the_manuals_starter_retries_a_listener_and_logs_the_request_id(
+def test_the_manuals_starter_retries_a_listener_with_and_without_transactions(
     brokers, name, service, application, version, needs
 ):
     application.build(
@@ -161,13 +161,13 @@ def test_the_manuals_starter_retries_a_listener_and_logs_the_request_id(
         f"<parent>{BOOT.format('-parent')}<version>{version}</version><relativePath/></parent>",
     )
     (application.folder / "application.properties").write_text(PROPERTIES)
-    application.start(
-        "shop.Shop",
+    arguments = [
         f"--retryd.prefix={service.prefix}",
         f"--spring.kafka.bootstrap-servers={brokers}",
         "--spring.kafka.consumer.auto-offset-reset=earliest",
         "--logging.pattern.console=[%X{request_id}] %m%n",
-    )
+    ]
+    application.start("shop.Shop", *arguments)
     application.wait("shop.Shop", "[req-7] saved order-7 on call 3")
     wait_for(lambda: committed(brokers, name, f"{name}.{name}.retry").offset == 2, "the commit")
     application.processes["shop.Shop"].terminate()
@@ -175,6 +175,13 @@ def test_the_manuals_starter_retries_a_listener_and_logs_the_request_id(
         for kind, count in {"handled": 1, "retried": 2, "dead": 0}.items():
             tags = f"group='{name}', kind='{kind}', topic='{name}'"
             application.wait("shop.Shop", f"retryd.client.events(COUNTER)[{tags}]; count={count}")
+    application.processes["shop.Shop"].wait(120)
+
+    produce(brokers, name, [{"value": b"order-8"}])
+    transactional = f"--spring.kafka.producer.transaction-id-prefix={name}-"
+    application.start("shop.Shop", transactional, *arguments)
+    application.wait("shop.Shop", "saved order-8 on call 3")
+    assert f"transactional.id = {name}-retryd-0" in application.output("shop.Shop")
 
 
 def test_the_manuals_filter_skips_only_other_groups_real_retries(

@@ -25,6 +25,7 @@ final class Assignment implements ConsumerRebalanceListener {
   private final Set<TopicPartition> pausedByUs = new HashSet<>();
   private final Set<TopicPartition> pausedByUser = new HashSet<>();
   private ConsumerRebalanceListener listener;
+  private Transactions transactions;
   private Duration settleTimeout = SETTLE_TIMEOUT;
 
   /** With pinsStart, a partition that has no commit gets one before it is read. */
@@ -45,6 +46,11 @@ final class Assignment implements ConsumerRebalanceListener {
   Assignment notifying(ConsumerRebalanceListener listener) {
     this.listener = listener;
     return this;
+  }
+
+  /** From now on, also pauses what these hold, and has them forget what is let go. */
+  void include(Transactions transactions) {
+    this.transactions = transactions;
   }
 
   @Override
@@ -133,7 +139,9 @@ final class Assignment implements ConsumerRebalanceListener {
 
   private void updatePauses() {
     for (TopicPartition partition : commits.partitions()) {
-      if (starting.contains(partition) || publisher.holds(partition)) {
+      if (starting.contains(partition)
+          || publisher.holds(partition)
+          || (transactions != null && transactions.holds(partition))) {
         if (pausedByUs.add(partition)) {
           consumer.pause(List.of(partition));
         }
@@ -183,6 +191,9 @@ final class Assignment implements ConsumerRebalanceListener {
       starting.remove(partition);
       pausedByUs.remove(partition);
       pausedByUser.remove(partition);
+      if (transactions != null) {
+        transactions.forget(partition);
+      }
     }
   }
 

@@ -74,6 +74,11 @@ final class Commits {
     }
   }
 
+  /** Transactions commit the partition from here on, and an earlier wish would undo them. */
+  void withdraw(TopicPartition partition) {
+    assigned.get(partition).wanted = null;
+  }
+
   /** Asks for a commit, which the next catch-up makes. */
   void want(TopicPartition partition, OffsetAndMetadata offset) {
     Progress progress = assigned.get(partition);

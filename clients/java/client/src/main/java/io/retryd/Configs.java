@@ -81,6 +81,19 @@ final class Configs {
     return config;
   }
 
+  /** For TransactionalSender, which blocks. */
+  static Map<String, Object> transactional(
+      Map<String, ?> user, Compression compression, String id) {
+    Map<String, Object> config = producer(user, compression);
+    config.put(ProducerConfig.CLIENT_ID_CONFIG, id);
+    config.put(ProducerConfig.TRANSACTIONAL_ID_CONFIG, id);
+    // After a crash, retryd cannot read past the open transaction for this long.
+    config.put(ProducerConfig.TRANSACTION_TIMEOUT_CONFIG, 10_000);
+    config.put(ProducerConfig.LINGER_MS_CONFIG, 0);
+    config.put(ProducerConfig.MAX_BLOCK_MS_CONFIG, 30_000);
+    return config;
+  }
+
   /** For Squeezer, whose thread may block. */
   private static void squeeze(Map<String, Object> config, String codec, int level) {
     config.put(ProducerConfig.COMPRESSION_TYPE_CONFIG, codec);

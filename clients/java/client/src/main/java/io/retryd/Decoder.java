@@ -33,6 +33,11 @@ record Decoder<K, V>(Deserializer<K> keys, Deserializer<V> values) {
     return bytes == null ? null : with.deserialize(topic, headers, ByteBuffer.wrap(bytes));
   }
 
+  /** A failure of decode, marked as never to retry if the bytes are at fault. */
+  static Exception marked(Exception error) {
+    return Unreadable.isToldBy(error) ? new NeverRetryException(error) : error;
+  }
+
   void close() {
     keys.close();
     values.close();

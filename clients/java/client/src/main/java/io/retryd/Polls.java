@@ -1,5 +1,6 @@
 package io.retryd;
 
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
@@ -16,8 +17,17 @@ final class Polls {
 
   private Polls() {}
 
+  /** A copy, completed from the records where an old client or an interceptor gave none. */
   static Map<TopicPartition, OffsetAndMetadata> nextOffsets(ConsumerRecords<?, ?> polled) {
-    return HAS_NEXT_OFFSETS ? polled.nextOffsets() : Map.of();
+    Map<TopicPartition, OffsetAndMetadata> next =
+        new HashMap<>(HAS_NEXT_OFFSETS ? polled.nextOffsets() : Map.of());
+    for (TopicPartition partition : polled.partitions()) {
+      List<? extends ConsumerRecord<?, ?>> records = polled.records(partition);
+      if (!records.isEmpty()) {
+        next.putIfAbsent(partition, Session.after(records.get(records.size() - 1)));
+      }
+    }
+    return next;
   }
 
   @SuppressWarnings({"deprecation", "removal"}) // The only constructor of kafka-clients 3.

@@ -184,14 +184,7 @@ final class Publisher {
       Retryd.LOG.info("No longer holding {}: {}", pending.partition, pending.delivery);
     }
     uncount(pending);
-    String topic = pending.wrapper.topic();
-    if (topic.equals(settings.deadLetterTopic)) {
-      Retryd.LOG.warn("Dead letter on {} after {}: {}", topic, pending.errorType, pending.delivery);
-      settings.report(Event.Kind.DEAD, pending.delivery, "");
-    } else {
-      Retryd.LOG.info("Retrying via {} after {}: {}", topic, pending.errorType, pending.delivery);
-      settings.report(Event.Kind.RETRIED, pending.delivery, "");
-    }
+    settings.reportPublished(pending.delivery, pending.wrapper.topic(), pending.errorType);
   }
 
   private void refused(Backlog backlog, Pending pending, Throwable error) {

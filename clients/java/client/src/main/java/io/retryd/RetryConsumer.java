@@ -36,6 +36,15 @@ public interface RetryConsumer<K, V> extends Consumer<K, V> {
    */
   void failed(ConsumerRecord<K, V> record, Throwable error);
 
+  /**
+   * Says that the application commits its offsets in Kafka transactions. Call it once, before the
+   * first poll. The result takes the place of {@link #failed} and {@link #run}.
+   *
+   * @param transactionalId for the library's own producer: unique to this consumer, and best the
+   *     same after a restart
+   */
+  Transactions transactions(String transactionalId);
+
   /** Tells the metrics hook that a polled record has succeeded. Commits nothing. */
   void handled(ConsumerRecord<K, V> record);
 }

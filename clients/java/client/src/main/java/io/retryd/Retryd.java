@@ -134,6 +134,16 @@ public final class Retryd {
     }
   }
 
+  void reportPublished(Delivery<?, ?> delivery, String topic, String errorType) {
+    if (topic.equals(deadLetterTopic)) {
+      LOG.warn("Dead letter on {} after {}: {}", topic, errorType, delivery);
+      report(Event.Kind.DEAD, delivery, "");
+    } else {
+      LOG.info("Retrying via {} after {}: {}", topic, errorType, delivery);
+      report(Event.Kind.RETRIED, delivery, "");
+    }
+  }
+
   private void addTier(Duration delay, String topic) {
     Topics.checkName("the tier", topic);
     if (tiers.put(Policy.millis(delay), topic) != null) {

@@ -45,6 +45,8 @@ final class Session<K, V> {
   private final Subscription subscription;
   private final Cluster cluster;
   private final Loop<K, V> loop = new Loop<>(this);
+  private final Function<String, TransactionalSender> openTransactions;
+  private Transactions transactions;
   private boolean isClosed;
 
   Session(
@@ -52,11 +54,13 @@ final class Session<K, V> {
       Consumer<byte[], byte[]> consumer,
       Decoder<K, V> decoder,
       Sender sender,
+      Function<String, TransactionalSender> openTransactions,
       Cluster cluster,
       boolean pinsStart) {
     this.settings = settings;
     this.consumer = consumer;
     this.decoder = decoder;
+    this.openTransactions = openTransactions;
     this.cluster = cluster;
     publisher = new Publisher(settings, sender);
     commits = new Commits(consumer, publisher::ceiling);
@@ -87,7 +91,12 @@ final class Session<K, V> {
           new Sender(
               compression -> new KafkaProducer<>(Configs.producer(user, compression)),
               topic -> Topics.describe(admin, topic));
-      return new Session<>(settings, consumer, decoder, sender, cluster, pinsStart);
+      Function<String, TransactionalSender> transactional =
+          id ->
+              new TransactionalSender(
+                  compression -> new KafkaProducer<>(Configs.transactional(user, compression, id)),
+                  topic -> Topics.describe(admin, topic));
+      return new Session<>(settings, consumer, decoder, sender, transactional, cluster, pinsStart);
     } catch (RuntimeException e) {
       undo.forEach(Runnable::run);
       throw e;
@@ -140,6 +149,9 @@ final class Session<K, V> {
       commits.catchUp();
       subscription.serve();
       assignment.beforePoll();
+      if (transactions != null) {
+        transactions.beforePoll();
+      }
       boolean isBusy = publisher.isBusy() || commits.isBehind();
       long sliceNs = Math.min(leftNs, (isBusy ? Publisher.TICK : IDLE_SLICE).toNanos());
       // Kafka drops a fraction of a millisecond, so the last one would be spent spinning.
@@ -154,6 +166,7 @@ final class Session<K, V> {
   }
 
   public void failed(ConsumerRecord<K, V> record, Throwable error) {
+    refuseWithTransactions("failed");
     publisher.publish(Delivery.of(record), error);
     publisher.serve();
   }
@@ -164,7 +177,17 @@ final class Session<K, V> {
   }
 
   public void run(Handler<K, V> handler) {
+    refuseWithTransactions("run");
     loop.run(handler);
+  }
+
+  public Transactions transactions(String transactionalId) {
+    refuseWithTransactions("transactions");
+    TransactionalSender sender = openTransactions.apply(transactionalId);
+    sender.start();
+    transactions = new Transactions(settings, consumer, sender);
+    assignment.include(transactions);
+    return transactions;
   }
 
   public void stop() {
@@ -238,12 +261,21 @@ final class Session<K, V> {
         closeConsumer.run();
       } finally {
         publisher.close();
+        if (transactions != null) {
+          transactions.close();
+        }
         cluster.close();
         decoder.close();
         if (wasInterrupted) {
           Thread.currentThread().interrupt();
         }
       }
+    }
+  }
+
+  private void refuseWithTransactions(String method) {
+    if (transactions != null) {
+      throw new IllegalStateException(method + " cannot be called after transactions");
     }
   }
 
@@ -276,8 +308,12 @@ final class Session<K, V> {
   /** Keeps the records that are for the application. */
   private ConsumerRecords<K, V> sift(ConsumerRecords<byte[], byte[]> polled) {
     prepareTopicsOf(polled);
+    if (transactions != null) {
+      polled.partitions().forEach(commits::withdraw);
+      return transactions.sift(polled, decoder);
+    }
     Map<TopicPartition, List<ConsumerRecord<K, V>>> kept = new LinkedHashMap<>();
-    Map<TopicPartition, OffsetAndMetadata> next = new HashMap<>(Polls.nextOffsets(polled));
+    Map<TopicPartition, OffsetAndMetadata> next = Polls.nextOffsets(polled);
     for (TopicPartition partition : polled.partitions()) {
       List<ConsumerRecord<byte[], byte[]>> raws = polled.records(partition);
       List<ConsumerRecord<K, V>> records = new ArrayList<>(raws.size());
@@ -285,9 +321,6 @@ final class Session<K, V> {
       if (!records.isEmpty()) {
         kept.put(partition, records);
         commits.handed(partition, records.get(records.size() - 1).offset() + 1);
-      }
-      if (!raws.isEmpty()) { // An interceptor may have dropped the next offsets.
-        next.putIfAbsent(partition, after(raws.get(raws.size() - 1)));
       }
     }
     next.forEach(commits::read);
@@ -302,8 +335,7 @@ final class Session<K, V> {
     try {
       kept.add(decoder.decode(reading));
     } catch (Exception e) {
-      publisher.publish(
-          Delivery.undecoded(reading), Unreadable.isToldBy(e) ? new NeverRetryException(e) : e);
+      publisher.publish(Delivery.undecoded(reading), Decoder.marked(e));
     }
   }
 

@@ -39,10 +39,7 @@ public final class Unreadable {
 
   /** Whether this error of a deserializer or converter plainly says that the bytes are bad. */
   public static boolean isToldBy(Throwable error) {
-    List<Throwable> chain =
-        Stream.iterate(error, each -> each != null, Throwable::getCause)
-            .limit(Verdict.MAX_CAUSES)
-            .toList();
+    List<Throwable> chain = Verdict.chainOf(error);
     Throwable root = chain.get(chain.size() - 1);
     // A registry's client parses too: it may have been sent a proxy's error page.
     if (chain.stream().anyMatch(RetryAfterException.class::isInstance)

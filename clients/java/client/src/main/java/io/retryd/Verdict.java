@@ -2,6 +2,8 @@ package io.retryd;
 
 import java.time.Duration;
 import java.util.List;
+import java.util.Objects;
+import java.util.stream.Stream;
 
 /**
  * What a handler's error means for its record.
@@ -11,7 +13,7 @@ import java.util.List;
  */
 record Verdict(String type, String message, boolean never, Duration after) {
   /** Bounds the walk, since a chain of causes can be a loop. */
-  static final int MAX_CAUSES = 32;
+  private static final int MAX_CAUSES = 32;
 
   /** The outermost exception in the chain of causes that says anything decides. */
   static Verdict of(Throwable error, List<Class<? extends Throwable>> neverRetry) {
@@ -30,6 +32,11 @@ record Verdict(String type, String message, boolean never, Duration after) {
       }
     }
     return new Verdict(type, named.getMessage(), false, null);
+  }
+
+  /** The error, then its causes. */
+  static List<Throwable> chainOf(Throwable error) {
+    return Stream.iterate(error, Objects::nonNull, Throwable::getCause).limit(MAX_CAUSES).toList();
   }
 
   private static boolean onlyMarksItsCause(Throwable error) {

@@ -115,7 +115,8 @@ final class Rig {
     Decoder<String, String> decoder = new Decoder<>(new StringDeserializer(), new Values());
     Sender sender = new Sender(this::openProducer, this::lookUp);
     Cluster cluster = new WithoutOwnTopics();
-    consumer = ConsumerProxy.of(new Session<>(settings, raw, decoder, sender, cluster, false));
+    consumer =
+        ConsumerProxy.of(new Session<>(settings, raw, decoder, sender, null, cluster, false));
     consumer.subscribe(List.of("orders"));
     raw.updateBeginningOffsets(Map.of(FIRST, 0L, SECOND, 0L));
     raw.rebalance(List.of(FIRST, SECOND));

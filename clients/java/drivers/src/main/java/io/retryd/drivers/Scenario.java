@@ -24,6 +24,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Consumer;
 import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.errors.SerializationException;
@@ -35,6 +36,9 @@ final class Scenario implements ConsumerRebalanceListener {
 
   private final Map<String, String> options = new HashMap<>();
   private boolean isReady;
+
+  /** Is given each value before the handler succeeds or fails. */
+  Consumer<byte[]> output = value -> {};
 
   /** Fails as Confluent's deserializers do on "undecodable" and "unreachable". */
   static final class Picky extends ByteArrayDeserializer {
@@ -89,6 +93,10 @@ final class Scenario implements ConsumerRebalanceListener {
     config.put("bootstrap.servers", option("--brokers"));
     config.put("group.id", option("--group"));
     config.put("auto.offset.reset", has("--latest") ? "latest" : "earliest");
+    if (has("--output")) {
+      config.put("group.instance.id", "only"); // A restart need not wait for the session to end.
+      config.put("fetch.max.wait.ms", 50);
+    }
     if (has("--protocol")) {
       config.put("group.protocol", option("--protocol"));
     } else {
@@ -109,6 +117,7 @@ final class Scenario implements ConsumerRebalanceListener {
   }
 
   void handle(Delivery<byte[], byte[]> delivery) {
+    output.accept(delivery.value());
     String value = text(delivery.value());
     RuntimeException failure = failure(value, delivery.attempt());
     JsonObject line = event("handled");

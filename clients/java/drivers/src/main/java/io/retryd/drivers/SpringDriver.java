@@ -6,27 +6,33 @@ import io.retryd.Delivery;
 import io.retryd.spring.RetrydListeners;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.StreamSupport;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.ConsumerRecords;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
+import org.apache.kafka.common.serialization.ByteArraySerializer;
 import org.springframework.context.annotation.AnnotationConfigApplicationContext;
 import org.springframework.context.annotation.Bean;
 import org.springframework.kafka.annotation.EnableKafka;
 import org.springframework.kafka.annotation.KafkaListener;
 import org.springframework.kafka.config.ConcurrentKafkaListenerContainerFactory;
 import org.springframework.kafka.core.DefaultKafkaConsumerFactory;
+import org.springframework.kafka.core.DefaultKafkaProducerFactory;
+import org.springframework.kafka.core.KafkaTemplate;
 import org.springframework.kafka.listener.BatchListenerFailedException;
 import org.springframework.kafka.listener.ContainerProperties;
 import org.springframework.kafka.support.Acknowledgment;
 import org.springframework.kafka.support.KafkaHeaders;
 import org.springframework.kafka.support.converter.BatchMessagingMessageConverter;
 import org.springframework.kafka.support.serializer.ErrorHandlingDeserializer;
+import org.springframework.kafka.transaction.KafkaTransactionManager;
 import org.springframework.messaging.handler.annotation.Header;
 
 /**
  * Runs a scenario in a Kafka listener: of records, or with --batch [--manual] of batches. It leaves
- * out the value of --filter.
+ * out the value of --filter, and with --output TOPIC writes each value there in a transaction.
  */
 @EnableKafka
 final class SpringDriver {
@@ -69,7 +75,38 @@ final class SpringDriver {
     if (scenario.has("--manual")) {
       factory.getContainerProperties().setAckMode(ContainerProperties.AckMode.MANUAL);
     }
+    if (scenario.has("--output")) {
+      factory.getContainerProperties().setKafkaAwareTransactionManager(transactions(scenario));
+    }
     return factory;
+  }
+
+  private static KafkaTransactionManager<byte[], byte[]> transactions(Scenario scenario) {
+    var producers =
+        new DefaultKafkaProducerFactory<>(
+            Map.of(
+                "bootstrap.servers",
+                scenario.option("--brokers"),
+                "linger.ms",
+                0,
+                "max.request.size",
+                1 << 22),
+            new ByteArraySerializer(),
+            new ByteArraySerializer());
+    producers.setTransactionIdPrefix(scenario.option("--group") + "-");
+    producers.createProducer().close(); // Aborts what a killed driver left open.
+    var template = new KafkaTemplate<>(producers);
+    AtomicBoolean isFenced = new AtomicBoolean();
+    scenario.output =
+        value -> {
+          template.send(scenario.option("--output"), value);
+          template.flush();
+          if (Arrays.equals(value, "fence".getBytes(UTF_8)) && !isFenced.getAndSet(true)) {
+            // A new factory takes the same transactional id, as another instance would.
+            producers.copyWithConfigurationOverride(Map.of()).createProducer().close();
+          }
+        };
+    return new KafkaTransactionManager<>(producers);
   }
 
   private static Class<?> listener(Scenario scenario) {

@@ -18,6 +18,9 @@ import org.springframework.kafka.listener.CompositeRecordInterceptor;
 import org.springframework.kafka.listener.ContainerProperties;
 import org.springframework.kafka.listener.MessageListenerContainer;
 import org.springframework.kafka.listener.RecordInterceptor;
+import org.springframework.kafka.listener.ThreadStateProcessor;
+import org.springframework.kafka.transaction.KafkaAwareTransactionManager;
+import org.springframework.transaction.PlatformTransactionManager;
 
 /**
  * Tells a container's RetryConsumer how each record fared. The container then commits as if all had
@@ -42,28 +45,44 @@ final class ContainerHooks implements CommonErrorHandler {
                   .formatted(container.getListenerId(), unsupported)
               + " in RetrydListeners");
     }
+    boolean isManualAck = properties.getAckMode().name().startsWith("MANUAL");
+    TransactionHooks<?, ?> transactions = null;
+    if (managerOf(properties) instanceof KafkaAwareTransactionManager<?, ?> manager) {
+      transactions = TransactionHooks.install(container, manager);
+    } else {
+      container.setCommonErrorHandler(new ContainerHooks(isManualAck));
+    }
     if (properties.getMessageListener() != null) {
       properties.setMessageListener(AsOriginal.around(properties.getMessageListener()));
     }
-    container.setCommonErrorHandler(
-        new ContainerHooks(properties.getAckMode().name().startsWith("MANUAL")));
+    // A container that is built in code gets its listener later. An interceptor can stand in for
+    // AsOriginal where the container does not commit by what it returns.
+    ForRecords<K, V> ours =
+        new ForRecords<>(
+            transactions,
+            properties.getMessageListener() == null && !isManualAck && transactions == null);
     RecordInterceptor<K, V> forRecords = Fields.read(container, "recordInterceptor");
     container.setRecordInterceptor(
-        forRecords == null
-            ? new ForRecords<>()
-            : new CompositeRecordInterceptor<>(new ForRecords<>(), forRecords));
+        forRecords == null ? ours : new CompositeRecordInterceptor<>(ours, forRecords));
     BatchInterceptor<K, V> forBatches = Fields.read(container, "batchInterceptor");
     container.setBatchInterceptor(
         forBatches == null
-            ? new ForBatches<>()
-            : new CompositeBatchInterceptor<>(new ForBatches<>(), forBatches));
+            ? new ForBatches<>(transactions)
+            : new CompositeBatchInterceptor<>(new ForBatches<>(transactions), forBatches));
   }
 
   @SuppressWarnings("removal") // Containers still honour the older transaction manager.
+  private static PlatformTransactionManager managerOf(ContainerProperties properties) {
+    return properties.getKafkaAwareTransactionManager() != null
+        ? properties.getKafkaAwareTransactionManager()
+        : properties.getTransactionManager();
+  }
+
   private static String unsupported(ContainerProperties properties) {
-    if (properties.getKafkaAwareTransactionManager() != null
-        || properties.getTransactionManager() != null) {
-      return "its container has a transaction manager, which would commit a failed attempt's work";
+    PlatformTransactionManager manager = managerOf(properties);
+    if (manager != null && !(manager instanceof KafkaAwareTransactionManager)) {
+      return "its container has a transaction manager that is not Kafka's, which would commit a"
+          + " failed attempt's work. Put @Transactional on the method instead";
     }
     if (!Synchronous.enforceOn(properties.getMessageListener())) {
       return "it is asynchronous, so its record would be committed before its work is done";
@@ -157,15 +176,47 @@ final class ContainerHooks implements CommonErrorHandler {
   }
 
   @SuppressWarnings("unchecked") // RetryConsumerFactory made it.
-  private static RetryConsumer<Object, Object> retrying(Consumer<?, ?> consumer) {
+  static RetryConsumer<Object, Object> retrying(Consumer<?, ?> consumer) {
     return (RetryConsumer<Object, Object>) consumer;
   }
 
-  private static final class ForRecords<K, V> implements RecordInterceptor<K, V> {
+  /** What both interceptors do for a container with transactions. */
+  private abstract static class Intercepting implements ThreadStateProcessor {
+    private final TransactionHooks<?, ?> transactions;
+
+    /** Takes null if it has none. */
+    Intercepting(TransactionHooks<?, ?> transactions) {
+      this.transactions = transactions;
+    }
+
+    @Override
+    public void setupThreadState(Consumer<?, ?> consumer) {
+      if (transactions != null) {
+        transactions.beforePoll(consumer);
+      }
+    }
+
+    void beforeListener() {
+      if (transactions != null) {
+        transactions.beforeListener();
+      }
+    }
+  }
+
+  private static final class ForRecords<K, V> extends Intercepting
+      implements RecordInterceptor<K, V> {
+    private final boolean showsOriginal;
+
+    ForRecords(TransactionHooks<?, ?> transactions, boolean showsOriginal) {
+      super(transactions);
+      this.showsOriginal = showsOriginal;
+    }
+
     @Override
     public ConsumerRecord<K, V> intercept(ConsumerRecord<K, V> record, Consumer<K, V> consumer) {
+      beforeListener();
       Delivery.of(record).putInMdc();
-      return record;
+      return showsOriginal ? Delivery.of(record).asOriginal() : record;
     }
 
     @Override
@@ -180,13 +231,19 @@ final class ContainerHooks implements CommonErrorHandler {
     }
   }
 
-  private static final class ForBatches<K, V> implements BatchInterceptor<K, V> {
+  private static final class ForBatches<K, V> extends Intercepting
+      implements BatchInterceptor<K, V> {
     /** What the listener was given, before later interceptors could replace it. */
     private final ThreadLocal<ConsumerRecords<K, V>> current = new ThreadLocal<>();
+
+    ForBatches(TransactionHooks<?, ?> transactions) {
+      super(transactions);
+    }
 
     @Override
     @SuppressWarnings("unchecked") // The rest is part of this batch.
     public ConsumerRecords<K, V> intercept(ConsumerRecords<K, V> batch, Consumer<K, V> consumer) {
+      beforeListener();
       ConsumerRecords<K, V> rest = (ConsumerRecords<K, V>) REST.get();
       current.set(rest != null ? rest : batch);
       return current.get();

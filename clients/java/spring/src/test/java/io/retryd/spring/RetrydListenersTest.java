@@ -14,6 +14,7 @@ import java.lang.reflect.Proxy;
 import java.net.ConnectException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
+import java.util.Base64;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -38,16 +39,17 @@ import org.springframework.kafka.annotation.KafkaListener;
 import org.springframework.kafka.config.ConcurrentKafkaListenerContainerFactory;
 import org.springframework.kafka.config.KafkaListenerEndpointRegistry;
 import org.springframework.kafka.core.DefaultKafkaConsumerFactory;
-import org.springframework.kafka.core.DefaultKafkaProducerFactory;
 import org.springframework.kafka.listener.BatchListenerFailedException;
 import org.springframework.kafka.listener.CommonErrorHandler;
 import org.springframework.kafka.listener.ListenerExecutionFailedException;
 import org.springframework.kafka.listener.MessageListener;
+import org.springframework.kafka.listener.RecordInterceptor;
 import org.springframework.kafka.support.converter.ConversionException;
 import org.springframework.kafka.support.serializer.ErrorHandlingDeserializer;
-import org.springframework.kafka.transaction.KafkaTransactionManager;
 import org.springframework.messaging.converter.MessageConversionException;
 import org.springframework.scheduling.annotation.Async;
+import org.springframework.transaction.PlatformTransactionManager;
+import retryd.v1.Retry.RetryWrapper;
 
 /** What the bean does to containers. None is started. */
 class RetrydListenersTest {
@@ -152,13 +154,16 @@ class RetrydListenersTest {
   }
 
   @Test
-  void transactionsAreRefusedEvenWhenCustomizerAddsThem() {
-    var producers = new DefaultKafkaProducerFactory<>(Map.of("transactional.id", "t"));
+  @SuppressWarnings("removal")
+  void foreignTransactionsAreRefusedEvenWhenCustomizerAddsThem() {
+    var manager =
+        (PlatformTransactionManager)
+            Proxy.newProxyInstance(
+                getClass().getClassLoader(),
+                new Class<?>[] {PlatformTransactionManager.class},
+                (proxy, method, arguments) -> null);
     factory.setContainerCustomizer(
-        container ->
-            container
-                .getContainerProperties()
-                .setKafkaAwareTransactionManager(new KafkaTransactionManager<>(producers)));
+        container -> container.getContainerProperties().setTransactionManager(manager));
     String message = assertThrows(IllegalStateException.class, this::install).getMessage();
     assertTrue(message.contains("transaction manager"), message);
   }
@@ -177,6 +182,19 @@ class RetrydListenersTest {
     install();
     var interceptor = factory.createContainer("orders").getBatchInterceptor();
     assertEquals(0, interceptor.intercept(batch, null).count());
+  }
+
+  @Test
+  void containerBuiltInCodeShowsTheOriginalTopic() {
+    RetryWrapper.Builder state = RetryWrapper.newBuilder().setGroup("g").setPayloadCrc32(0);
+    state.setTargetTopic("orders.g.retry").getOriginalBuilder().setTopic("orders");
+    var raw = new ConsumerRecord<byte[], byte[]>("orders.g.retry", 0, 0, null, null);
+    raw.headers().add("retryd-state", Base64.getEncoder().encode(state.build().toByteArray()));
+    install();
+    RecordInterceptor<byte[], byte[]> interceptor =
+        Fields.read(factory.createContainer("orders"), "recordInterceptor");
+    assertEquals(
+        "orders", interceptor.intercept(Retryd.builder("g").build().delivery(raw), null).topic());
   }
 
   @Test
