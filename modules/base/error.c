@@ -2,7 +2,12 @@
 
 #include <stdlib.h>
 
-#include "base/log.h"
+static void print_bug(const char *text)
+{
+    g_printerr("%s\n", text);
+}
+
+void (*invariant_report)(const char *text) = print_bug;
 
 void error_format(struct error *err, const char *format, ...)
 {
@@ -25,6 +30,8 @@ void error_wrap(struct error *err, const char *format, ...)
 
 void invariant_broken(const char *condition, const char *file, int line)
 {
-    log_error("a bug in retryd: %s does not hold at %s:%d", condition, file, line);
+    struct error err;
+    error_format(&err, "a bug in retryd: %s does not hold at %s:%d", condition, file, line);
+    invariant_report(err.text);
     abort();
 }

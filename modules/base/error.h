@@ -22,6 +22,9 @@ void error_format(struct error *err, const char *format, ...) G_GNUC_PRINTF(2, 3
 /* Puts context in front of the text, as "context: text". */
 void error_wrap(struct error *err, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* Tells of a broken invariant: on standard error, or after log_setup in the log. */
+extern void (*invariant_report)(const char *text);
+
 _Noreturn void invariant_broken(const char *condition, const char *file, int line);
 
 #endif

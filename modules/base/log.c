@@ -13,8 +13,14 @@ const char *const log_format_names[] = { "auto", "json", "text", NULL };
 static enum log_level least_level = LOG_LEVEL_INFO;
 static bool as_text = true;
 
+static void log_bug(const char *text)
+{
+    log_error("%s", text);
+}
+
 void log_setup(enum log_level level, enum log_format format)
 {
+    invariant_report = log_bug;
     least_level = level;
     as_text = format == LOG_FORMAT_AUTO ? isatty(STDERR_FILENO) : format == LOG_FORMAT_TEXT;
 }

@@ -3,7 +3,7 @@
 #define CONFIG_OPTIONS_H
 
 #include "base/topic_name.h"
-#include "config/config.h"
+#include "config/values.h"
 
 struct option;
 

@@ -2,7 +2,7 @@
 #ifndef DEMO_BILLING_H
 #define DEMO_BILLING_H
 
-#include "demo/demo.h"
+#include "demo/state.h"
 
 /* The mock holds an empty fetch for the whole wait, even if a record comes meanwhile. */
 #define DEMO_FETCH_WAIT_MS "25"

@@ -2,7 +2,7 @@
 #ifndef DEMO_CONTROLS_H
 #define DEMO_CONTROLS_H
 
-#include "demo/demo.h"
+#include "demo/state.h"
 #include "http/request.h"
 
 /* For run_service. A process has one demo. */

@@ -1,5 +1,10 @@
-#include "demo/demo.h"
-
+/* `retryd demo`: the real service, with a small shop around it.
+ *
+ *   traffic   produces orders
+ *   billing   consumes them through the C client library, and fails on some
+ *   story     follows a few of those in the terminal
+ *   controls  serves /api/v1/demo
+ *   cleaner   discards the oldest dead letters */
 #include <ev.h>
 
 #include "base/log.h"

@@ -2,7 +2,7 @@
 #ifndef DEMO_STAGE_H
 #define DEMO_STAGE_H
 
-#include "demo/demo.h"
+#include "demo/state.h"
 
 /* The command's flags; NULL where not given. */
 struct stage_flags {

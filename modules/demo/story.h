@@ -3,7 +3,7 @@
 #ifndef DEMO_STORY_H
 #define DEMO_STORY_H
 
-#include "demo/demo.h"
+#include "demo/state.h"
 
 struct story *story_new(const struct demo *demo);
 void story_free(struct story *story);

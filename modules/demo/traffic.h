@@ -2,7 +2,7 @@
 #ifndef DEMO_TRAFFIC_H
 #define DEMO_TRAFFIC_H
 
-#include "demo/demo.h"
+#include "demo/state.h"
 
 enum { TRAFFIC_MAX_PER_S = 500 };
 

@@ -8,7 +8,6 @@
 
 #include "base/log.h"
 #include "io/loop.h"
-#include "sys/properties.h"
 
 enum { POLL_INTERVAL_MS = 2000, TROUBLES_MAX = 64 };
 
@@ -104,8 +103,7 @@ int client_open(struct client *client, bool is_consumer, const struct config *co
     client->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (client->wake_fd < 0)
         return FAIL(err, "eventfd: %s", g_strerror(errno));
-    client->handle = properties_make_handle(is_consumer ? RD_KAFKA_CONSUMER : RD_KAFKA_PRODUCER,
-                                            config, defaults, overrides, err);
+    client->handle = properties_make_handle(is_consumer, config, defaults, overrides, err);
     if (!client->handle) {
         close(client->wake_fd);
         return -1;

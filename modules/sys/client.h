@@ -9,16 +9,9 @@
 
 #include "config/config.h"
 #include "io/loop.h"
+#include "sys/properties.h"
 
-/* Checks the [kafka] section as librdkafka will, without connecting. */
-MUST_CHECK int kafka_check_config(const struct config *config, struct error *err);
-
-/* What the configuration asks for that this librdkafka cannot do, or NULL. */
-const char *kafka_shortfall(const struct config *config);
-
-const char *kafka_version(void);
-
-/* For the files in kafka/. */
+/* For the files in sys/. */
 
 struct rd_kafka_s;
 struct rd_kafka_queue_s;

@@ -1,5 +1,7 @@
 #include "sys/properties.h"
 
+#include <librdkafka/rdkafka.h>
+
 /* What the delivery guarantee rests on. The user may repeat these values, but not change them. */
 static const struct {
     const char *name, *value, *reason;
@@ -120,7 +122,7 @@ static rd_kafka_conf_t *make_conf(const struct config *config, const char *const
     return conf;
 }
 
-rd_kafka_t *properties_make_handle(rd_kafka_type_t type, const struct config *config,
+rd_kafka_t *properties_make_handle(bool is_consumer, const struct config *config,
                                    const char *const *defaults, const char *const *overrides,
                                    struct error *err)
 {
@@ -128,7 +130,8 @@ rd_kafka_t *properties_make_handle(rd_kafka_type_t type, const struct config *co
     if (!conf)
         return NULL;
     set_all(conf, overrides);
-    rd_kafka_t *handle = rd_kafka_new(type, conf, err->text, sizeof err->text);
+    rd_kafka_t *handle = rd_kafka_new(is_consumer ? RD_KAFKA_CONSUMER : RD_KAFKA_PRODUCER, conf,
+                                      err->text, sizeof err->text);
     if (!handle) {
         rd_kafka_conf_destroy(conf);
         error_wrap(err, "[kafka]");
@@ -141,7 +144,8 @@ int kafka_check_config(const struct config *config, struct error *err)
     /* Some mistakes, such as a missing certificate, show only when a handle is made. */
     static const char *const offline[] = { "bootstrap.servers", "", NULL };
     for (rd_kafka_type_t type = RD_KAFKA_PRODUCER; type <= RD_KAFKA_CONSUMER; type++) {
-        rd_kafka_t *handle = properties_make_handle(type, config, NULL, offline, err);
+        rd_kafka_t *handle =
+            properties_make_handle(type == RD_KAFKA_CONSUMER, config, NULL, offline, err);
         if (!handle)
             return -1;
         rd_kafka_destroy_flags(handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);

@@ -2,13 +2,19 @@
 #ifndef SYS_PROPERTIES_H
 #define SYS_PROPERTIES_H
 
-#include <librdkafka/rdkafka.h>
+#include "config/config.h"
 
-#include "sys/client.h"
+/* Checks the [kafka] section as librdkafka will, without connecting. */
+MUST_CHECK int kafka_check_config(const struct config *config, struct error *err);
+
+/* What the configuration asks for that this librdkafka cannot do, or NULL. */
+const char *kafka_shortfall(const struct config *config);
+
+const char *kafka_version(void);
 
 /* As client_open takes `defaults` and `overrides`. Returns NULL with err set. */
-rd_kafka_t *properties_make_handle(rd_kafka_type_t type, const struct config *config,
-                                   const char *const *defaults, const char *const *overrides,
-                                   struct error *err);
+struct rd_kafka_s *properties_make_handle(bool is_consumer, const struct config *config,
+                                          const char *const *defaults, const char *const *overrides,
+                                          struct error *err);
 
 #endif

@@ -1,12 +1,6 @@
-/* `retryd demo`: the real service, with a small shop around it.
- *
- *   traffic   produces orders
- *   billing   consumes them through the C client library, and fails on some
- *   story     follows a few of those in the terminal
- *   controls  serves /api/v1/demo
- *   cleaner   discards the oldest dead letters */
-#ifndef DEMO_DEMO_H
-#define DEMO_DEMO_H
+/* What the parts of the demo share. */
+#ifndef DEMO_STATE_H
+#define DEMO_STATE_H
 
 #include "config/config.h"
 #include "demo/policy.h"
