@@ -9,6 +9,7 @@ static const struct command {
 } commands[] = {
     { "run", "run the service", run_main },
     { "check", "validate the configuration offline, and print the settings in effect", check_main },
+    { "topics", "print the commands that create retryd's topics", topics_main },
     { "doctor", "check brokers, topics, rights, retention, disk and clock", doctor_main },
     { "demo", "show the service with a built-in broker and a failing consumer", demo_main },
     { "status", "what waits, what is overdue, what is dead, what is paused", status_main },

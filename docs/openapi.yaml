@@ -620,7 +620,7 @@ components:
       properties:
         code:
           enum: [not_ready, broker_away, store_full, store_nearly_full, overdue, paused, target_failing,
-            stuck_dead_letters, dead_letters_unindexed]
+            topic_unsafe, stuck_dead_letters, dead_letters_unindexed]
         message: { type: string }
     Totals:
       type: object

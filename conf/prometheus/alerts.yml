@@ -111,6 +111,14 @@ groups:
           summary: "Records of {{ $labels.topic }} have become dead letters."
           runbook: docs/monitoring.md#retrydnewdeadletters
 
+      - alert: RetrydTopicUnsafe
+        expr: max by (job) (retryd_topics_unsafe) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "A topic of {{ $labels.job }} has a setting that loses records."
+          runbook: docs/monitoring.md#retrydtopicunsafe
+
       - alert: RetrydDeadLettersStuck
         expr: retryd_dead_letters_stuck > 0
         for: 5m

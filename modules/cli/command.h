@@ -11,6 +11,7 @@ enum { EXIT_USAGE = 2 };
 
 int run_main(int argc, char **argv);
 int check_main(int argc, char **argv);
+int topics_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);
 int demo_main(int argc, char **argv);
 int status_main(int argc, char **argv);

@@ -1,251 +1,317 @@
 #include "cluster/topics.h"
 
-#include <inttypes.h>
-
 #include "base/log.h"
+#include "cluster/topic_settings.h"
 #include "io/loop.h"
 
 enum {
-    RECHECK_MS = 5000,
+    ROUND_MS = 4000,
+    ROUND_TOPICS = 32, /* More than this take turns. */
     RETRY_MS = 500,
     APPEAR_MS = 4000,
     APPEAR_POLL_MS = 50,
+    REFUSAL_LIFE_MS = 60000,
     REPLICATION_WANTED = 3,
-    KAFKA_LOG_OVERHEAD = 12,
 };
 
-#define WRAPPER_ROOM_BYTES (64 * KIB)
-#define OUTAGE_ALLOWANCE_MS (7 * DAY_MS)
-#define PROGRESS_ALLOWANCE_MS (2 * DAY_MS)
+#define ALL_SETTINGS ((1U << TOPIC_SETTING_COUNT) - 1)
 
-enum topic_role { TOPIC_RETRY, TOPIC_DEAD_LETTERS, TOPIC_STATE, TOPIC_PROGRESS };
+/* How many of its settings a topic is created with. A cluster's policy may refuse any of them, and
+ * those that it allows are then mended one by one. */
+static const size_t creation_settings[] = { SIZE_MAX, TOPIC_SETTING_COUNT, 1 };
 
 struct topic {
     struct topics *topics;
     const char *name;
-    int replication;
+    struct task ask;
+    bool is_busy, is_checked;
     int64_t retention_ms;
-    int64_t appear_by_ms; /* It has been created, and the brokers may not know of it until then. */
-    bool is_asking, is_checked, has_warned, is_segment_refused;
+    int64_t appear_by_ms; /* The brokers may not know of its creation or change until then. */
+
+    size_t creation; /* An index of creation_settings. */
+    int replication;
+
+    unsigned changing, refused; /* A bit for each enum topic_setting. */
+    bool mends_singly, lacks_right;
+    int64_t refused_ms;
+    char *refusal;
+
+    char *complaint; /* The last that was logged. */
+    bool is_unsafe;
 };
 
 struct topics {
-    struct instance *instance;
-    void (*on_checked)(void *instance);
+    const struct config *config;
+    struct admin *admin;
+    void (*on_checked)(void *context, bool are_safe);
+    void *context;
     struct topic *all;
-    size_t count, checked;
-    int64_t asked_ms;
-    bool is_away, told_no_describe, told_no_create;
-    struct task retry;
+    size_t count, checked, turn;
+    bool is_away, told_no_describe, told_no_create, told_unreported;
+    struct task round;
 };
-
-static enum topic_role role_of(const struct config *config, const char *name)
-{
-    return g_str_equal(name, config->state_topic)         ? TOPIC_STATE
-           : g_str_equal(name, config->progress_topic)    ? TOPIC_PROGRESS
-           : g_str_equal(name, config->dead_letter_topic) ? TOPIC_DEAD_LETTERS
-                                                          : TOPIC_RETRY;
-}
-
-static int64_t size_limit(const struct config *config, enum topic_role role)
-{
-    /* Kafka's default limit is 1 MiB plus its 12 bytes of overhead. An edit is stored as base64. */
-    int64_t source = config->max_record_bytes + KAFKA_LOG_OVERHEAD;
-    return role == TOPIC_PROGRESS       ? MIB
-           : role == TOPIC_RETRY        ? source + WRAPPER_ROOM_BYTES
-           : role == TOPIC_DEAD_LETTERS ? source + 2 * WRAPPER_ROOM_BYTES
-                                        : 2 * (source + WRAPPER_ROOM_BYTES);
-}
 
 static void finish(struct topic *topic, const struct admin_answer *answer)
 {
     struct topics *topics = topic->topics;
-    topic->is_asking = false;
     topics->is_away = answer->result == ADMIN_FAILED;
-    if (topic->is_checked)
-        return;
+    topic->is_busy = topics->is_away;
     if (topics->is_away) {
-        task_after(&topics->retry, RETRY_MS);
-        return;
+        task_after(&topic->ask, RETRY_MS);
+    } else if (!topic->is_checked) {
+        topic->is_checked = true;
+        if (++topics->checked == topics->count)
+            topics->on_checked(topics->context, !topics_danger(topics));
     }
-    topic->is_checked = true;
-    if (++topics->checked == topics->count)
-        topics->on_checked(topics->instance);
+}
+
+/* Logs what is wrong with a topic, unless that has not changed. Takes over the text, or NULL. */
+static void complain(struct topic *topic, char *complaint, bool is_unsafe)
+{
+    if (complaint && g_strcmp0(complaint, topic->complaint) != 0)
+        log_write(is_unsafe ? LOG_LEVEL_ERROR : LOG_LEVEL_WARN, NULL, "topic %s", complaint);
+    g_free(topic->complaint);
+    topic->complaint = complaint;
+    topic->is_unsafe = is_unsafe;
+}
+
+static void await_change(struct topic *topic)
+{
+    topic->appear_by_ms = clock_steady_ms() + APPEAR_MS;
+    task_soon(&topic->ask);
 }
 
 static void create(struct topic *topic);
-static admin_callback on_described;
 
 static void on_created(void *context, const struct admin_answer *answer)
 {
     struct topic *topic = context;
     struct topics *topics = topic->topics;
-
-    if (answer->result == ADMIN_DENIED && !topic->is_segment_refused &&
-        role_of(topics->instance->config, topic->name) == TOPIC_PROGRESS) {
-        topic->is_segment_refused = true;
-        create(topic);
-        return;
-    }
-
-    /* A cluster's policy may insist on its default, which -1 asks for. */
-    bool has_fewer = answer->result == ADMIN_FEW_BROKERS && topic->replication > 1;
-    if (has_fewer || (answer->result == ADMIN_DENIED && topic->replication > 0)) {
-        topic->replication = has_fewer ? topic->replication - 1 : -1;
-        create(topic);
-        return;
-    }
-
+    bool is_policy = answer->result == ADMIN_DENIED && !answer->lacks_right;
     if (answer->result == ADMIN_DONE) {
         /* A consumer that joined before the brokers know of it would not get its partitions. */
-        topic->appear_by_ms = clock_steady_ms() + APPEAR_MS;
-        admin_describe(topics->instance->admin, topic->name, on_described, topic);
-        return;
+        await_change(topic);
+    } else if (answer->result == ADMIN_FEW_BROKERS && topic->replication > 1) {
+        topic->replication--;
+        create(topic);
+    } else if (is_policy && topic->replication > 0) {
+        /* A cluster's policy may insist on its default, which -1 asks for. */
+        topic->replication = -1;
+        create(topic);
+    } else if (is_policy && ++topic->creation < G_N_ELEMENTS(creation_settings)) {
+        topic->replication = REPLICATION_WANTED;
+        create(topic);
+    } else {
+        if (answer->result != ADMIN_FAILED && !topics->told_no_create) {
+            topics->told_no_create = true;
+            log_warn("cannot create topics such as %s (%s); working with those that exist. "
+                     "`retryd topics` prints what to create",
+                     topic->name, answer->problem);
+        }
+        finish(topic, answer);
     }
-    if (answer->result != ADMIN_FAILED && !topics->told_no_create) {
-        topics->told_no_create = true;
-        log_warn(
-            "cannot create topics such as %s (%s); working with those that exist. Create them, "
-            "or set [retry] create_topics = false",
-            topic->name, answer->problem);
-    }
-    finish(topic, answer);
-}
-
-char **topics_settings(const struct config *config, const char *name)
-{
-    enum topic_role role = role_of(config, name);
-    g_autofree char *size = g_strdup_printf("%" PRId64, size_limit(config, role));
-    int64_t retry_ms = config->max_delay_ms + OUTAGE_ALLOWANCE_MS;
-    g_autofree char *retention =
-        g_strdup_printf("%" PRId64, role == TOPIC_RETRY      ? retry_ms
-                                    : role == TOPIC_PROGRESS ? retry_ms + PROGRESS_ALLOWANCE_MS
-                                                             : -1);
-    g_autoptr(GStrvBuilder) settings = g_strv_builder_new();
-    g_strv_builder_add_many(settings, "cleanup.policy",
-                            role == TOPIC_STATE      ? "compact"
-                            : role == TOPIC_PROGRESS ? "compact,delete"
-                                                     : "delete",
-                            "retention.ms", retention, "retention.bytes", "-1", "max.message.bytes",
-                            size, "message.timestamp.type", "LogAppendTime", NULL);
-    return g_strv_builder_end(settings);
-}
-
-int topics_partitions(const struct config *config, const char *name)
-{
-    return role_of(config, name) >= TOPIC_STATE ? 1 : (int)config->partitions;
 }
 
 static void create(struct topic *topic)
 {
-    const struct config *config = topic->topics->instance->config;
-    g_auto(GStrv) wanted = topics_settings(config, topic->name);
+    const struct config *config = topic->topics->config;
+    g_auto(GStrv) wanted = topic_settings(config, topic->name);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_addv(builder, (const char **)wanted);
-    /* Compaction passes over the segment that is being written. */
-    if (role_of(config, topic->name) == TOPIC_PROGRESS && !topic->is_segment_refused)
-        g_strv_builder_add_many(builder, "segment.bytes", "16777216", NULL);
+    for (size_t i = 0; wanted[i] && i / 2 < creation_settings[topic->creation]; i++)
+        g_strv_builder_add(builder, wanted[i]);
     if (topic->replication > 0)
         g_strv_builder_add_many(builder, "min.insync.replicas",
                                 topic->replication == REPLICATION_WANTED ? "2" : "1", NULL);
     g_auto(GStrv) settings = g_strv_builder_end(builder);
-    admin_create(topic->topics->instance->admin, topic->name,
-                 topics_partitions(config, topic->name), topic->replication,
-                 (const char **)settings, on_created, topic);
+    admin_create(topic->topics->admin, topic->name, topic_partitions(config, topic->name),
+                 topic->replication, (const char **)settings, on_created, topic);
 }
 
-const char *topics_find_fault(const struct config *config, const char *name,
-                              const struct admin_answer *found)
+static void note_refusal(struct topic *topic, unsigned settings, const char *problem)
 {
-    enum topic_role role = role_of(config, name);
-    if (role == TOPIC_PROGRESS)
-        return found->is_compacted ? NULL : "needs cleanup.policy=compact,delete to stay small";
-    if (role == TOPIC_STATE)
-        return found->is_compacted ? NULL : "needs cleanup.policy=compact, or decisions expire";
-    if (found->is_compacted)
-        return "needs cleanup.policy=delete, or records with the same key are lost";
-    if (found->retention_bytes >= 0)
-        return "needs retention.bytes=-1, or a backlog can push records out";
-    if (role == TOPIC_DEAD_LETTERS && found->retention_ms >= 0)
-        return "needs retention.ms=-1, or unresolved dead letters expire";
-    if (found->retention_ms >= 0 && found->retention_ms <= config->max_delay_ms)
-        return "needs a retention.ms longer than [retry] max_delay, or waiting records expire";
-    if (found->max_record_bytes < size_limit(config, role))
-        return "has a max.message.bytes too small for wrappers of [retry] max_record_size";
-    if (role == TOPIC_RETRY && !found->has_append_time)
-        return "lacks message.timestamp.type=LogAppendTime, so delays go by producers' clocks";
-    return NULL;
+    topic->refused |= settings;
+    topic->refused_ms = clock_steady_ms();
+    g_free(topic->refusal);
+    topic->refusal = g_strdup(problem);
+}
+
+static void on_altered(void *context, const struct admin_answer *answer)
+{
+    struct topic *topic = context;
+    if (answer->result == ADMIN_DONE) {
+        await_change(topic);
+        return;
+    }
+
+    unsigned settings = topic->changing;
+    topic->changing = 0;
+    if (answer->result != ADMIN_DENIED) {
+        finish(topic, answer);
+        return;
+    }
+    topic->lacks_right = answer->lacks_right;
+    if (answer->lacks_right || topic->mends_singly)
+        note_refusal(topic, answer->lacks_right ? ALL_SETTINGS : settings, answer->problem);
+    topic->mends_singly = true;
+    task_soon(&topic->ask);
+}
+
+/* Returns whether it has asked the broker for a change. */
+static bool mend(struct topic *topic, const struct topic_faults *faults)
+{
+    const char *changes[2 * TOPIC_SETTING_COUNT + 1] = { NULL }, **next = changes;
+    bool expires = false;
+    for (size_t i = 0; i < faults->count && !(topic->mends_singly && next > changes); i++) {
+        const struct topic_fault *fault = &faults->all[i];
+        bool is_refused = topic->refused & 1U << fault->setting;
+        expires |= is_refused && fault->harm >= HARM_EXPIRY;
+        /* Old records that compaction has kept would go at once. */
+        bool would_delete = expires && g_str_equal(fault->value, "delete");
+        if (is_refused || would_delete || fault->is_chosen)
+            continue;
+        topic->changing |= 1U << fault->setting;
+        *next++ = topic_setting_name(fault->setting);
+        *next++ = fault->value;
+    }
+    if (next > changes)
+        admin_alter(topic->topics->admin, topic->name, changes, false, on_altered, topic);
+    return next > changes;
+}
+
+/* Returns false while a change that the broker has accepted may still be on its way. */
+static bool confirm_change(struct topic *topic, const struct topic_faults *faults)
+{
+    unsigned unchanged = 0;
+    for (size_t i = 0; i < faults->count; i++)
+        unchanged |= topic->changing & 1U << faults->all[i].setting;
+    if (unchanged && clock_steady_ms() < topic->appear_by_ms)
+        return false;
+
+    if (unchanged)
+        note_refusal(topic, unchanged, "the broker accepts the change and does not make it");
+    for (enum topic_setting setting = 0; setting < TOPIC_SETTING_COUNT; setting++) {
+        if (topic->changing & ~unchanged & 1U << setting)
+            log_info("mended %s of topic %s", topic_setting_name(setting), topic->name);
+    }
+    topic->changing = 0;
+    return true;
+}
+
+/* On the faults that retryd cannot mend. */
+static void judge(struct topic *topic, const struct topic_faults *faults)
+{
+    enum harm harm = topic_worst_harm(faults);
+    if (harm == HARM_NONE) {
+        complain(topic, NULL, false);
+        return;
+    }
+
+    /* With a right missing, someone can lift the limit. Where the service cannot, copying does. */
+    bool is_copied = harm == HARM_EXPIRY && !topic->lacks_right;
+    g_autofree char *what = topic_explain_faults(topic->name, faults);
+    g_autofree char *command = topic_mending_command(topic->topics->config, topic->name, faults);
+    GString *text = g_string_new(what);
+    if (topic->refused)
+        g_string_append_printf(text, ". retryd cannot change that (%s)",
+                               topic->lacks_right ? "it has no AlterConfigs right on the topic"
+                                                  : topic->refusal);
+    if (is_copied)
+        g_string_append(text, ", so it copies records forward before they expire");
+    g_string_append_printf(text, ". To mend it: %s", command);
+    complain(topic, g_string_free(text, FALSE), harm >= HARM_EXPIRY && !is_copied);
+}
+
+static void review(struct topic *topic, const struct admin_answer *found)
+{
+    struct topics *topics = topic->topics;
+    topics->is_away = false;
+    topic->retention_ms = found->is_deleting ? found->retention_ms : -1;
+    g_autofree char *unreported = topic_explain_unreported(topic->name, found);
+    if (unreported && !topics->told_unreported) {
+        topics->told_unreported = true;
+        log_warn("%s; compare it with what `retryd topics` prints", unreported);
+    }
+
+    struct topic_faults faults = topic_find_faults(topics->config, topic->name, found);
+    if (!confirm_change(topic, &faults)) {
+        task_after(&topic->ask, APPEAR_POLL_MS);
+    } else if (!mend(topic, &faults)) {
+        judge(topic, &faults);
+        if (faults.count == 0 || clock_steady_ms() - topic->refused_ms > REFUSAL_LIFE_MS) {
+            topic->refused = 0;
+            topic->mends_singly = topic->lacks_right = false;
+        }
+        finish(topic, found);
+    }
 }
 
 static void on_described(void *context, const struct admin_answer *answer)
 {
     struct topic *topic = context;
     struct topics *topics = topic->topics;
+    if (answer->result == ADMIN_DONE) {
+        review(topic, answer);
+        return;
+    }
     if (answer->result == ADMIN_DENIED && !topics->told_no_describe) {
         topics->told_no_describe = true;
         log_warn("cannot describe topics such as %s (%s); their settings go unchecked", topic->name,
                  answer->problem);
     }
 
-    if (answer->result == ADMIN_DONE)
-        topic->retention_ms = answer->retention_ms;
-
+    bool is_missing = answer->result == ADMIN_NO_TOPIC;
     bool is_new = clock_steady_ms() < topic->appear_by_ms;
-    if (is_new && answer->result == ADMIN_NO_TOPIC) {
-        topic->is_asking = false;
-        task_after(&topics->retry, APPEAR_POLL_MS);
-        return;
-    }
-
-    bool may_be_missing =
-        answer->result == ADMIN_NO_TOPIC || (answer->result == ADMIN_DENIED && !topic->is_checked);
-    if (may_be_missing && !is_new && topics->instance->config->create_topics) {
+    bool may_be_missing = is_missing || (answer->result == ADMIN_DENIED && !topic->is_checked);
+    if (is_missing && is_new) {
+        task_after(&topic->ask, APPEAR_POLL_MS);
+    } else if (may_be_missing && !is_new && topics->config->create_topics) {
+        topic->changing = 0;
+        topic->creation = 0;
         topic->replication = REPLICATION_WANTED;
         create(topic);
-        return;
+    } else {
+        if (is_missing)
+            complain(topic,
+                     g_strdup_printf("%s does not exist; create it as `retryd topics` prints, or "
+                                     "set [retry] create_topics = true",
+                                     topic->name),
+                     false);
+        finish(topic, answer);
     }
-
-    const char *fault = answer->result == ADMIN_DONE
-                            ? topics_find_fault(topics->instance->config, topic->name, answer)
-                        : answer->result == ADMIN_NO_TOPIC ? "does not exist; create it, or set "
-                                                             "[retry] create_topics = true"
-                                                           : NULL;
-    if (fault && !topic->has_warned) {
-        topic->has_warned = true;
-        log_warn("topic %s %s", topic->name, fault);
-    }
-    finish(topic, answer);
 }
 
-static void ask_all(void *context)
+static void ask(void *context)
+{
+    struct topic *topic = context;
+    topic->is_busy = true;
+    admin_describe(topic->topics->admin, topic->name, on_described, topic);
+}
+
+static void run_round(void *context)
 {
     struct topics *topics = context;
-    topics->asked_ms = clock_steady_ms();
-    for (struct topic *topic = topics->all; topic < topics->all + topics->count; topic++) {
-        if (!topic->is_asking) {
-            topic->is_asking = true;
-            admin_describe(topics->instance->admin, topic->name, on_described, topic);
-        }
+    size_t count = topics_are_checked(topics) ? MIN(topics->count, ROUND_TOPICS) : topics->count;
+    for (size_t i = 0; i < count; i++) {
+        struct topic *topic = &topics->all[topics->turn++ % topics->count];
+        if (!topic->is_busy)
+            ask(topic);
     }
+    task_after(&topics->round, ROUND_MS);
 }
 
-void topics_check(struct topics *topics)
+struct topics *topics_new(const struct config *config, struct admin *admin,
+                          void (*on_checked)(void *context, bool are_safe), void *context)
 {
-    if (topics->asked_ms == 0 || clock_steady_ms() - topics->asked_ms >= RECHECK_MS)
-        ask_all(topics);
-}
-
-struct topics *topics_new(struct instance *instance, void (*on_checked)(void *instance))
-{
-    const struct config *config = instance->config;
-    struct topics *topics = g_new0(struct topics, 1);
-    topics->instance = instance;
-    topics->on_checked = on_checked;
+    struct topics *topics = g_new(struct topics, 1);
+    *topics = (struct topics){ config, admin, on_checked, context };
     topics->count = g_strv_length((char **)config->own_topics);
-    topics->all = g_new0(struct topic, topics->count);
-    for (size_t i = 0; i < topics->count; i++)
+    topics->all = g_new(struct topic, topics->count);
+    for (size_t i = 0; i < topics->count; i++) {
         topics->all[i] = (struct topic){ topics, config->own_topics[i], .retention_ms = -1 };
-    task_init(&topics->retry, ask_all, topics);
+        task_init(&topics->all[i].ask, ask, &topics->all[i]);
+    }
+    task_init(&topics->round, run_round, topics);
+    task_soon(&topics->round);
     return topics;
 }
 
@@ -253,7 +319,12 @@ void topics_free(struct topics *topics)
 {
     if (!topics)
         return;
-    task_stop(&topics->retry);
+    task_stop(&topics->round);
+    for (size_t i = 0; i < topics->count; i++) {
+        task_stop(&topics->all[i].ask);
+        g_free(topics->all[i].refusal);
+        g_free(topics->all[i].complaint);
+    }
     g_free(topics->all);
     g_free(topics);
 }
@@ -261,6 +332,11 @@ void topics_free(struct topics *topics)
 bool topics_are_checked(const struct topics *topics)
 {
     return topics->checked == topics->count;
+}
+
+bool topics_broker_is_away(const struct topics *topics)
+{
+    return topics->is_away;
 }
 
 int64_t topics_retention_ms(const struct topics *topics, const char *name)
@@ -272,7 +348,11 @@ int64_t topics_retention_ms(const struct topics *topics, const char *name)
     return -1;
 }
 
-bool topics_broker_is_away(const struct topics *topics)
+const char *topics_danger(const struct topics *topics)
 {
-    return topics->is_away;
+    for (size_t i = 0; i < topics->count; i++) {
+        if (topics->all[i].is_unsafe)
+            return topics->all[i].complaint;
+    }
+    return NULL;
 }

@@ -1,32 +1,29 @@
-/* Creates retryd's own topics, and says what is wrong with those that exist. */
+/* Creates retryd's own topics and mends their settings, at the start and from then on. The same
+ * questions show whether the broker is there. */
 #ifndef CLUSTER_TOPICS_H
 #define CLUSTER_TOPICS_H
 
-#include "cluster/instance.h"
 #include "io/admin.h"
 
-/* Calls `on_checked`, with the service, when the broker has first answered for every topic. */
-struct topics *topics_new(struct instance *instance, void (*on_checked)(void *instance));
-void topics_free(struct topics *topics);
+struct topics;
 
-/* Looks at them all again, unless that was done in the last few seconds. */
-void topics_check(struct topics *topics);
+/* Calls `on_checked` once, when the broker has first answered for every topic. If one would lose
+ * records and cannot be mended, `are_safe` is false and the log has the command that mends it. */
+struct topics *topics_new(const struct config *config, struct admin *admin,
+                          void (*on_checked)(void *context, bool are_safe), void *context);
+
+/* Call after the admin is closed. Accepts NULL. */
+void topics_free(struct topics *topics);
 
 bool topics_are_checked(const struct topics *topics);
 
-/* Whether the broker failed to answer the last question. */
+/* Whether the broker failed to answer the last question. True within 10 s of its going. */
 bool topics_broker_is_away(const struct topics *topics);
 
 /* How long one of them keeps a record: -1 if for ever, or if that is not known. */
 int64_t topics_retention_ms(const struct topics *topics, const char *name);
 
-int topics_partitions(const struct config *config, const char *name);
-
-/* What one of them is created with, as name, value, ..., NULL. Free it with g_strfreev. */
-char **topics_settings(const struct config *config, const char *name);
-
-/* What is wrong with one of them, as words that follow its name; or NULL. */
-const char *topics_find_fault(const struct config *config, const char *name,
-                              const struct admin_answer *found);
+/* What is wrong with the first that would lose records, and the command that mends it; or NULL. */
+const char *topics_danger(const struct topics *topics);
 
 #endif

@@ -59,14 +59,3 @@ bool exam_need_right(struct exam *exam, enum permit permit, const struct error *
     exam_mend_right(exam, operation, "topic", topic);
     return false;
 }
-
-char *exam_creation_command(const char *topic, int partitions, const char *const *settings)
-{
-    GString *command = g_string_new(NULL);
-    g_string_printf(command,
-                    "kafka-topics.sh --bootstrap-server BROKER --create --topic %s --partitions %d",
-                    topic, partitions);
-    for (; *settings; settings += 2)
-        g_string_append_printf(command, " --config %s=%s", settings[0], settings[1]);
-    return g_string_free(command, FALSE);
-}

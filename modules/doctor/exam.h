@@ -3,8 +3,8 @@
 #ifndef DOCTOR_EXAM_H
 #define DOCTOR_EXAM_H
 
+#include "cluster/topic_settings.h"
 #include "doctor/report.h"
-#include "io/admin.h"
 #include "sys/inspect.h"
 
 struct exam {
@@ -40,9 +40,6 @@ void exam_mend_right(struct exam *exam, const char *operation, const char *kind,
 bool exam_need_right(struct exam *exam, enum permit permit, const struct error *err,
                      enum verdict verdict, const char *operation, const char *topic,
                      const char *loss);
-
-/* The arguments of kafka-topics.sh that create a topic, for the caller to free. */
-char *exam_creation_command(const char *topic, int partitions, const char *const *settings);
 
 void check_store(struct exam *exam);
 

@@ -127,7 +127,7 @@ static bool prepare_topic(struct trip *trip)
 
     struct reply reply = { 0 };
     if (provide_topic(exam, &reply) == ADMIN_NO_TOPIC) {
-        g_autofree char *command = exam_creation_command(name, 1, probe_settings);
+        g_autofree char *command = topic_creation_command(exam->config, name, 1, probe_settings);
         report_add(exam->report, VERDICT_WARN, "round-trip",
                    "not tried, nor the clock: doctor cannot create its topic %s: %s", name,
                    reply.problem.text);

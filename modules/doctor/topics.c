@@ -1,6 +1,4 @@
 /* The topics that retryd reads, their settings, and the rights to them and to the group. */
-#include "cluster/topics.h"
-
 #include "doctor/exam.h"
 
 enum { REPLICAS_WANTED = 3 };
@@ -50,39 +48,51 @@ static void check_missing(struct survey *survey, const char *name)
 {
     struct exam *exam = survey->exam;
     const struct config *config = exam->config;
-    int partitions = topics_partitions(config, name);
-    g_auto(GStrv) settings = topics_settings(config, name);
+    int partitions = topic_partitions(config, name);
+    g_auto(GStrv) settings = topic_settings(config, name);
     struct error err = { "[retry] create_topics is false" };
+    /* Where a policy refuses some of the settings, retryd creates the topic without them. */
+    char *least[] = { settings[0], settings[1], NULL };
     if (config->create_topics &&
-        inspect_may_create(exam->inspector, name, partitions, settings, &err) == PERMIT_GRANTED) {
+        inspect_may_create(exam->inspector, name, partitions, least, &err) == PERMIT_GRANTED) {
         survey->to_create++;
         return;
     }
-    g_autofree char *command = exam_creation_command(name, partitions, (const char **)settings);
+    g_autofree char *command =
+        topic_creation_command(config, name, partitions, (const char **)settings);
     report_add(exam->report, VERDICT_FAIL, "topics",
                "%s does not exist, and retryd cannot create it: %s", name, err.text);
     report_mend(exam->report, "%s", command);
 }
 
+static bool is_retention_capped(struct exam *exam, const char *name)
+{
+    struct reply reply = { 0 };
+    admin_alter(exam->admin, name, (const char *const[]){ "retention.ms", "-1", NULL }, true,
+                reply_keep, &reply);
+    return reply_await(&reply) == ADMIN_DENIED && !reply.answer.lacks_right;
+}
+
 static void check_settings(struct exam *exam, const char *name, const struct admin_answer *found)
 {
-    /* Going by the producers' clocks is the one fault that loses nothing. */
-    struct admin_answer lenient = *found;
-    lenient.has_append_time = true;
-    const char *fault = topics_find_fault(exam->config, name, found);
-    if (!fault)
-        return;
-    report_add(exam->report,
-               topics_find_fault(exam->config, name, &lenient) ? VERDICT_FAIL : VERDICT_WARN,
-               "topics", "%s %s", name, fault);
+    g_autofree char *unreported = topic_explain_unreported(name, found);
+    if (unreported) {
+        report_add(exam->report, VERDICT_WARN, "topics", "%s", unreported);
+        report_mend(exam->report, "compare it with what `retryd topics` prints");
+    }
 
-    g_auto(GStrv) settings = topics_settings(exam->config, name);
-    g_autoptr(GString) list = g_string_new(NULL);
-    for (char **pair = settings; *pair; pair += 2)
-        g_string_append_printf(list, "%s%s=%s", pair > settings ? "," : "", pair[0], pair[1]);
-    report_mend(exam->report,
-                "kafka-configs.sh --bootstrap-server BROKER --alter --topic %s --add-config %s",
-                name, list->str);
+    struct topic_faults faults = topic_find_faults(exam->config, name, found);
+    enum harm harm = topic_worst_harm(&faults);
+    if (harm == HARM_NONE)
+        return;
+    g_autofree char *what = topic_explain_faults(name, &faults);
+    g_autofree char *command = topic_mending_command(exam->config, name, &faults);
+    bool is_copied = harm == HARM_EXPIRY && is_retention_capped(exam, name);
+    report_add(exam->report, harm == HARM_SLIGHT || is_copied ? VERDICT_WARN : VERDICT_FAIL,
+               "topics", "%s%s", what,
+               is_copied ? ". The cluster does not allow that, so retryd copies records forward"
+                         : "");
+    report_mend(exam->report, "%s", command);
 }
 
 static void check_replicas(struct exam *exam, const struct cluster_topic *topic)

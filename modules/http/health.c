@@ -131,6 +131,8 @@ static void add_singles(GString *out, struct instance *instance)
         { "ready", !node_unready_reason(instance), "1 when /readyz answers 200." },
         { "broker_reachable", !topics_broker_is_away(instance->topics),
           "0 when the broker did not answer the last question." },
+        { "topics_unsafe", topics_danger(instance->topics) != NULL,
+          "1 while a topic has a setting that loses records, and that retryd may not mend." },
         { "intake_paused", intake_pause_reason(instance->intake) != NULL,
           "1 while the store is full or failing." },
         { "store_used_bytes", usage.used_bytes, "What the store holds." },

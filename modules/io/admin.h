@@ -15,6 +15,23 @@ enum admin_result {
     ADMIN_FEW_BROKERS, /* Fewer than the replication asked for. */
 };
 
+/* The settings of a topic that retryd looks at. */
+enum topic_setting {
+    TOPIC_CLEANUP,
+    TOPIC_RETENTION_MS,
+    TOPIC_RETENTION_BYTES,
+    TOPIC_RECORD_BYTES,
+    TOPIC_TIME_TYPE,
+    TOPIC_SETTING_COUNT,
+};
+
+static inline const char *topic_setting_name(enum topic_setting setting)
+{
+    static const char *const names[] = { "cleanup.policy", "retention.ms", "retention.bytes",
+                                         "max.message.bytes", "message.timestamp.type" };
+    return names[setting];
+}
+
 struct admin_member {
     const char *id, *client_id, *host;
     struct partition_offset *partitions;
@@ -26,9 +43,12 @@ struct admin_answer {
     enum admin_result result;
     int code; /* librdkafka's. */
     const char *problem;
+    bool lacks_right; /* ADMIN_DENIED by an ACL, not by a policy or for lack of support. */
     /* From admin_describe. */
-    bool is_compacted;
+    unsigned unreported; /* A bit for each enum topic_setting that the broker has left out. */
+    bool is_compacted, is_deleting;
     bool has_append_time;
+    bool is_time_type_chosen; /* It is set on the topic, and not the broker's default. */
     int64_t max_record_bytes;
     int64_t retention_ms;    /* -1: for ever. */
     int64_t retention_bytes; /* -1: no limit. */
@@ -54,6 +74,11 @@ void admin_list_members(struct admin *admin, const char *group, admin_callback *
  * exists already counts as done. */
 void admin_create(struct admin *admin, const char *topic, int partitions, int replication,
                   const char *const *settings, admin_callback *callback, void *context);
+
+/* Sets `settings`, which are as above, and leaves the topic's others as they are. With
+ * `is_trial` the broker only says whether it would. */
+void admin_alter(struct admin *admin, const char *topic, const char *const *settings, bool is_trial,
+                 admin_callback *callback, void *context);
 
 /* Deletes the records below each offset. */
 void admin_trim(struct admin *admin, const struct partition_offset *offsets, size_t count,

@@ -22,7 +22,6 @@ enum { STOP_POLL_MS = 20 };
 static void sweep(void *context)
 {
     struct instance *instance = context;
-    topics_check(instance->topics);
     clock_guard_sweep(instance->clock);
     readers_sweep(instance->readers);
     decisions_sweep(instance->decisions);
@@ -50,9 +49,15 @@ static void watch_stop(void *context)
     }
 }
 
-static void on_topics_checked(void *context)
+static void on_topics_checked(void *context, bool are_safe)
 {
-    clock_guard_start(((struct instance *)context)->clock);
+    struct instance *instance = context;
+    if (are_safe) {
+        clock_guard_start(instance->clock);
+        return;
+    }
+    log_error("not starting, because a topic's settings would lose records; mend them as above");
+    instance_end(instance, INSTANCE_FAILED);
 }
 
 static void on_clock_set(void *context)
@@ -105,7 +110,7 @@ static int open_parts(struct instance *instance, struct error *err)
     instance->release = release_new(instance);
     instance->intake = intake_new(instance);
     instance->overflow = overflow_new(instance);
-    instance->topics = topics_new(instance, on_topics_checked);
+    instance->topics = topics_new(config, instance->admin, on_topics_checked, instance);
     instance->decisions = decisions_open(instance, &events, instance, err);
     instance->group = instance->decisions ? group_open(instance, err) : NULL;
     if (!instance->group)

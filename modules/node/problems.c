@@ -81,6 +81,8 @@ json_t *problems_find(struct instance *instance, const struct survey *survey, co
         add(problems, "broker_away", "The broker does not answer. Records wait until it is back.");
     else if (unready && unready != intake_pause_reason(instance->intake))
         add(problems, "not_ready", "This instance is not ready: %s.", unready);
+    if (topics_danger(instance->topics))
+        add(problems, "topic_unsafe", "Topic %s", topics_danger(instance->topics));
     find_in_store(problems, instance);
     find_in_dead_letters(problems, instance);
     find_in_targets(problems, instance->targets, pauses);

@@ -16,8 +16,15 @@ struct admin {
 struct request {
     admin_callback *callback;
     void *context;
-    bool is_inquiry;
+    bool is_inquiry, is_trial;
+    char **changes; /* Of an admin_alter that is still reading the topic's settings. */
 };
+
+static void request_free(void *request)
+{
+    g_strfreev(((struct request *)request)->changes);
+    g_free(request);
+}
 
 static void set_result(struct admin_answer *answer, rd_kafka_resp_err_t code, const char *problem)
 {
@@ -38,6 +45,9 @@ static void set_result(struct admin_answer *answer, rd_kafka_resp_err_t code, co
     case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
     case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
     case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
+        answer->lacks_right = true;
+        answer->result = ADMIN_DENIED;
+        break;
     case RD_KAFKA_RESP_ERR_POLICY_VIOLATION:
     case RD_KAFKA_RESP_ERR_INVALID_CONFIG:
     case RD_KAFKA_RESP_ERR_INVALID_PARTITIONS:
@@ -51,33 +61,75 @@ static void set_result(struct admin_answer *answer, rd_kafka_resp_err_t code, co
     }
 }
 
+/* Some services give no better code for a setting that they do not allow. */
+static void set_change_result(struct admin_answer *answer, rd_kafka_resp_err_t code,
+                              const char *problem)
+{
+    set_result(answer, code, problem);
+    if (code == RD_KAFKA_RESP_ERR_UNKNOWN)
+        answer->result = ADMIN_DENIED;
+}
+
+static bool is_set_on_topic(const rd_kafka_ConfigEntry_t *entry)
+{
+    rd_kafka_ConfigSource_t source = rd_kafka_ConfigEntry_source(entry);
+    return source == RD_KAFKA_CONFIG_SOURCE_DYNAMIC_TOPIC_CONFIG ||
+           source == RD_KAFKA_CONFIG_SOURCE_UNKNOWN_CONFIG;
+}
+
+static void read_setting(struct admin_answer *answer, const rd_kafka_ConfigEntry_t *entry)
+{
+    const char *value = rd_kafka_ConfigEntry_value(entry);
+    enum topic_setting setting = 0;
+    while (setting < TOPIC_SETTING_COUNT &&
+           !g_str_equal(rd_kafka_ConfigEntry_name(entry), topic_setting_name(setting)))
+        setting++;
+    if (!value || setting == TOPIC_SETTING_COUNT)
+        return;
+
+    if (setting == TOPIC_CLEANUP) {
+        answer->is_compacted = strcasestr(value, "compact") != NULL;
+        answer->is_deleting = strcasestr(value, "delete") != NULL;
+    } else if (setting == TOPIC_TIME_TYPE) {
+        answer->has_append_time = g_str_equal(value, "LogAppendTime");
+        answer->is_time_type_chosen = is_set_on_topic(entry);
+    } else if (!g_ascii_string_to_signed(value, 10, INT64_MIN, INT64_MAX,
+                                         setting == TOPIC_RECORD_BYTES   ? &answer->max_record_bytes
+                                         : setting == TOPIC_RETENTION_MS ? &answer->retention_ms
+                                                                         : &answer->retention_bytes,
+                                         NULL)) {
+        return;
+    }
+    answer->unreported &= ~(1U << setting);
+}
+
 static void read_description(struct admin_answer *answer, rd_kafka_event_t *event)
 {
     size_t count = 0;
     const rd_kafka_ConfigResource_t **topics = rd_kafka_DescribeConfigs_result_resources(
         rd_kafka_event_DescribeConfigs_result(event), &count);
-    if (count == 0)
+    if (count == 0) {
+        set_result(answer, RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE, "the broker's answer is empty");
         return;
+    }
     set_result(answer, rd_kafka_ConfigResource_error(topics[0]),
                rd_kafka_ConfigResource_error_string(topics[0]));
 
     const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(topics[0], &count);
-    for (size_t i = 0; i < count; i++) {
-        const char *name = rd_kafka_ConfigEntry_name(entries[i]);
-        const char *value = rd_kafka_ConfigEntry_value(entries[i]);
-        if (!value)
-            continue;
-        if (g_str_equal(name, "cleanup.policy"))
-            answer->is_compacted = strstr(value, "compact") != NULL;
-        else if (g_str_equal(name, "message.timestamp.type"))
-            answer->has_append_time = g_str_equal(value, "LogAppendTime");
-        else if (g_str_equal(name, "max.message.bytes"))
-            answer->max_record_bytes = g_ascii_strtoll(value, NULL, 10);
-        else if (g_str_equal(name, "retention.ms"))
-            answer->retention_ms = g_ascii_strtoll(value, NULL, 10);
-        else if (g_str_equal(name, "retention.bytes"))
-            answer->retention_bytes = g_ascii_strtoll(value, NULL, 10);
-    }
+    answer->unreported = (1U << TOPIC_SETTING_COUNT) - 1;
+    answer->is_deleting = true; /* Kafka's default. */
+    for (size_t i = 0; i < count; i++)
+        read_setting(answer, entries[i]);
+}
+
+static void read_alteration(struct admin_answer *answer, rd_kafka_event_t *event)
+{
+    size_t count = 0;
+    const rd_kafka_ConfigResource_t **topics =
+        rd_kafka_AlterConfigs_result_resources(rd_kafka_event_AlterConfigs_result(event), &count);
+    if (count > 0)
+        set_change_result(answer, rd_kafka_ConfigResource_error(topics[0]),
+                          rd_kafka_ConfigResource_error_string(topics[0]));
 }
 
 static void read_creation(struct admin_answer *answer, rd_kafka_event_t *event)
@@ -86,8 +138,8 @@ static void read_creation(struct admin_answer *answer, rd_kafka_event_t *event)
     const rd_kafka_topic_result_t **topics =
         rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(event), &count);
     if (count > 0)
-        set_result(answer, rd_kafka_topic_result_error(topics[0]),
-                   rd_kafka_topic_result_error_string(topics[0]));
+        set_change_result(answer, rd_kafka_topic_result_error(topics[0]),
+                          rd_kafka_topic_result_error_string(topics[0]));
 }
 
 static void read_trimming(struct admin_answer *answer, rd_kafka_event_t *event)
@@ -129,12 +181,16 @@ static void read_members(struct admin_answer *answer, rd_kafka_event_t *event)
         answer->members[i] = read_member(rd_kafka_ConsumerGroupDescription_member(groups[0], i));
 }
 
+static void send_changes(struct admin *admin, const struct request *request,
+                         rd_kafka_event_t *description);
+
 static bool on_event(void *context, rd_kafka_event_t *event)
 {
     struct admin *admin = context;
     rd_kafka_event_type_t type = rd_kafka_event_type(event);
     void (*read)(struct admin_answer *, rd_kafka_event_t *) =
         type == RD_KAFKA_EVENT_DESCRIBECONFIGS_RESULT          ? read_description
+        : type == RD_KAFKA_EVENT_ALTERCONFIGS_RESULT           ? read_alteration
         : type == RD_KAFKA_EVENT_CREATETOPICS_RESULT           ? read_creation
         : type == RD_KAFKA_EVENT_DELETERECORDS_RESULT          ? read_trimming
         : type == RD_KAFKA_EVENT_DESCRIBECONSUMERGROUPS_RESULT ? read_members
@@ -152,7 +208,10 @@ static bool on_event(void *context, rd_kafka_event_t *event)
         coordinator_client_end(&admin->coordinator, answer.code);
 
     struct request *request = rd_kafka_event_opaque(event);
-    request->callback(request->context, &answer);
+    if (request->changes && answer.result == ADMIN_DONE)
+        send_changes(admin, request, event);
+    else
+        request->callback(request->context, &answer);
     g_hash_table_remove(admin->requests, request);
     for (size_t i = 0; i < answer.member_count; i++)
         g_free(answer.members[i].partitions);
@@ -188,7 +247,7 @@ struct admin *admin_open(const struct config *config, struct error *err)
                          .on_abandoned = on_abandoned,
                          .client = { .on_event = on_event, .context = admin } },
         .broker_id = config->admin_broker_id,
-        .requests = g_hash_table_new_full(NULL, NULL, g_free, NULL),
+        .requests = g_hash_table_new_full(NULL, NULL, request_free, NULL),
     };
     coordinator_client_init(&admin->coordinator);
     static const char *const overrides[] = { "enable.idempotence", "false", NULL };
@@ -231,14 +290,54 @@ static rd_kafka_AdminOptions_t *start_request(struct admin *admin, admin_callbac
     return add_request(admin, (struct request){ callback, context });
 }
 
-void admin_describe(struct admin *admin, const char *topic, admin_callback *callback, void *context)
+static void describe(struct admin *admin, const char *topic, struct request request)
 {
     rd_kafka_ConfigResource_t *resource =
         rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic);
-    rd_kafka_AdminOptions_t *options = start_request(admin, callback, context);
+    rd_kafka_AdminOptions_t *options = add_request(admin, request);
     rd_kafka_DescribeConfigs(admin->client.handle, &resource, 1, options, admin->client.queue);
     rd_kafka_AdminOptions_destroy(options);
     rd_kafka_ConfigResource_destroy(resource);
+}
+
+void admin_describe(struct admin *admin, const char *topic, admin_callback *callback, void *context)
+{
+    describe(admin, topic, (struct request){ callback, context });
+}
+
+/* librdkafka before 2.2 can only replace all of a topic's settings, so they are read first. */
+void admin_alter(struct admin *admin, const char *topic, const char *const *settings, bool is_trial,
+                 admin_callback *callback, void *context)
+{
+    describe(admin, topic,
+             (struct request){ callback, context, .is_trial = is_trial,
+                               .changes = g_strdupv((char **)settings) });
+}
+
+static void send_changes(struct admin *admin, const struct request *request,
+                         rd_kafka_event_t *description)
+{
+    size_t count = 0;
+    const rd_kafka_ConfigResource_t *found = rd_kafka_DescribeConfigs_result_resources(
+        rd_kafka_event_DescribeConfigs_result(description), &count)[0];
+    rd_kafka_ConfigResource_t *wanted =
+        rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, rd_kafka_ConfigResource_name(found));
+    const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(found, &count);
+    for (size_t i = 0; i < count; i++) {
+        const char *name = rd_kafka_ConfigEntry_name(entries[i]);
+        const char *value = rd_kafka_ConfigEntry_value(entries[i]);
+        if (value && is_set_on_topic(entries[i]) &&
+            !g_strv_contains((const char **)request->changes, name))
+            rd_kafka_ConfigResource_set_config(wanted, name, value);
+    }
+    for (char **pair = request->changes; *pair; pair += 2)
+        rd_kafka_ConfigResource_set_config(wanted, pair[0], pair[1]);
+
+    rd_kafka_AdminOptions_t *options = start_request(admin, request->callback, request->context);
+    rd_kafka_AdminOptions_set_validate_only(options, request->is_trial, NULL, 0);
+    rd_kafka_AlterConfigs(admin->client.handle, &wanted, 1, options, admin->client.queue);
+    rd_kafka_AdminOptions_destroy(options);
+    rd_kafka_ConfigResource_destroy(wanted);
 }
 
 void admin_list_members(struct admin *admin, const char *group, admin_callback *callback,

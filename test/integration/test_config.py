@@ -83,7 +83,7 @@ def test_the_reference_lists_the_fixed_properties_and_only_their_values_pass(ret
     table = REFERENCE.split("### Fixed properties")[1].split("\n## ")[0]
     rows = re.findall(r"^\| (`.*?`) \| `?(\S+?)`? \|", table, re.M)
     fixed = {name: value for names, value in rows for name in re.findall("`(.*?)`", names)}
-    source = (ROOT / "modules/sys/client.c").read_text()
+    source = (ROOT / "modules/sys/properties.c").read_text()
     assert set(fixed) == set(re.findall(r'^    \{ "([\w.]+)", ', source, re.M))
 
     repeated = "".join(f"{name} = {value}\n" for name, value in fixed.items() if value != "none")

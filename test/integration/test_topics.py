@@ -1,8 +1,12 @@
-"""The topics that retryd creates, and what it says of those that it finds."""
+"""The topics that retryd creates, and how it mends those that it finds."""
+
+import json
+import shlex
+import subprocess
 
 from confluent_kafka.admin import ConfigResource
 
-from support.records import admin, create_topic, partitions_of, produce, read
+from support.records import admin, alter_topic, create_topic, partitions_of, produce, read
 from support.retries import HOUR_MS, wrapped
 from support.waiting import wait_for
 
@@ -46,22 +50,55 @@ def test_it_works_with_a_single_retry_topic_of_any_name(brokers, make_daemon, na
     assert daemon.tiers[0] not in admin(brokers).list_topics(timeout=60).topics
 
 
-def test_it_names_what_is_wrong_with_existing_topics_and_leaves_them_alone(brokers, make_daemon):
+def test_it_mends_its_topics_and_takes_nothing_away(brokers, make_daemon, name):
     daemon = make_daemon()
-    faults = {
-        daemon.tiers[0]: ({"retention.ms": "3600000"}, "retention.ms longer than"),
-        daemon.tiers[1]: ({"cleanup.policy": "compact"}, "cleanup.policy=delete"),
-        daemon.tiers[2]: ({"retention.ms": "-1"}, "max.message.bytes too small"),
-        daemon.dlq: ({}, "retention.ms=-1"),
-        f"{daemon.prefix}-state": ({}, "cleanup.policy=compact"),
+    generous = {"retention.ms": str(90 * DAY_MS), "max.message.bytes": "9000000"}
+    kept = {"retention.ms": str(14 * DAY_MS), "cleanup.policy": "delete", "retention.bytes": "-1"}
+    topics = {
+        daemon.tiers[0]: ({"retention.ms": "3600000", "segment.ms": "77777"}, kept),
+        daemon.tiers[1]: ({"cleanup.policy": "compact"}, kept),
+        daemon.tiers[2]: (generous | {"retention.bytes": "1000"}, {"retention.bytes": "-1"}),
+        daemon.dlq: ({}, {"retention.ms": "-1", "max.message.bytes": str(1152 * KIB + 12)}),
+        f"{name}-state": ({"cleanup.policy": "compact,delete"}, {"cleanup.policy": "compact"}),
     }
-    for topic, (config, _) in faults.items():
-        create_topic(brokers, topic, config=config)
+    for topic, (given, _) in topics.items():
+        create_topic(brokers, topic, config=given)
     daemon.start()
-    for topic, (_, mend) in faults.items():
-        (entry,) = daemon.logged(f"topic {topic} ")
-        assert mend in entry["message"]
-    assert settings_of(admin(brokers), daemon.tiers[0])["retention.ms"] == "3600000"
+    client = admin(brokers)
+    for topic, (given, mended) in topics.items():
+        wanted = given | mended | {"message.timestamp.type": "LogAppendTime"}
+        assert wanted.items() <= settings_of(client, topic).items()
+    assert [entry for entry in daemon.logged() if entry["level"] != "info"] == []
+
+
+def test_it_mends_a_topic_while_it_runs_and_when_max_delay_is_raised(brokers, make_daemon):
+    daemon = make_daemon({"retry": {"sweep_interval": "1h"}}).start()
+    client = admin(brokers)
+    alter_topic(brokers, daemon.dlq, "retention.ms", "3600000")
+    wait_for(lambda: daemon.logged(f"mended retention.ms of topic {daemon.dlq}"), "the mend")
+    assert settings_of(client, daemon.dlq)["retention.ms"] == "-1"
+
+    for max_delay in ("30d", "1d"):
+        daemon.stop()
+        daemon.configure({"retry": {"max_delay": max_delay}})
+        daemon.start()
+        assert int(settings_of(client, daemon.tiers[3])["retention.ms"]) == 37 * DAY_MS
+
+
+def test_the_topics_command_prints_all_that_it_needs(brokers, make_daemon, name):
+    daemon = make_daemon({"retry": {"create_topics": "false", "topics": f"{name}-act"}})
+    command = [daemon.binary, "topics", "-c", daemon.ini]
+    topics = list(map(json.loads, subprocess.check_output([*command, "--json"]).splitlines()))
+    lines = subprocess.check_output(command, text=True).splitlines()[1:]
+    for topic, line in zip(topics, lines, strict=True):
+        assert shlex.split(line) == [
+            *("kafka-topics.sh", "--bootstrap-server", brokers, "--create", "--if-not-exists"),
+            *("--topic", topic["name"], "--partitions", str(topic["partitions"])),
+            *(word for pair in topic["config"].items() for word in ("--config", "=".join(pair))),
+        ]
+        create_topic(brokers, topic["name"], topic["partitions"], topic["config"])
+    daemon.start()
+    assert daemon.logged("mended") == [e for e in daemon.logged() if e["level"] != "info"] == []
 
 
 def test_with_create_topics_off_it_waits_for_someone_else_to(brokers, make_daemon, name):

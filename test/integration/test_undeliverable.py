@@ -3,11 +3,10 @@
 import random
 import time
 
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 from retry_pb2 import DEAD_REASON_MALFORMED, DEAD_REASON_REFUSED, DEAD_REASON_UNDELIVERABLE
 
 from support.api import Api
-from support.records import admin, create_topic, produce, read, wrapper_of
+from support.records import admin, alter_topic, create_topic, produce, read, wrapper_of
 from support.retries import HOUR_MS, dead_letters, plain, values, wrapped
 from support.waiting import wait_for
 
@@ -15,13 +14,6 @@ from support.waiting import wait_for
 def noise(size):
     """Bytes that no compression shrinks."""
     return random.Random(size).randbytes(size)
-
-
-def alter_topic(brokers, name, key, value):
-    entry = ConfigEntry(key, value, incremental_operation=AlterConfigOpType.SET)
-    topic = ConfigResource("topic", name, incremental_configs=[entry])
-    client = admin(brokers)
-    client.incremental_alter_configs([topic])[topic].result()
 
 
 def send_among_neighbours(brokers, daemon, target, records):
@@ -189,11 +181,11 @@ def test_records_that_fit_nowhere_do_not_use_up_the_rate(brokers, make_daemon, n
 def test_a_dead_letter_that_cannot_be_written_waits_and_a_metric_says_so(
     brokers, make_daemon, name
 ):
-    daemon = make_daemon({"retry": {"sweep_interval": "500ms"}})
-    create_topic(brokers, daemon.dlq, config={"max.message.bytes": "5000"})
+    daemon = make_daemon({"retry": {"sweep_interval": "500ms", "max_record_size": "1KiB"}})
+    create_topic(brokers, daemon.tiers[0])
     create_topic(brokers, name)
     daemon.start()
-    large = b"\xff" + noise(20_000)
+    large = b"\xff" + noise(200_000)
     records = [{"value": value, "partition": 0} for value in (large, b"\xff")]
     produce(brokers, daemon.tiers[0], [*records, wrapped(name)])
 
@@ -201,6 +193,6 @@ def test_a_dead_letter_that_cannot_be_written_waits_and_a_metric_says_so(
     assert [dead.original.value for dead in dead_letters(brokers, daemon, 1)] == [b"\xff"]
     wait_for(lambda: daemon.metric("retryd_dead_letters_stuck") == 1, "the metric to say so")
 
-    alter_topic(brokers, daemon.dlq, "max.message.bytes", "100000")
+    alter_topic(brokers, daemon.dlq, "max.message.bytes", "1000000")
     assert wrapper_of(read(brokers, daemon.dlq, 2)[1]).original.value == large
     wait_for(lambda: daemon.metric("retryd_dead_letters_stuck") == 0, "the metric to clear")

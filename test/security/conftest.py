@@ -1,4 +1,4 @@
-"""One broker with a listener for each way to log in, and an authorizer.
+"""One broker with a listener for each way to log in, an authorizer and a policy.
 
 The tests' own clients use its plaintext listener, as a super user.
 """
@@ -13,7 +13,7 @@ from confluent_kafka.admin import (
 )
 
 from security import manual
-from support.broker import Broker, free_port
+from support.broker import ROOT, Broker, free_port
 from support.records import admin
 
 PROTOCOLS = {
@@ -54,8 +54,12 @@ def listeners(certificates, tmp_path_factory):
     keystore.write_text("".join((certificates / f"broker.{x}").read_text() for x in ("key", "pem")))
     module = "org.apache.kafka.common.security"
     scram = f"{module}.scram.ScramLoginModule required;"
+    folder = tmp_path_factory.mktemp("kafka")
+    compiler = ["javac", "-Xlint:all,-path", "-Werror", "-proc:none", "-d", folder / "plugins"]
+    source = ["-cp", ROOT / "build/kafka/libs/*", ROOT / "test/security/ManagedPolicy.java"]
+    subprocess.run([*compiler, *source], check=True)
     broker = Broker(
-        tmp_path_factory.mktemp("kafka"),
+        folder,
         ports["PLAINTEXT"],
         {
             "listeners": ",".join(f"{name}://{address}" for name, address in addresses.items()),
@@ -72,6 +76,8 @@ def listeners(certificates, tmp_path_factory):
             "listener.name.sasl.scram-sha-256.sasl.jaas.config": scram,
             "listener.name.sasl.scram-sha-512.sasl.jaas.config": scram,
             "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+            "create.topic.policy.class.name": "ManagedPolicy",
+            "alter.config.policy.class.name": "ManagedPolicy",
             "super.users": "User:ANONYMOUS",
         },
     ).start()

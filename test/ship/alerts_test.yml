@@ -252,6 +252,21 @@ tests:
               summary: "retryd on a cannot write 3 dead letters."
               runbook: docs/monitoring.md#retryddeadlettersstuck
 
+  - name: an unsafe topic is told at once
+    interval: 1m
+    input_series:
+      - series: retryd_topics_unsafe{job="retryd", instance="a"}
+        values: 0 0 1
+    alert_rule_test:
+      - { eval_time: 1m, alertname: RetrydTopicUnsafe, exp_alerts: [] }
+      - eval_time: 2m
+        alertname: RetrydTopicUnsafe
+        exp_alerts:
+          - exp_labels: { severity: critical, job: retryd }
+            exp_annotations:
+              summary: "A topic of retryd has a setting that loses records."
+              runbook: docs/monitoring.md#retrydtopicunsafe
+
   - name: a new instance has time to index
     interval: 1m
     input_series:

@@ -94,7 +94,7 @@ def test_faulty_topics_are_found_and_the_printed_settings_mend_them(make, broker
         "small": ({"max.message.bytes": "1048588"}, "fail", "max.message.bytes too small"),
         "stamped": ({"message.timestamp.type": "CreateTime"}, "warn", "LogAppendTime"),
         "dlq": ({"retention.ms": "9999999999"}, "fail", "dead letters expire"),
-        "state": ({}, "fail", "cleanup.policy=compact"),
+        "state": ({"retention.ms": "1000"}, "fail", "cleanup.policy=compact"),
     }
     for suffix, (config, _, _) in faults.items():
         create_topic(brokers, f"{name}-{suffix}", config=sound | config)
@@ -105,7 +105,9 @@ def test_faulty_topics_are_found_and_the_printed_settings_mend_them(make, broker
     for suffix, (_, verdict, words) in faults.items():
         finding = doctor.one(verdict, "topics", f"{name}-{suffix} ")
         assert words in finding["message"]
-        topic, settings = re.search(r"--topic (\S+) --add-config (\S+)$", finding["mend"]).groups()
+        topic, settings = re.search(
+            r"--topic (\S+) --add-config '(\S+)'$", finding["mend"]
+        ).groups()
         entries = [
             ConfigEntry(*pair.split("="), incremental_operation=AlterConfigOpType.SET)
             for pair in settings.split(",")
@@ -123,7 +125,7 @@ def test_missing_topics_come_with_commands_that_create_them(make, brokers, name)
     assert len(missing) == 4
     for finding in [*missing, doctor.one("warn", "round-trip", "cannot create its topic")]:
         topic, count = re.search(r"--topic (\S+) --partitions (\d+)", finding["mend"]).groups()
-        settings = dict(re.findall(r"--config ([\w.]+)=([\w-]+)", finding["mend"]))
+        settings = dict(re.findall(r"--config ([\w.]+)=([\w,-]+)", finding["mend"]))
         create_topic(brokers, topic, int(count), settings)
 
     doctor = Doctor(daemon.start())

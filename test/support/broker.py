@@ -27,7 +27,10 @@ def is_listening(port):
 
 
 class Broker:
-    """Keeps its data in `folder`, so it can be stopped and started again."""
+    """Keeps its data in `folder`, so it can be stopped and started again.
+
+    Classes in its subfolder `plugins` can be named in the settings.
+    """
 
     def __init__(self, folder, port=None, settings=None):
         self.folder = Path(folder)
@@ -71,7 +74,7 @@ class Broker:
                     "-XX:+UseParallelGC",
                     "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
                     "-cp",
-                    ROOT / "build/kafka/libs/*",
+                    f"{ROOT}/build/kafka/libs/*:{self.folder}/plugins",
                     *arguments,
                 ],
                 stdin=subprocess.DEVNULL,

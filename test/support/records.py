@@ -6,7 +6,14 @@ import uuid
 
 import retry_pb2
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    NewTopic,
+    OffsetSpec,
+)
 
 from support.commits import commits
 from support.waiting import wait_for
@@ -40,6 +47,13 @@ def settings_of(brokers, topic):
     client = admin(brokers)
     [described] = client.describe_configs([ConfigResource("topic", topic)]).values()
     return {key: entry.value for key, entry in described.result().items()}
+
+
+def alter_topic(brokers, name, key, value):
+    entry = ConfigEntry(key, value, incremental_operation=AlterConfigOpType.SET)
+    topic = ConfigResource("topic", name, incremental_configs=[entry])
+    client = admin(brokers)
+    client.incremental_alter_configs([topic])[topic].result()
 
 
 def produce(brokers, topic, records, settings=None):
