@@ -143,15 +143,15 @@ static void check_replay(const struct copy *copy, const struct host *host)
     BLAME(rule, copy, problem);
 }
 
-static bool is_tier(struct slice topic)
+static bool is_tier(const struct record *record)
 {
-    return slice_is(topic, FIRST_TIER) || slice_is(topic, SECOND_TIER);
+    return g_str_equal(record->topic.data, FIRST_TIER) || g_str_equal(record->topic.data, SECOND_TIER);
 }
 
 void check_sent(const struct record *record)
 {
     enum target target = target_named(record->topic);
-    if (is_tier(record->topic)) {
+    if (is_tier(record)) {
         const struct copy copy = read_wrapper(record->value);
         check_replay(&copy, world.host);
     } else if (target < TARGETS) {
@@ -174,7 +174,7 @@ void check_written(const struct record *record, const struct host *writer)
         TELL("%s writes %.*s: %.60s", writer->name, SLICE_ARGS(record->key),
              record->value.data ? keep_slice(record->value).data : "a tombstone");
         check_decision(record);
-    } else if (is_tier(record->topic)) {
+    } else if (is_tier(record)) {
         const struct copy copy = read_wrapper(record->value);
         if (!copy.item)
             return;

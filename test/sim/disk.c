@@ -17,8 +17,8 @@ static void clear_file(void *pointer)
 {
     struct file *file = pointer;
     g_free(file->name);
-    g_byte_array_unref(file->bytes);
-    g_byte_array_unref(file->durable);
+    image_clear(&file->bytes);
+    image_clear(&file->durable);
 }
 
 void file_release(void *file)
@@ -59,7 +59,7 @@ struct file *disk_find(const struct disk *disk, const char *name)
 static struct file *add_file(GPtrArray *files, const char *name)
 {
     struct file *file = g_rc_box_new0(struct file);
-    *file = (struct file){ g_strdup(name), chance(), g_byte_array_new(), g_byte_array_new() };
+    *file = (struct file){ g_strdup(name), chance() };
     g_ptr_array_add(files, file);
     return file;
 }
@@ -70,41 +70,19 @@ struct file *disk_create(struct disk *disk, const char *name)
     return file ? file : add_file(disk->files, name);
 }
 
-void file_resize(GByteArray *bytes, size_t size)
-{
-    size_t before = bytes->len;
-    g_byte_array_set_size(bytes, (guint)size);
-    if (size > before)
-        memset(bytes->data + before, 0, size - before);
-}
-
-static void put(GByteArray *bytes, struct slice data, size_t offset)
-{
-    if (offset > bytes->len)
-        file_resize(bytes, offset);
-    g_byte_array_set_size(bytes, (guint)MAX(bytes->len, offset + data.size));
-    memcpy(bytes->data + offset, data.data, data.size);
-}
-
 void file_write(struct file *file, struct slice data, size_t offset)
 {
     history_mix(offset ^ data.size << 32);
-    put(file->bytes, data, offset);
+    image_write(&file->bytes, offset, data);
 
     /* The kernel writes some back by itself, so a power cut can leave any version of a page. */
     if (!world.is_gentle && one_in(8))
-        put(file->durable, data, offset);
-}
-
-static void assign(GByteArray *to, const GByteArray *from)
-{
-    g_byte_array_set_size(to, 0);
-    g_byte_array_append(to, from->data, from->len);
+        image_write(&file->durable, offset, data);
 }
 
 void file_sync(struct file *file)
 {
-    assign(file->durable, file->bytes);
+    image_assign(&file->durable, &file->bytes);
 }
 
 void disk_wipe(struct disk *disk)
@@ -112,51 +90,68 @@ void disk_wipe(struct disk *disk)
     g_ptr_array_set_size(disk->files, 0);
 }
 
+static void tear(struct file *file)
+{
+    int64_t lost_percent = one_in(3) ? 100 : one_in(2) ? 30 : 3;
+    size_t unit = one_in(3) ? SECTOR_BYTES : one_in(2) ? BLOCK_BYTES : PAGE_BYTES;
+    if (one_in(2))
+        image_resize(&file->durable, file->bytes.size);
+    size_t size = MIN(file->bytes.size, file->durable.size);
+    for (size_t at = 0; at < size; at += unit) {
+        if (between(1, 100) <= lost_percent)
+            continue;
+        char bytes[PAGE_BYTES];
+        image_read(&file->bytes, at, bytes, unit);
+        image_write(&file->durable, at, (struct slice){ bytes, MIN(unit, size - at) });
+    }
+    image_assign(&file->bytes, &file->durable);
+}
+
 void disk_cut_power(struct disk *disk)
 {
     disk->boot++;
     disk->may_be_corrupt = true;
-    for (guint i = 0; i < disk->files->len; i++) {
-        struct file *file = disk->files->pdata[i];
-        int64_t lost_percent = one_in(3) ? 100 : one_in(2) ? 30 : 3;
-        size_t unit = one_in(3) ? SECTOR_BYTES : one_in(2) ? BLOCK_BYTES : PAGE_BYTES;
-        if (one_in(2))
-            file_resize(file->durable, file->bytes->len);
-        size_t size = MIN(file->bytes->len, file->durable->len);
-        for (size_t at = 0; at < size; at += unit) {
-            if (between(1, 100) > lost_percent)
-                memcpy(file->durable->data + at, file->bytes->data + at, MIN(unit, size - at));
-        }
-        assign(file->bytes, file->durable);
-    }
+    for (guint i = 0; i < disk->files->len; i++)
+        tear(disk->files->pdata[i]);
 }
 
-static void scramble(GByteArray *bytes, size_t from, size_t size)
+static void scramble(struct image *image, size_t from, size_t size)
 {
-    for (size_t at = from; at < MIN(from + size, bytes->len); at++)
-        bytes->data[at] = (guint8)chance();
+    uint64_t noise[PAGE_BYTES / sizeof(uint64_t)];
+    for (size_t i = 0; i < G_N_ELEMENTS(noise); i++)
+        noise[i] = chance();
+    image_write(image, from, (struct slice){ (char *)noise, size });
+}
+
+static void alter_payloads(struct image *image)
+{
+    g_autofree char *bytes = g_malloc(image->size);
+    image_read(image, 0, bytes, image->size);
+    const char *end = bytes + image->size;
+    for (const char *at = bytes; (at = memmem(at, (size_t)(end - at), "value of", 8)); at++)
+        image_write(image, (size_t)(at - bytes), slice_of("V"));
 }
 
 void disk_damage(struct disk *disk)
 {
+    static const char *const kinds[] = { "the header", "pages", "the length", "payloads" };
     struct file *file = disk_find(disk, STORE_PATH);
-    if (!file || file->bytes->len == 0)
+    if (!file || file->bytes.size == 0)
         return;
     disk->is_damaged = disk->may_be_corrupt = true;
-    GByteArray *bytes = file->bytes;
+    struct image *bytes = &file->bytes;
     int64_t kind = between(0, 3);
-    TELL("damage to %s",
-         ((const char *[]){ "the header", "pages", "the length", "payloads" })[kind]);
-    if (kind == 0)
+    TELL("damage to %s", kinds[kind]);
+    if (kind == 0) {
         scramble(bytes, 0, 100);
-    for (size_t page = (size_t)between(1, 3); kind == 1 && page * PAGE_BYTES < bytes->len;
-         page += 3)
-        scramble(bytes, page * PAGE_BYTES, PAGE_BYTES);
-    if (kind == 2)
-        file_resize(bytes, bytes->len / 2);
-    for (guint8 *at = bytes->data;
-         kind == 3 && (at = memmem(at, (size_t)(bytes->data + bytes->len - at), "value", 5));)
-        *at = 'V';
+    } else if (kind == 1) {
+        for (size_t page = (size_t)between(1, 3); page * PAGE_BYTES < bytes->size; page += 3)
+            scramble(bytes, page * PAGE_BYTES, PAGE_BYTES);
+    } else if (kind == 2) {
+        image_resize(bytes, bytes->size / 2);
+    } else {
+        alter_payloads(bytes);
+    }
     file_sync(file);
 }
 
@@ -166,7 +161,7 @@ static void copy_files(GPtrArray *to, const GPtrArray *from)
     for (guint i = 0; i < from->len; i++) {
         const struct file *file = from->pdata[i];
         struct file *copy = add_file(to, file->name);
-        assign(copy->bytes, file->bytes);
+        image_assign(&copy->bytes, &file->bytes);
         file_sync(copy);
     }
 }

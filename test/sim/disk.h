@@ -2,6 +2,7 @@
 #ifndef SIM_DISK_H
 #define SIM_DISK_H
 
+#include "image.h"
 #include "world.h"
 
 #define STORE_PATH "/sim/retryd.db"
@@ -12,8 +13,8 @@ enum { SHARED_REGIONS_MAX = 16 };
 struct file {
     char *name;
     uint64_t inode;
-    GByteArray *bytes;
-    GByteArray *durable; /* What is sure to outlast a power cut. */
+    struct image bytes;
+    struct image durable; /* What is sure to outlast a power cut. */
     int mappers;         /* The index of the WAL, which goes with its last user. */
     void *regions[SHARED_REGIONS_MAX];
 };
@@ -34,7 +35,6 @@ struct disk *disk_of(const struct host *host);
 struct file *disk_find(const struct disk *disk, const char *name);
 struct file *disk_create(struct disk *disk, const char *name);
 void file_release(void *file);
-void file_resize(GByteArray *bytes, size_t size);
 void file_write(struct file *file, struct slice data, size_t offset);
 void file_sync(struct file *file);
 

@@ -25,7 +25,7 @@ static struct tally {
 const char *sanitizer_options(void) __asm__("__asan_default_options");
 const char *sanitizer_options(void)
 {
-    return "malloc_context_size=4:quarantine_size_mb=16";
+    return "malloc_context_size=4:quarantine_size_mb=16:allocator_release_to_os_interval_ms=-1";
 }
 
 static void report(void)

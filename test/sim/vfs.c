@@ -23,12 +23,9 @@ static int close_file(sqlite3_file *handle)
 
 static int read_file(sqlite3_file *handle, void *out, int size, sqlite3_int64 offset)
 {
-    const GByteArray *bytes = file_of(handle)->bytes;
-    size_t there = (size_t)CLAMP(bytes->len - offset, 0, size);
-    if (there > 0)
-        memcpy(out, bytes->data + offset, there);
-    memset((char *)out + there, 0, (size_t)size - there);
-    return there == (size_t)size ? SQLITE_OK : SQLITE_IOERR_SHORT_READ;
+    const struct image *bytes = &file_of(handle)->bytes;
+    image_read(bytes, (size_t)offset, out, (size_t)size);
+    return (size_t)(offset + size) <= bytes->size ? SQLITE_OK : SQLITE_IOERR_SHORT_READ;
 }
 
 static int write_file(sqlite3_file *handle, const void *data, int size, sqlite3_int64 offset)
@@ -36,7 +33,7 @@ static int write_file(sqlite3_file *handle, const void *data, int size, sqlite3_
     const struct disk *disk = disk_of(world.host);
     if (!takes_effect() || (disk->state == DISK_FAILS && one_in(4)))
         return SQLITE_IOERR_WRITE;
-    if (disk->state == DISK_FULL && offset + size > file_of(handle)->bytes->len)
+    if (disk->state == DISK_FULL && (size_t)(offset + size) > file_of(handle)->bytes.size)
         return SQLITE_FULL;
     file_write(file_of(handle), (struct slice){ data, (size_t)size }, (size_t)offset);
     return SQLITE_OK;
@@ -46,7 +43,7 @@ static int truncate_file(sqlite3_file *handle, sqlite3_int64 size)
 {
     if (!takes_effect())
         return SQLITE_IOERR_TRUNCATE;
-    file_resize(file_of(handle)->bytes, (size_t)size);
+    image_resize(&file_of(handle)->bytes, (size_t)size);
     return SQLITE_OK;
 }
 
@@ -60,7 +57,7 @@ static int sync_file(sqlite3_file *handle, int flags)
 
 static int measure(sqlite3_file *handle, sqlite3_int64 *size)
 {
-    *size = file_of(handle)->bytes->len;
+    *size = (sqlite3_int64)file_of(handle)->bytes.size;
     return SQLITE_OK;
 }
 
@@ -156,7 +153,7 @@ static int delete_file(sqlite3_vfs *vfs, const char *name, int syncs)
 static int exists(sqlite3_vfs *vfs, const char *name, int flags, int *out)
 {
     const struct file *file = disk_find(disk_of(world.host), name);
-    *out = file && file->bytes->len > 0;
+    *out = file && file->bytes.size > 0;
     return SQLITE_OK;
 }
 
@@ -200,6 +197,7 @@ void vfs_install(void)
                                .xCurrentTime = julian_day };
     sqlite3_config(SQLITE_CONFIG_SINGLETHREAD);
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+    sqlite3_config(SQLITE_CONFIG_PAGECACHE, NULL, 0, 0);
     sqlite3_vfs_register(&vfs, 1);
 
     /* SQLite seeds its generator again, from this history's chance. */
