@@ -95,7 +95,8 @@ static void describe(struct request *request)
         return;
     }
     request->answer.is_compacted = topic->is_compacted;
-    request->answer.has_append_time = topic->has_append_time;
+    request->answer.is_deleting = topic->is_deleting;
+    request->answer.has_append_time = request->answer.is_time_type_chosen = topic->has_append_time;
     request->answer.max_record_bytes = topic->max_record_bytes;
     request->answer.retention_ms = topic->retention_ms;
 }
@@ -130,14 +131,36 @@ static void create(struct request *request)
         topic_create(request->topic, request->partitions, request->settings);
 }
 
+static const char **keep_settings(const char *const *settings)
+{
+    const char **copy = keep((g_strv_length((char **)settings) + 1) * sizeof *settings);
+    for (size_t i = 0; settings[i]; i++)
+        copy[i] = keep_text("%s", settings[i]);
+    return copy;
+}
+
 void admin_create(struct admin *admin, const char *topic, int partitions, int replication,
                   const char *const *settings, admin_callback *callback, void *context)
 {
     struct request *request = ask(admin, create, topic, callback, context);
     request->partitions = partitions;
-    request->settings = keep((g_strv_length((char **)settings) + 1) * sizeof *settings);
-    for (size_t i = 0; settings[i]; i++)
-        request->settings[i] = keep_text("%s", settings[i]);
+    request->settings = keep_settings(settings);
+}
+
+static void alter(struct request *request)
+{
+    struct topic *topic = topic_find(request->topic);
+    if (topic)
+        topic_configure(topic, request->settings);
+    else
+        refuse(request, ADMIN_NO_TOPIC, "Broker: Unknown topic or partition");
+}
+
+void admin_alter(struct admin *admin, const char *topic, const char *const *settings, bool is_trial,
+                 admin_callback *callback, void *context)
+{
+    ask(admin, alter, topic, callback, context)->settings =
+        is_trial ? NULL : keep_settings(settings);
 }
 
 static void trim(struct request *request)
@@ -147,7 +170,7 @@ static void trim(struct request *request)
         struct partition *partition = partition_find(each->topic, each->partition);
         if (!partition)
             refuse(request, ADMIN_NO_TOPIC, "Broker: Unknown topic or partition");
-        else if (partition->topic->is_compacted)
+        else if (!partition->topic->is_deleting)
             refuse(request, ADMIN_DENIED, "Broker: Policy violation");
         else if (each->offset > partition_high(partition))
             refuse(request, ADMIN_FAILED, "Broker: Offset out of range");

@@ -63,9 +63,11 @@ void topic_configure(struct topic *topic, const char *const *settings)
 {
     for (; settings && *settings; settings += 2) {
         const char *name = settings[0], *value = settings[1];
-        if (g_str_equal(name, "cleanup.policy"))
+        if (g_str_equal(name, "cleanup.policy")) {
             topic->is_compacted = strstr(value, "compact") != NULL;
-        else if (g_str_equal(name, "message.timestamp.type"))
+            topic->is_deleting = strstr(value, "delete") != NULL;
+        }
+        if (g_str_equal(name, "message.timestamp.type"))
             topic->has_append_time = g_str_equal(value, "LogAppendTime");
         else if (g_str_equal(name, "max.message.bytes"))
             topic->max_record_bytes = g_ascii_strtoll(value, NULL, 10);
@@ -79,8 +81,9 @@ void topic_configure(struct topic *topic, const char *const *settings)
 struct topic *topic_create(const char *name, int partitions, const char *const *settings)
 {
     struct topic *topic = keep(sizeof *topic);
-    *topic = (struct topic){ keep_text("%s", name), .max_record_bytes = 1048588,
-                             .retention_ms = 7 * DAY_MS, .tombstone_ms = DAY_MS };
+    *topic =
+        (struct topic){ keep_text("%s", name), .is_deleting = true, .max_record_bytes = 1048588,
+                        .retention_ms = 7 * DAY_MS, .tombstone_ms = DAY_MS };
     topic_configure(topic, settings);
     g_ptr_array_add(brokers.topics, topic);
     topic_grow(topic, partitions);

@@ -27,7 +27,8 @@ struct partition {
 
 struct topic {
     const char *name;
-    bool is_compacted, has_append_time, is_deleted;
+    bool is_compacted, is_deleting; /* Its cleanup.policy. */
+    bool has_append_time, is_deleted;
     int64_t max_record_bytes, retention_ms, tombstone_ms;
     int count;
     struct partition partitions[PARTITIONS_MAX];

@@ -145,7 +145,8 @@ static void check_replay(const struct copy *copy, const struct host *host)
 
 static bool is_tier(const struct record *record)
 {
-    return g_str_equal(record->topic.data, FIRST_TIER) || g_str_equal(record->topic.data, SECOND_TIER);
+    return g_str_equal(record->topic.data, FIRST_TIER) ||
+           g_str_equal(record->topic.data, SECOND_TIER);
 }
 
 void check_sent(const struct record *record)

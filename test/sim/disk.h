@@ -15,7 +15,7 @@ struct file {
     uint64_t inode;
     struct image bytes;
     struct image durable; /* What is sure to outlast a power cut. */
-    int mappers;         /* The index of the WAL, which goes with its last user. */
+    int mappers;          /* The index of the WAL, which goes with its last user. */
     void *regions[SHARED_REGIONS_MAX];
 };
 
