@@ -57,7 +57,7 @@ spec:
             failureThreshold: 6
           resources:
             requests: { cpu: 20m, memory: 64Mi, ephemeral-storage: 1Gi }
-            limits: { memory: 64Mi }
+            limits: { memory: 256Mi }
           securityContext:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false

@@ -1,5 +1,6 @@
 #include "cli/run.h"
 
+#include <malloc.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -123,6 +124,10 @@ int run_service(struct config *config, const char *path, const struct route *ext
     const char *shortfall = kafka_shortfall(config);
     if (shortfall)
         log_warn("%s, and this is %s", shortfall, kafka_version());
+
+    /* Left to itself, malloc would come to keep the space of large records, for each thread. */
+    mallopt(M_MMAP_THRESHOLD, 2 << 20);
+    mallopt(M_TRIM_THRESHOLD, 4 << 20);
 
     task_init(&process.report, report, &process);
     signal(SIGPIPE, SIG_IGN);

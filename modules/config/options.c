@@ -192,6 +192,7 @@ const struct option options[] = {
     { "retry", "delays", &DELAYS, IN_CONFIG(delays), "1m, 5m, 30m, 60m" },
     { "retry", "max_delay", &DURATION, IN_CONFIG(max_delay_ms), "7d", 1, 365 * DAY_MS },
     { "retry", "max_record_size", &SIZE, IN_CONFIG(max_record_bytes), "1MiB", KIB, 64 * MIB },
+    { "retry", "max_unpacked_size", &SIZE, IN_CONFIG(max_unpacked_bytes), "32MiB", MIB, 512 * MIB },
     { "retry", "sweep_interval", &DURATION, IN_CONFIG(sweep_interval_ms), "10s", 100, HOUR_MS },
     { "retry", "allow_targets", &GLOBS, IN_CONFIG(allow_targets), "*" },
     { "retry", "request_id_header", &TEXT, IN_CONFIG(request_id_header), "x-request-id" },

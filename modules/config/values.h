@@ -44,6 +44,7 @@ struct config {
     struct delays delays;
     int64_t max_delay_ms;
     int64_t max_record_bytes;
+    int64_t max_unpacked_bytes;
     int64_t sweep_interval_ms;
     char **allow_targets;
     char *request_id_header;

@@ -25,6 +25,7 @@ struct pending_send {
     int32_t partition;
     int64_t offset;
     int64_t append_time_ms; /* By the broker's clock, or ABSENT if the topic does not use it. */
+    GList link;             /* The producer's own. */
 };
 
 struct producer *producer_open(const struct config *config, struct error *err);
@@ -33,7 +34,8 @@ struct producer *producer_open(const struct config *config, struct error *err);
 void producer_close(struct producer *producer);
 
 /* Copies the record. The caller bounds how much is on its way. A record goes to its partition if
- * that exists, and otherwise by its key. `alone` keeps it out of batches. */
+ * that exists, and otherwise by its key. `alone` keeps it out of batches. A record that is refused
+ * is tried alone, and with each compression that may help, before it counts as refused. */
 void producer_send(struct producer *producer, const struct record *record, bool alone,
                    struct pending_send *send);
 

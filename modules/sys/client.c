@@ -8,12 +8,13 @@
 
 #include "base/log.h"
 #include "io/loop.h"
+#include "sys/disposal.h"
 
 enum { POLL_INTERVAL_MS = 2000, TROUBLES_MAX = 64 };
 
 /* Each run of a consumer's events ends in a commit, so a trickle of them is gathered. Not soon
  * after a run that had to be cut short: that is a flood, and must not wait. */
-enum { GATHER_US = 20000, FLOOD_US = 100000 };
+enum { GATHER_US = 4000, FLOOD_US = 100000 };
 
 /* Every handle has the same troubles and repeats them, so each kind is logged once in a while.
  * That all brokers are down follows a line with each one's cause, and would only draw the eye. */
@@ -25,6 +26,21 @@ static void log_trouble(rd_kafka_resp_err_t code, const char *text)
         log_warn("kafka: %s", text);
     else
         log_debug("kafka: %s", text);
+}
+
+void client_log_topic_trouble(const char *action, const char *topic, int code)
+{
+    static GHashTable *lines; /* When each was last logged. */
+    if (!lines)
+        lines = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autofree char *what = g_strdup_printf("%s topic %s", action, topic);
+    int64_t *logged_ms = g_hash_table_lookup(lines, what);
+    if (!logged_ms) {
+        logged_ms = g_new0(int64_t, 1);
+        g_hash_table_insert(lines, g_strdup(what), logged_ms);
+    }
+    if (log_is_due(logged_ms))
+        log_warn("cannot %s: %s", what, rd_kafka_err2str(code));
 }
 
 /* librdkafka's text does not always say which topic it is about. */
@@ -109,6 +125,10 @@ int client_open(struct client *client, bool is_consumer, const struct config *co
         return -1;
     }
 
+    /* Otherwise a token's renewal would be an event that nobody acts on, and the login would lapse.
+     * It fails for the mechanisms that have no tokens. */
+    rd_kafka_error_destroy(rd_kafka_sasl_background_callbacks_enable(client->handle));
+
     client->is_consumer = is_consumer;
     if (is_consumer)
         rd_kafka_poll_set_consumer(client->handle);
@@ -126,15 +146,26 @@ int client_open(struct client *client, bool is_consumer, const struct config *co
     return 0;
 }
 
-void client_close(struct client *client)
+/* Returns the handle, for the caller to destroy. */
+static rd_kafka_t *detach(struct client *client)
 {
-    if (!client->handle)
-        return;
     task_stop(&client->pump);
     ev_io_stop(EV_DEFAULT, &client->wake);
     rd_kafka_queue_io_event_enable(client->queue, -1, NULL, 0);
     rd_kafka_queue_destroy(client->queue);
-    rd_kafka_destroy_flags(client->handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
     close(client->wake_fd);
-    client->handle = NULL;
+    return g_steal_pointer(&client->handle);
+}
+
+void client_retire(struct client *client)
+{
+    if (client->handle)
+        disposal_begin(detach(client));
+}
+
+void client_close(struct client *client)
+{
+    if (client->handle)
+        rd_kafka_destroy_flags(detach(client), RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    disposal_finish();
 }

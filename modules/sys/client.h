@@ -42,4 +42,11 @@ MUST_CHECK int client_open(struct client *client, bool is_consumer, const struct
 /* May block while librdkafka's threads end. Accepts a client that is not open. */
 void client_close(struct client *client);
 
+/* The same without blocking, for a loop that goes on. */
+void client_retire(struct client *client);
+
+/* "cannot ACTION topic TOPIC", with librdkafka's error. Each topic has its own turn in the log, so
+ * that one's trouble does not hide another's. */
+void client_log_topic_trouble(const char *action, const char *topic, int code);
+
 #endif

@@ -1,84 +1,35 @@
 #include "io/consumer.h"
 
+#include <inttypes.h>
 #include <librdkafka/rdkafka.h>
 
-#include "base/log.h"
-#include "sys/coordinator_client.h"
+#include "base/units.h"
+#include "sys/offsets.h"
+#include "sys/unpack.h"
 
 /* Prefetch is bounded by what waits in the queue plus one fetch from each broker. librdkafka's
  * kilobyte has 1,000 bytes. */
 enum { PREFETCH_BYTES = 2048 * 1000, PREFETCH_RECORDS = 10000 };
 
-static const char *const defaults[] = {
-    "queued.max.messages.kbytes",
-    "2048",
-    "queued.min.messages",
-    "10000",
-    "fetch.max.bytes",
-    "1048576",
-    "max.partition.fetch.bytes",
-    "524288",
-    "fetch.queue.backoff.ms",
-    "2",
-    "fetch.wait.max.ms",
-    "250",
-    "session.timeout.ms",
-    "10000",
-    "heartbeat.interval.ms",
-    "1000",
-    "receive.message.max.bytes",
-    "200000000",
-    "topic.metadata.propagation.max.ms",
-    "5000",
-    NULL,
-};
+/* What retryd adds to a record that it has read must not keep it from reading that back. */
+enum { OWN_RECORD_ROOM_BYTES = 1 << 20 };
 
 struct consumer {
     struct client client;
-    struct coordinator_client coordinator;
+    const struct config *config;
+    struct offsets *offsets;
     const struct consumer_events *events;
     void *context;
+    struct unpacker *unpacker;
+    int64_t used_bytes, used_records; /* Of which the unpacker has not heard yet. */
     GArray *headers;
     rd_kafka_topic_partition_list_t *paused;
-    size_t question;       /* Counts calls of consumer_ask_committed. */
-    GHashTable *logged_ms; /* When each topic's trouble was last logged. */
 
     /* What has come since the queue was last empty; see wake_fetchers. */
     rd_kafka_topic_partition_list_t *run;
     int64_t run_bytes;
     int64_t run_records;
 };
-
-rd_kafka_topic_partition_list_t *partition_list_new(const struct partition_offset *partitions,
-                                                    size_t count)
-{
-    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)count);
-    for (size_t i = 0; i < count; i++) {
-        const struct partition_offset *from = &partitions[i];
-        rd_kafka_topic_partition_t *to =
-            rd_kafka_topic_partition_list_add(list, from->topic, from->partition);
-        to->offset = from->offset < 0 ? RD_KAFKA_OFFSET_BEGINNING : from->offset;
-        if (from->metadata.data) {
-            to->metadata = rd_kafka_mem_malloc(NULL, from->metadata.size);
-            to->metadata_size = from->metadata.size;
-            memcpy(to->metadata, from->metadata.data, from->metadata.size);
-        }
-    }
-    return list;
-}
-
-static struct partition_offset *partitions_of(const rd_kafka_topic_partition_list_t *list)
-{
-    struct partition_offset *partitions = g_new(struct partition_offset, list->cnt + 1);
-    for (int i = 0; i < list->cnt; i++) {
-        const rd_kafka_topic_partition_t *from = &list->elems[i];
-        partitions[i] = (struct partition_offset){ from->topic,
-                                                   from->partition,
-                                                   MAX(from->offset, -1),
-                                                   { from->metadata, from->metadata_size } };
-    }
-    return partitions;
-}
 
 static void discard(rd_kafka_error_t *error)
 {
@@ -106,7 +57,7 @@ static void wake_fetchers(struct consumer *consumer)
     forget_run(consumer);
 }
 
-static void note_run(struct consumer *consumer, const struct record *record)
+static void hand_over(struct consumer *consumer, const struct record *record)
 {
     rd_kafka_topic_partition_list_t *run = consumer->run;
     rd_kafka_topic_partition_t *entry = run->cnt > 0 ? &run->elems[run->cnt - 1] : NULL;
@@ -118,6 +69,7 @@ static void note_run(struct consumer *consumer, const struct record *record)
     entry->offset = record->offset + 1;
     consumer->run_bytes += (int64_t)(record->key.size + record->value.size);
     consumer->run_records++;
+    consumer->events->record(consumer->context, record);
 }
 
 static void on_record(struct consumer *consumer, const rd_kafka_message_t *message)
@@ -128,9 +80,11 @@ static void on_record(struct consumer *consumer, const rd_kafka_message_t *messa
         const char *name = NULL;
         const void *value = NULL;
         size_t size = 0;
-        for (size_t i = 0; !rd_kafka_header_get_all(headers, i, &name, &value, &size); i++)
-            g_array_append_vals(consumer->headers,
-                                &(struct header){ slice_of(name), { value, size } }, 1);
+        for (size_t i = 0; !rd_kafka_header_get_all(headers, i, &name, &value, &size); i++) {
+            const struct header header = { slice_of(name), { value, size } };
+            g_array_append_val(consumer->headers, header);
+            consumer->used_bytes += (int64_t)(header.name.size + size);
+        }
     }
 
     int64_t timestamp_ms = rd_kafka_message_timestamp(message, NULL);
@@ -144,8 +98,39 @@ static void on_record(struct consumer *consumer, const rd_kafka_message_t *messa
         .headers = (struct header *)(void *)consumer->headers->data,
         .header_count = consumer->headers->len,
     };
-    note_run(consumer, &record);
-    consumer->events->record(consumer->context, &record);
+    consumer->used_bytes += (int64_t)(message->key_len + message->len);
+    consumer->used_records++;
+    hand_over(consumer, &record);
+}
+
+/* Two records of the largest size fit, and never more than the store can take. */
+static int64_t unpacked_limit(const struct config *config)
+{
+    return MAX(MIN(config->max_unpacked_bytes, config->store_max_bytes / 4),
+               2 * config->max_record_bytes);
+}
+
+/* Hands a batch that is too large over as it is, and goes on behind it. It stands at its last
+ * offset, because reading may have started within it. */
+static void pass_batch(struct consumer *consumer, const rd_kafka_topic_partition_t *where,
+                       const struct refused_batch *batch)
+{
+    g_autofree char *limit = units_format_size(unpacked_limit(consumer->config));
+    g_autofree char *problem = g_strdup_printf(
+        "offsets %" PRId64 " to %" PRId64 " of %s [%d] unpack to more than %s, the limit of "
+        "[retry] max_unpacked_size; the value is their compressed batch",
+        batch->first_offset, batch->last_offset, where->topic, where->partition, limit);
+    consumer_seek(consumer, &(struct partition_offset){ where->topic, where->partition,
+                                                        batch->last_offset + 1 });
+    hand_over(consumer,
+              &(struct record){
+                  .topic = slice_of(where->topic),
+                  .partition = where->partition,
+                  .offset = batch->last_offset,
+                  .timestamp_ms = batch->timestamp_ms < 0 ? ABSENT : batch->timestamp_ms,
+                  .value = { g_bytes_get_data(batch->bytes, NULL), g_bytes_get_size(batch->bytes) },
+                  .problem = problem,
+              });
 }
 
 static bool on_error(struct consumer *consumer, rd_kafka_event_t *event)
@@ -156,18 +141,28 @@ static bool on_error(struct consumer *consumer, rd_kafka_event_t *event)
         return false;
 
     bool is_end = code == RD_KAFKA_RESP_ERR__PARTITION_EOF;
+    bool is_denied = code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
     bool is_missing =
         consumer->events->missing &&
         (code == RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION || code == RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC ||
          code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
-    if (is_end)
+    struct refused_batch batch = { 0 };
+    bool is_refused = code == RD_KAFKA_RESP_ERR__BAD_COMPRESSION &&
+                      unpacker_take_refusal(consumer->unpacker, where->offset,
+                                            rd_kafka_event_error_string(event), &batch);
+    if (batch.bytes)
+        pass_batch(consumer, where, &batch);
+    else if (is_end)
         consumer->events->end(
             consumer->context,
             &(struct partition_offset){ where->topic, where->partition, where->offset });
     else if (is_missing)
         consumer->events->missing(consumer->context, where->topic);
+    else if (is_denied)
+        client_log_topic_trouble("read", where->topic, code);
+    g_bytes_unref(batch.bytes);
     rd_kafka_topic_partition_destroy(where);
-    return is_end || is_missing;
+    return is_end || is_missing || is_refused || is_denied;
 }
 
 static void on_rebalance(struct consumer *consumer, rd_kafka_event_t *event)
@@ -180,86 +175,6 @@ static void on_rebalance(struct consumer *consumer, rd_kafka_event_t *event)
     const rd_kafka_topic_partition_list_t *list = rd_kafka_event_topic_partition_list(event);
     g_autofree struct partition_offset *partitions = partitions_of(list);
     consumer->events->assigned(consumer->context, partitions, (size_t)list->cnt);
-}
-
-/* Each topic has its own turn in the log, so that one's trouble does not hide another's. */
-static void log_topic_trouble(struct consumer *consumer, const char *action, const char *topic,
-                              rd_kafka_resp_err_t code)
-{
-    g_autofree char *what = g_strdup_printf("%s topic %s", action, topic);
-    int64_t *logged_ms = g_hash_table_lookup(consumer->logged_ms, what);
-    if (!logged_ms) {
-        logged_ms = g_new0(int64_t, 1);
-        g_hash_table_insert(consumer->logged_ms, g_strdup(what), logged_ms);
-    }
-    if (log_is_due(logged_ms))
-        log_warn("cannot %s: %s", what, rd_kafka_err2str(code));
-}
-
-/* librdkafka reports one partition's error as the request's. A topic that refuses a commit does not
- * fail it, unless all do: then nothing shows that the group still counts us as a member. */
-static rd_kafka_resp_err_t commit_error(struct consumer *consumer, rd_kafka_event_t *event)
-{
-    const rd_kafka_topic_partition_list_t *list = rd_kafka_event_topic_partition_list(event);
-    int refused = 0;
-    for (int i = 0; list && i < list->cnt; i++) {
-        rd_kafka_resp_err_t code = list->elems[i].err;
-        if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
-            code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
-            log_topic_trouble(consumer, "commit the offsets of", list->elems[i].topic, code);
-            refused++;
-        } else if (code) {
-            return code;
-        }
-    }
-    return refused > 0 && refused < list->cnt ? RD_KAFKA_RESP_ERR_NO_ERROR
-                                              : rd_kafka_event_error(event);
-}
-
-static void on_commit_done(struct consumer *consumer, rd_kafka_event_t *event)
-{
-    rd_kafka_resp_err_t code = commit_error(consumer, event);
-    enum commit_result result = !code ? COMMIT_DONE
-                                : code == RD_KAFKA_RESP_ERR_OFFSET_METADATA_TOO_LARGE
-                                    ? COMMIT_TOO_LARGE
-                                    : COMMIT_FAILED;
-    consumer->events->commit_done(consumer->context, result, code ? rd_kafka_err2str(code) : NULL);
-}
-
-static void on_committed(struct consumer *consumer, rd_kafka_event_t *event)
-{
-    size_t count = 0;
-    const rd_kafka_group_result_t **groups = rd_kafka_ListConsumerGroupOffsets_result_groups(
-        rd_kafka_event_ListConsumerGroupOffsets_result(event), &count);
-    const rd_kafka_topic_partition_list_t *list =
-        count > 0 ? rd_kafka_group_result_partitions(groups[0]) : NULL;
-    rd_kafka_resp_err_t code = rd_kafka_event_error(event);
-    if (!code && count > 0)
-        code = rd_kafka_error_code(rd_kafka_group_result_error(groups[0]));
-
-    coordinator_client_end(&consumer->coordinator, code);
-    if (GPOINTER_TO_SIZE(rd_kafka_event_opaque(event)) != consumer->question)
-        return;
-    if (code || !list) {
-        consumer->events->committed(consumer->context, NULL, 0, rd_kafka_err2str(code));
-        return;
-    }
-    g_autofree struct partition_offset *partitions = partitions_of(list);
-    for (int i = 0; i < list->cnt; i++) {
-        /* That a topic does not exist is an answer: it has no offset. */
-        code = list->elems[i].err;
-        if (code && code != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
-            partitions[i].problem = rd_kafka_err2str(code);
-            log_topic_trouble(consumer, "look up the offsets of", partitions[i].topic, code);
-        }
-    }
-    consumer->events->committed(consumer->context, partitions, (size_t)list->cnt, NULL);
-}
-
-static void on_abandoned(void *context, const char *problem)
-{
-    struct consumer *consumer = context;
-    consumer->events->committed(consumer->context, NULL, 0, problem);
 }
 
 static bool on_event(void *context, rd_kafka_event_t *event)
@@ -277,19 +192,46 @@ static bool on_event(void *context, rd_kafka_event_t *event)
     if (type == RD_KAFKA_EVENT_REBALANCE)
         on_rebalance(consumer, event);
     else if (type == RD_KAFKA_EVENT_OFFSET_COMMIT)
-        on_commit_done(consumer, event);
-    else if (type == RD_KAFKA_EVENT_LISTCONSUMERGROUPOFFSETS_RESULT)
-        on_committed(consumer, event);
+        offsets_on_commit_done(consumer->offsets, event);
     return true;
 }
 
 static void on_batch_end(void *context, bool is_drained)
 {
     struct consumer *consumer = context;
+    unpacker_release(consumer->unpacker, consumer->used_records, consumer->used_bytes, is_drained);
+    consumer->used_records = consumer->used_bytes = 0;
     /* First, so that the fetch overlaps the commit. A seek by the callback comes later and wins. */
     if (is_drained)
         wake_fetchers(consumer);
     consumer->events->batch_end(consumer->context);
+}
+
+static int open_client(struct consumer *consumer, const struct config *config, struct error *err)
+{
+    /* librdkafka looks for a zstd batch's size in steps of three times, up to this. */
+    int64_t limit_bytes = unpacked_limit(config) + OWN_RECORD_ROOM_BYTES;
+    g_autofree char *largest = g_strdup_printf("%" PRId64, MAX(3 * limit_bytes + MIB, 200 * MIB));
+    const char *const defaults[][2] = {
+        { "queued.max.messages.kbytes", "2048" },
+        { "queued.min.messages", "10000" },
+        { "fetch.max.bytes", "1048576" },
+        { "max.partition.fetch.bytes", "524288" },
+        { "fetch.queue.backoff.ms", "2" },
+        /* How long a batch waits that found no room to be unpacked. */
+        { "fetch.error.backoff.ms", "100" },
+        /* A seek, or a partition that is new, waits for the fetch that is under way. */
+        { "fetch.wait.max.ms", "250" },
+        { "session.timeout.ms", "10000" },
+        { "heartbeat.interval.ms", "1000" },
+        { "receive.message.max.bytes", largest },
+        { "topic.metadata.propagation.max.ms", "5000" },
+        { NULL },
+    };
+    if (client_open(&consumer->client, true, config, (const char *const *)defaults, NULL, err) != 0)
+        return -1;
+    consumer->unpacker = unpacker_new(consumer->client.handle, limit_bytes);
+    return 0;
 }
 
 struct consumer *consumer_open(const struct config *config, const struct consumer_events *events,
@@ -298,20 +240,15 @@ struct consumer *consumer_open(const struct config *config, const struct consume
     struct consumer *consumer = g_new(struct consumer, 1);
     *consumer = (struct consumer){
         .client = { .on_event = on_event, .on_batch_end = on_batch_end, .context = consumer },
-        .coordinator = { .config = config,
-                         .is_consumer = true,
-                         .idle_ms = 1000,
-                         .on_abandoned = on_abandoned,
-                         .client = { .on_event = on_event, .context = consumer } },
+        .config = config,
+        .offsets = offsets_new(&consumer->client, config, events, context),
         .events = events,
         .context = context,
         .headers = g_array_new(FALSE, FALSE, sizeof(struct header)),
-        .logged_ms = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .paused = rd_kafka_topic_partition_list_new(8),
         .run = rd_kafka_topic_partition_list_new(8),
     };
-    coordinator_client_init(&consumer->coordinator);
-    if (client_open(&consumer->client, true, config, defaults, NULL, err) == 0)
+    if (open_client(consumer, config, err) == 0)
         return consumer;
     consumer_close(consumer);
     return NULL;
@@ -324,9 +261,9 @@ void consumer_close(struct consumer *consumer)
     /* A list holds on to the partitions that it was used with, so it goes first. */
     rd_kafka_topic_partition_list_destroy(consumer->run);
     rd_kafka_topic_partition_list_destroy(consumer->paused);
-    coordinator_client_clear(&consumer->coordinator);
+    offsets_free(consumer->offsets);
     client_close(&consumer->client);
-    g_hash_table_unref(consumer->logged_ms);
+    unpacker_free(consumer->unpacker);
     g_array_unref(consumer->headers);
     g_free(consumer);
 }
@@ -339,6 +276,7 @@ void consumer_join(struct consumer *consumer, const struct config *config)
         for (char **topic = adoption ? adoption->topics : config->topics; *topic; topic++)
             rd_kafka_topic_partition_list_add(topics, *topic, RD_KAFKA_PARTITION_UA);
     }
+    unpacker_set_limit(consumer->unpacker, unpacked_limit(config));
     rd_kafka_subscribe(consumer->client.handle, topics);
     rd_kafka_topic_partition_list_destroy(topics);
 }
@@ -357,35 +295,20 @@ void consumer_give_up(struct consumer *consumer)
     rd_kafka_topic_partition_list_destroy(consumer->paused);
     consumer->paused = rd_kafka_topic_partition_list_new(8);
     forget_run(consumer);
+    offsets_disown(consumer->offsets);
     rd_kafka_assign(consumer->client.handle, NULL);
 }
 
 void consumer_commit(struct consumer *consumer, const struct partition_offset *offsets,
                      size_t count)
 {
-    rd_kafka_topic_partition_list_t *list = partition_list_new(offsets, count);
-    rd_kafka_commit_queue(consumer->client.handle, list, consumer->client.queue, NULL, NULL);
-    rd_kafka_topic_partition_list_destroy(list);
+    offsets_commit(consumer->offsets, offsets, count);
 }
 
 void consumer_ask_committed(struct consumer *consumer, const struct partition_offset *partitions,
                             size_t count)
 {
-    const struct client *client = coordinator_client_begin(&consumer->coordinator);
-    if (!client)
-        return;
-
-    rd_kafka_topic_partition_list_t *list = partition_list_new(partitions, count);
-    rd_kafka_ListConsumerGroupOffsets_t *request =
-        rd_kafka_ListConsumerGroupOffsets_new(consumer->coordinator.config->group_id, list);
-    rd_kafka_AdminOptions_t *options =
-        rd_kafka_AdminOptions_new(client->handle, RD_KAFKA_ADMIN_OP_LISTCONSUMERGROUPOFFSETS);
-    rd_kafka_AdminOptions_set_request_timeout(options, COORDINATOR_REQUEST_TIMEOUT_MS, NULL, 0);
-    rd_kafka_AdminOptions_set_opaque(options, GSIZE_TO_POINTER(++consumer->question));
-    rd_kafka_ListConsumerGroupOffsets(client->handle, &request, 1, options, client->queue);
-    rd_kafka_AdminOptions_destroy(options);
-    rd_kafka_ListConsumerGroupOffsets_destroy(request);
-    rd_kafka_topic_partition_list_destroy(list);
+    offsets_ask(consumer->offsets, partitions, count);
 }
 
 void consumer_leave(struct consumer *consumer)

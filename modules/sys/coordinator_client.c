@@ -11,7 +11,7 @@ static void on_batch_end(void *context, bool is_drained)
 static void close_client(void *context)
 {
     struct coordinator_client *coordinator = context;
-    client_close(&coordinator->client);
+    client_retire(&coordinator->client);
     struct error problem = coordinator->problem;
     bool had_requests = coordinator->requests > 0;
     coordinator->requests = 0;

@@ -5,7 +5,7 @@
  * the coordinator turns up after the request's timeout. So a request gets a timeout that it never
  * reaches, and the client is closed instead.
  *
- * For the files in kafka/. */
+ * For the files in sys/. */
 #ifndef SYS_COORDINATOR_CLIENT_H
 #define SYS_COORDINATOR_CLIENT_H
 

@@ -6,8 +6,13 @@
 #include "base/topic_name.h"
 #include "io/loop.h"
 #include "sys/client.h"
+#include "sys/disposal.h"
 
 enum { TOPIC_HANDLES_MAX = 10000, METADATA_WAIT_MS = 2500, METADATA_LIFE_MS = 60000 };
+enum { ALONE_IDLE_MS = 30000, HUGE_BYTES = 8 << 20 };
+
+/* librdkafka 2.5 and later: another record of the batch was invalid. */
+enum { ERR_INVALID_DIFFERENT_RECORD = -138 };
 
 /* The broker judges sizes, and the callers bound the queue, so librdkafka's own limits are wide.
  * Idempotence is left to the user: with it librdkafka has one batch in flight for each partition,
@@ -31,18 +36,25 @@ static const char *const defaults[] = {
     NULL,
 };
 
-/* A broker's refusal fails a whole batch, so a refused record gets a second try by itself. It is
- * compressed then, because it may have fitted its topic only in that form. */
-static const char *const alone_overrides[] = {
-    "batch.num.messages", "1",    "linger.ms", "0", "enable.idempotence", "false",
-    "compression.type",   "gzip", NULL,
-};
+/* A broker's refusal fails a whole batch, so a refused record is tried again by itself. It may have
+ * fitted its topic only when compressed, and some services refuse some codecs. */
+enum way { BATCHED, ALONE_PLAIN, ALONE_GZIP, ALONE_ZSTD, WAYS };
 
-/* One of the producer's two handles. It is opened on first use, and again after a fatal error. */
+static const char *const codecs[WAYS] = { NULL, "none", "gzip", "zstd" };
+
+/* What to try after each way; WAYS: nothing. Not every reader of a topic knows zstd, so that comes
+ * last. But a broker may answer a huge request by hanging up, so such a record is squeezed first.
+ */
+static const enum way next_way[WAYS] = { ALONE_PLAIN, ALONE_GZIP, ALONE_ZSTD, WAYS };
+static const enum way next_way_if_huge[WAYS] = { ALONE_ZSTD, WAYS, ALONE_PLAIN, ALONE_GZIP };
+
+/* The handle for one way. It is opened on first use, and again after a fatal error. */
 struct sender {
     struct client client;
     struct producer *producer;
     GHashTable *topics; /* struct topic, by name. */
+    GQueue on_way;      /* Of struct pending_send, by its link. */
+    struct task idle;
 };
 
 struct topic {
@@ -52,22 +64,35 @@ struct topic {
 
 struct producer {
     const struct config *config;
-    struct sender batched, alone;
-    GQueue unsent; /* Receipts of records that librdkafka did not take. */
+    struct sender senders[WAYS];
+    GQueue unsent; /* Of struct pending_send, by its link: failed, and not yet told. */
     struct task chores;
     bool is_closing;
 };
 
+static bool is_too_large(rd_kafka_resp_err_t code)
+{
+    return code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
+           code == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE;
+}
+
+static bool is_codec_refused(rd_kafka_resp_err_t code)
+{
+    return code == RD_KAFKA_RESP_ERR_UNSUPPORTED_COMPRESSION_TYPE ||
+           code == RD_KAFKA_RESP_ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT;
+}
+
 static enum send_result classify(rd_kafka_resp_err_t code)
 {
-    switch (code) {
+    if (is_too_large(code) || is_codec_refused(code))
+        return SEND_REFUSED;
+    switch ((int)code) {
     case RD_KAFKA_RESP_ERR_NO_ERROR:
         return SEND_DONE;
     case RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC:
     case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
         return SEND_NO_TOPIC;
-    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
-    case RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE:
+    case ERR_INVALID_DIFFERENT_RECORD:
     case RD_KAFKA_RESP_ERR_INVALID_RECORD:
     case RD_KAFKA_RESP_ERR_POLICY_VIOLATION:
     case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
@@ -78,10 +103,56 @@ static enum send_result classify(rd_kafka_resp_err_t code)
     }
 }
 
+/* librdkafka's words for its own errors mean little to an operator. The broker's stand. */
+static const char *explain(rd_kafka_resp_err_t code)
+{
+    switch (code) {
+    case RD_KAFKA_RESP_ERR__PURGE_QUEUE:
+    case RD_KAFKA_RESP_ERR__PURGE_INFLIGHT:
+    case RD_KAFKA_RESP_ERR__DESTROY:
+        return "the broker had not answered when retryd stopped waiting";
+    case RD_KAFKA_RESP_ERR__MSG_TIMED_OUT:
+    case RD_KAFKA_RESP_ERR__TIMED_OUT:
+    case RD_KAFKA_RESP_ERR__TIMED_OUT_QUEUE:
+        return "the broker did not answer in time";
+    case RD_KAFKA_RESP_ERR__TRANSPORT:
+    case RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN:
+    case RD_KAFKA_RESP_ERR__RESOLVE:
+        return "the broker cannot be reached";
+    case RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC:
+        return "the topic does not exist";
+    case RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION:
+        return "the broker has not named the topic's partitions yet";
+    case RD_KAFKA_RESP_ERR__NO_OFFSET:
+        return "the broker did not confirm it";
+    case RD_KAFKA_RESP_ERR__QUEUE_FULL:
+        return "too many records are waiting for the broker";
+    default:
+        return code < RD_KAFKA_RESP_ERR__END ? "the connection to the broker has failed"
+                                             : rd_kafka_err2str(code);
+    }
+}
+
 static void fill_result(struct pending_send *send, rd_kafka_resp_err_t code)
 {
     send->result = classify(code);
-    send->problem = rd_kafka_err2str(code);
+    send->problem = explain(code);
+}
+
+static void fail_later(struct producer *producer, struct pending_send *send,
+                       rd_kafka_resp_err_t code)
+{
+    fill_result(send, code);
+    g_queue_push_tail_link(&producer->unsent, &send->link);
+    task_soon(&producer->chores);
+}
+
+static struct sender *next_sender(struct sender *sender, const struct record *record)
+{
+    struct sender *senders = sender->producer->senders;
+    bool is_huge = record->key.size + record->value.size > HUGE_BYTES;
+    enum way way = (is_huge ? next_way_if_huge : next_way)[sender - senders];
+    return way < WAYS ? &senders[way] : NULL;
 }
 
 static void destroy_topic(void *topic)
@@ -99,39 +170,68 @@ static void on_batch_end(void *context, bool is_drained)
         task_soon(&sender->producer->chores);
 }
 
-static int sender_open(struct producer *producer, struct sender *sender, struct error *err)
+static int sender_open(struct sender *sender, struct error *err)
 {
-    *sender = (struct sender){
-        .client = { .on_event = on_event, .on_batch_end = on_batch_end, .context = sender },
-        .producer = producer,
+    /* A high level leaves room for retryd's headers, whatever level the source had. */
+    const char *codec = codecs[sender - sender->producer->senders];
+    const char *const alone[] = {
+        "batch.num.messages",
+        "1",
+        "linger.ms",
+        "0",
+        "enable.idempotence",
+        "false",
+        "compression.type",
+        codec,
+        "compression.level",
+        "9",
+        NULL,
     };
-    if (client_open(&sender->client, false, producer->config, defaults,
-                    sender == &producer->alone ? alone_overrides : NULL, err) != 0)
+    sender->client =
+        (struct client){ .on_event = on_event, .on_batch_end = on_batch_end, .context = sender };
+    if (client_open(&sender->client, false, sender->producer->config, defaults,
+                    codec ? alone : NULL, err) != 0)
         return -1;
     sender->topics = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, destroy_topic);
     return 0;
 }
 
+/* Does not wait for librdkafka's threads. What they have not reported yet has failed. */
 static void sender_close(struct sender *sender)
 {
     if (!sender->client.handle)
         return;
+    task_stop(&sender->idle);
+    rd_kafka_purge(sender->client.handle, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT |
+                                              RD_KAFKA_PURGE_F_NON_BLOCKING);
     sender->producer->is_closing = true;
-    rd_kafka_purge(sender->client.handle, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
     for (rd_kafka_event_t *event; (event = rd_kafka_queue_poll(sender->client.queue, 0));) {
         on_event(sender, event);
         rd_kafka_event_destroy(event);
     }
+    for (GList *link; (link = g_queue_pop_head_link(&sender->on_way));) {
+        struct pending_send *send = link->data;
+        fill_result(send, RD_KAFKA_RESP_ERR__PURGE_INFLIGHT);
+        send->done(send);
+    }
     sender->producer->is_closing = false;
     g_hash_table_unref(sender->topics);
-    client_close(&sender->client);
+    client_retire(&sender->client);
 }
 
-static struct topic *topic_handle(struct producer *producer, struct sender *sender,
-                                  struct slice topic)
+static void close_if_idle(void *context)
+{
+    struct sender *sender = context;
+    if (sender->on_way.length > 0)
+        task_after(&sender->idle, ALONE_IDLE_MS);
+    else
+        sender_close(sender);
+}
+
+static struct topic *topic_handle(struct sender *sender, struct slice topic)
 {
     struct error err;
-    if (!sender->client.handle && sender_open(producer, sender, &err) != 0) {
+    if (!sender->client.handle && sender_open(sender, &err) != 0) {
         log_error("cannot start a producer: %s", err.text);
         return NULL;
     }
@@ -181,12 +281,13 @@ static rd_kafka_resp_err_t produce(struct sender *sender, rd_kafka_topic_t *topi
 }
 
 /* Takes over the headers, and ignores the record's own. */
-static void send_with(struct producer *producer, struct sender *sender, const struct record *record,
+static void send_with(struct sender *sender, const struct record *record,
                       rd_kafka_headers_t *headers, struct pending_send *send)
 {
-    rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR__STATE;
-    struct topic *topic =
-        producer->is_closing ? NULL : topic_handle(producer, sender, record->topic);
+    struct producer *producer = sender->producer;
+    rd_kafka_resp_err_t code =
+        producer->is_closing ? RD_KAFKA_RESP_ERR__DESTROY : RD_KAFKA_RESP_ERR__STATE;
+    struct topic *topic = producer->is_closing ? NULL : topic_handle(sender, record->topic);
     if (topic) {
         int32_t partition = (int32_t)MAX(record->partition, RD_KAFKA_PARTITION_UA);
         code = produce(sender, topic->handle, partition, record, headers, send);
@@ -196,47 +297,63 @@ static void send_with(struct producer *producer, struct sender *sender, const st
     if (code) {
         if (headers)
             rd_kafka_headers_destroy(headers);
-        fill_result(send, code);
-        g_queue_push_tail(&producer->unsent, send);
-        task_soon(&producer->chores);
+        fail_later(producer, send, code);
+        return;
     }
+    g_queue_push_tail_link(&sender->on_way, &send->link);
+    if (sender != &producer->senders[BATCHED])
+        task_after(&sender->idle, ALONE_IDLE_MS);
+}
+
+/* Who should try a record again that has come back with this error, or NULL. */
+static struct sender *second_sender(struct sender *sender, const struct record *record,
+                                    rd_kafka_resp_err_t code)
+{
+    bool may_be_anothers = sender == &sender->producer->senders[BATCHED] &&
+                           classify(code) == SEND_REFUSED &&
+                           code != RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
+    return may_be_anothers || is_too_large(code) || is_codec_refused(code)
+               ? next_sender(sender, record)
+               : NULL;
 }
 
 static void on_report(struct sender *sender, rd_kafka_message_t *message)
 {
-    struct producer *producer = sender->producer;
     struct pending_send *send = message->_private;
+    g_queue_unlink(&sender->on_way, &send->link);
+
     /* An idempotent librdkafka calls a failed batch delivered if the next one succeeds. That is
      * wrong on a log that has not seen the producer yet. Such a report has no offset. */
     bool is_presumed = !message->err && message->offset < 0;
-    fill_result(send, is_presumed ? RD_KAFKA_RESP_ERR__NO_OFFSET : message->err);
+    /* That it is too large says more than that a codec was refused which might have helped. */
+    if (!is_codec_refused(message->err) || send->result != SEND_REFUSED)
+        fill_result(send, is_presumed ? RD_KAFKA_RESP_ERR__NO_OFFSET : message->err);
 
-    bool lacks_partition = message->err == RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION &&
-                           send->partition != RD_KAFKA_PARTITION_UA;
-    bool was_in_batch = send->result == SEND_REFUSED && sender == &producer->batched &&
-                        message->err != RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
-    if (!lacks_partition && !was_in_batch) {
-        send->partition = message->partition;
-        send->offset = message->offset;
-        rd_kafka_timestamp_type_t type = RD_KAFKA_TIMESTAMP_NOT_AVAILABLE;
-        int64_t stamp_ms = rd_kafka_message_timestamp(message, &type);
-        send->append_time_ms = type == RD_KAFKA_TIMESTAMP_LOG_APPEND_TIME ? stamp_ms : ABSENT;
-        send->done(send);
-        return;
-    }
-
-    if (lacks_partition)
-        send->partition = RD_KAFKA_PARTITION_UA;
-    const struct record record = {
-        .topic = slice_of(rd_kafka_topic_name(message->rkt)),
+    rd_kafka_timestamp_type_t type = RD_KAFKA_TIMESTAMP_NOT_AVAILABLE;
+    struct record record = {
         .partition = send->partition,
-        .timestamp_ms = rd_kafka_message_timestamp(message, NULL),
+        .timestamp_ms = rd_kafka_message_timestamp(message, &type),
         .key = { message->key, message->key_len },
         .value = { message->payload, message->len },
     };
-    rd_kafka_headers_t *headers = NULL;
-    rd_kafka_message_detach_headers(message, &headers);
-    send_with(producer, was_in_batch ? &producer->alone : sender, &record, headers, send);
+    struct sender *again = message->err ? second_sender(sender, &record, message->err) : NULL;
+    if (message->err == RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION &&
+        send->partition != RD_KAFKA_PARTITION_UA) {
+        record.partition = send->partition = RD_KAFKA_PARTITION_UA;
+        again = sender;
+    }
+    if (again) {
+        record.topic = slice_of(rd_kafka_topic_name(message->rkt));
+        rd_kafka_headers_t *headers = NULL;
+        rd_kafka_message_detach_headers(message, &headers);
+        send_with(again, &record, headers, send);
+        return;
+    }
+    send->partition = message->partition;
+    send->offset = message->offset;
+    send->append_time_ms =
+        type == RD_KAFKA_TIMESTAMP_LOG_APPEND_TIME ? record.timestamp_ms : ABSENT;
+    send->done(send);
 }
 
 static bool on_event(void *context, rd_kafka_event_t *event)
@@ -251,7 +368,7 @@ static bool on_event(void *context, rd_kafka_event_t *event)
 static void report_unsent(struct producer *producer)
 {
     for (guint left = producer->unsent.length; left > 0; left--) {
-        struct pending_send *send = g_queue_pop_head(&producer->unsent);
+        struct pending_send *send = g_queue_pop_head_link(&producer->unsent)->data;
         send->done(send);
     }
 }
@@ -260,10 +377,10 @@ static void do_chores(void *context)
 {
     struct producer *producer = context;
     char problem[512];
-    rd_kafka_t *handle = producer->batched.client.handle;
+    rd_kafka_t *handle = producer->senders[BATCHED].client.handle;
     if (handle && rd_kafka_fatal_error(handle, problem, sizeof problem)) {
         log_warn("replacing the producer, which has failed for good: %s", problem);
-        sender_close(&producer->batched);
+        sender_close(&producer->senders[BATCHED]);
     }
     report_unsent(producer);
 }
@@ -273,7 +390,11 @@ struct producer *producer_open(const struct config *config, struct error *err)
     struct producer *producer = g_new0(struct producer, 1);
     producer->config = config;
     task_init(&producer->chores, do_chores, producer);
-    if (sender_open(producer, &producer->batched, err) == 0)
+    for (enum way way = 0; way < WAYS; way++) {
+        producer->senders[way].producer = producer;
+        task_init(&producer->senders[way].idle, close_if_idle, &producer->senders[way]);
+    }
+    if (sender_open(&producer->senders[BATCHED], err) == 0)
         return producer;
     g_free(producer);
     return NULL;
@@ -282,8 +403,8 @@ struct producer *producer_open(const struct config *config, struct error *err)
 void producer_abandon(struct producer *producer)
 {
     /* A purge alone would leave gaps in the sequence numbers. */
-    sender_close(&producer->batched);
-    sender_close(&producer->alone);
+    for (enum way way = 0; way < WAYS; way++)
+        sender_close(&producer->senders[way]);
 }
 
 void producer_close(struct producer *producer)
@@ -295,6 +416,7 @@ void producer_close(struct producer *producer)
     while (producer->unsent.length > 0)
         report_unsent(producer);
     task_stop(&producer->chores);
+    disposal_finish();
     g_free(producer);
 }
 
@@ -309,10 +431,14 @@ void producer_send(struct producer *producer, const struct record *record, bool 
     }
     /* Until the broker answers, this is the partition that was asked for. */
     send->partition = (int32_t)MAX(record->partition, RD_KAFKA_PARTITION_UA);
-    send_with(producer, alone ? &producer->alone : &producer->batched, record, headers, send);
+    send->result = SEND_FAILED;
+    send->link = (GList){ .data = send };
+    struct sender *sender = &producer->senders[BATCHED];
+    bool is_alone = alone || record->key.size + record->value.size > HUGE_BYTES;
+    send_with(is_alone ? next_sender(sender, record) : sender, record, headers, send);
 }
 
 void producer_prepare(struct producer *producer, const char *topic)
 {
-    topic_handle(producer, &producer->batched, slice_of(topic));
+    topic_handle(&producer->senders[BATCHED], slice_of(topic));
 }

@@ -2,6 +2,8 @@
 
 #include <librdkafka/rdkafka.h>
 
+#include "sys/interceptors.h"
+
 /* What the delivery guarantee rests on. The user may repeat these values, but not change them. */
 static const struct {
     const char *name, *value, *reason;
@@ -18,11 +20,11 @@ static const struct {
     { "partitioner", "murmur2_random", "a key must pick the partition that Java picks" },
     { "allow.auto.create.topics", "false", "a missing target must become a dead letter" },
     { "partition.assignment.strategy", "roundrobin", "all instances must hand over in one way" },
-    { "log.queue", "true", "retryd runs no code on librdkafka's threads" },
+    { "log.queue", "true", "retryd handles all events on its own loop" },
     { "transactional.id", NULL, "retryd uses no transactions" },
     { "group.protocol", NULL, "all instances must hand over in one way" },
     { "enabled_events", NULL, "retryd chooses the events that it needs" },
-    { "background_event_cb", NULL, "retryd runs no code on librdkafka's threads" },
+    { "background_event_cb", NULL, "retryd handles all events on its own loop" },
 };
 
 static const char *const common_defaults[] = {
@@ -85,12 +87,14 @@ static bool conf_is(const rd_kafka_conf_t *conf, const char *name, const char *w
     return g_str_equal(value, wanted);
 }
 
-/* With no source of tokens, librdkafka would wait in silence for the application to supply one. */
+/* With no source of tokens, librdkafka would wait in silence for the application to supply one.
+ * Before 2.2 it crashes on renewing an unsecured one. */
 static bool lacks_tokens(const rd_kafka_conf_t *conf)
 {
     return conf_is(conf, "sasl.mechanisms", "OAUTHBEARER") &&
            !conf_is(conf, "sasl.oauthbearer.method", "oidc") &&
-           !conf_is(conf, "enable.sasl.oauthbearer.unsecure.jwt", "true");
+           (rd_kafka_version() < 0x02020000 ||
+            !conf_is(conf, "enable.sasl.oauthbearer.unsecure.jwt", "true"));
 }
 
 static rd_kafka_conf_t *make_conf(const struct config *config, const char *const *defaults,
@@ -117,6 +121,7 @@ static rd_kafka_conf_t *make_conf(const struct config *config, const char *const
         rd_kafka_conf_destroy(conf);
         return NULL;
     }
+    rd_kafka_conf_enable_sasl_queue(conf, true);
     rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_DR | RD_KAFKA_EVENT_LOG | RD_KAFKA_EVENT_ERROR |
                                        RD_KAFKA_EVENT_REBALANCE);
     return conf;
@@ -130,12 +135,10 @@ rd_kafka_t *properties_make_handle(bool is_consumer, const struct config *config
     if (!conf)
         return NULL;
     set_all(conf, overrides);
-    rd_kafka_t *handle = rd_kafka_new(is_consumer ? RD_KAFKA_CONSUMER : RD_KAFKA_PRODUCER, conf,
-                                      err->text, sizeof err->text);
-    if (!handle) {
-        rd_kafka_conf_destroy(conf);
+    rd_kafka_t *handle =
+        interceptors_new_handle(is_consumer ? RD_KAFKA_CONSUMER : RD_KAFKA_PRODUCER, conf, err);
+    if (!handle)
         error_wrap(err, "[kafka]");
-    }
     return handle;
 }
 

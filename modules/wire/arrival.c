@@ -196,7 +196,8 @@ void arrival_read(struct arrival *arrival, const struct record *record, const st
     arrival->is_dead = false;
     arrival->cause = NULL;
 
-    int rc = adoption ? read_adopted(&reading, adoption, adopted_at_ms, err)
+    int rc = record->problem ? FAIL(err, "%s", record->problem)
+             : adoption      ? read_adopted(&reading, adoption, adopted_at_ms, err)
              : record_last_header(record, "retryd-target") ? read_plain(&reading, err)
                                                            : read_wrapped(&reading, err);
     if (rc != 0) {

@@ -23,6 +23,8 @@ struct record {
     const struct header *headers;
     size_t header_count;
     struct slice wire;
+    /* From a consumer: why this stands for a whole batch, whose packed bytes are its value. */
+    const char *problem;
 };
 
 #define RECORD_INIT                                                                                \

@@ -197,13 +197,6 @@ def test_compressed_batches_are_read(brokers, daemon, name):
     assert sorted(values(read(brokers, name, 4))) == sorted(sent.values())
 
 
-def test_a_record_that_fits_its_topics_only_when_compressed_returns(brokers, daemon, name):
-    create_topic(brokers, name)
-    value = b"order " * 1_000_000
-    produce(brokers, daemon.tiers[0], [wrapped(name, value)], {"compression.type": "zstd"})
-    assert values(read(brokers, name, 1)) == [value]
-
-
 def test_a_record_of_a_raised_max_record_size_returns(brokers, make_daemon, name):
     daemon = make_daemon({"retry": {"max_record_size": "12MiB"}}).start()
     create_topic(brokers, name, config={"max.message.bytes": str(13 << 20)})

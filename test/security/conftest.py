@@ -70,7 +70,12 @@ def listeners(certificates, tmp_path_factory):
             "ssl.truststore.type": "PEM",
             "ssl.truststore.location": certificates / "ca.pem",
             "listener.name.mutual.ssl.client.auth": "required",
-            "listener.name.sasl.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+            "listener.name.sasl.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,"
+            "OAUTHBEARER",
+            "listener.name.sasl.oauthbearer.sasl.jaas.config": f"{module}.oauthbearer."
+            'OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";',
+            # A connection ends with its token.
+            "listener.name.sasl.oauthbearer.connections.max.reauth.ms": 3_600_000,
             "listener.name.sasl.plain.sasl.jaas.config": f"{module}.plain.PlainLoginModule "
             f'required user_retryd="{manual.SASL_PASSWORD}";',
             "listener.name.sasl.scram-sha-256.sasl.jaas.config": scram,

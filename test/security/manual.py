@@ -38,6 +38,22 @@ def rights(heading):
     return [(kind, name, one) for kind, name, several in rows for one in several.split(", ")]
 
 
+def revoke(brokers, topic, operation):
+    """Takes away one operation on a topic, or with "Any" all."""
+    which = AclBindingFilter(
+        ResourceType.TOPIC,
+        topic,
+        ResourcePatternType.LITERAL,
+        None,
+        None,
+        AclOperation[operation.upper()],
+        AclPermissionType.ANY,
+    )
+    client = admin(brokers)
+    assert client.delete_acls([which])[which].result()
+    wait_for(lambda: not client.describe_acls(which).result(), "the ACLs to go")
+
+
 def grant(brokers, prefix, granted, principal="User:retryd"):
     """Grants rights on one test's topics: PREFIX_in is adopted, and PREFIX_out* are targets."""
     names = {"each target": f"{prefix}_out*", "each adopted topic": f"{prefix}_in"}

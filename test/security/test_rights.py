@@ -1,11 +1,15 @@
 """A broker that grants retryd only the rights which the manual lists."""
 
+import re
+import subprocess
+import time
+
 import pytest
 from confluent_kafka import TopicPartition
 
 from security import manual
 from support.api import Api
-from support.records import Reader, committed, create_topic, header, produce, read
+from support.records import Reader, admin, committed, create_topic, header, produce, read
 from support.waiting import wait_for
 
 CONNECT_HEADERS = {"__connect.errors.connector.name": "sink"}
@@ -89,3 +93,87 @@ def test_a_missing_right_is_named_and_granting_it_is_enough(
     assert not restricted.is_ready()
     manual.grant(brokers, name, withheld)
     wait_for(restricted.is_ready, "retryd to be ready")
+
+
+def adopt(brokers, name, value):
+    headers = CONNECT_HEADERS | {"__connect.errors.topic": f"{name}_out"}
+    produce(brokers, f"{name}_in", [{"value": value, "headers": headers}])
+
+
+def expect_retry_and_commit(brokers, name, daemon, value):
+    retry(brokers, daemon, f"{name}_out", value)
+    wait_for(lambda: value in [record.value() for record in read(brokers, f"{name}_out")], value)
+    end = len(read(brokers, daemon.tiers[0]))
+    wait_for(lambda: committed(brokers, f"{name}d", daemon.tiers[0]).offset == end, "the commit")
+
+
+def warnings_about(daemon, topic):
+    return [entry for entry in daemon.logged(topic) if entry["level"] in ("warn", "error")]
+
+
+@pytest.mark.parametrize("operation", ["Read", "Any"])
+def test_a_topic_that_may_no_longer_be_read_stops_no_other(restricted, brokers, name, operation):
+    manual.grant(brokers, name, manual.rights("Required") + manual.rights("Optional"))
+    create_topic(brokers, f"{name}_out")
+    restricted.start()
+    adopt(brokers, name, b"before")
+    wait_for(lambda: committed(brokers, f"{name}d", f"{name}_in").offset == 1, "its commit")
+
+    manual.revoke(brokers, f"{name}_in", operation)
+    adopt(brokers, name, b"meanwhile")
+    wait_for(lambda: warnings_about(restricted, f"{name}_in"), "the log to name it")
+    expect_retry_and_commit(brokers, name, restricted, b"while running")
+    restricted.stop()
+    restricted.start(ready=False)
+    expect_retry_and_commit(brokers, name, restricted, b"after a restart")
+
+    manual.grant(brokers, name, manual.rights("Required"))
+    delivered = [record.value() for record in read(brokers, f"{name}_out", 4)]
+    assert sorted(delivered) == [b"after a restart", b"before", b"meanwhile", b"while running"]
+    assert not warnings_about(restricted, "-act-")
+
+
+def test_a_topic_that_is_no_longer_adopted_nor_readable_stops_no_other(restricted, brokers, name):
+    manual.grant(brokers, name, manual.rights("Required") + manual.rights("Optional"))
+    create_topic(brokers, f"{name}_out")
+    restricted.configure({"adopt:old": {"delays": "1h"}})
+    restricted.start()
+    adopt(brokers, name, b"waits")
+    wait_for(lambda: restricted.metric("retryd_pending") == 1, "the store to have some of it")
+    restricted.stop()
+
+    del restricted.settings["adopt:old"]
+    restricted.configure({})
+    manual.revoke(brokers, f"{name}_in", "Any")
+    expect_retry_and_commit(brokers, name, restricted.start(), b"goes on")
+    wait_for(lambda: warnings_about(restricted, f"{name}_in"), "the log to name it")
+
+
+def test_a_missing_adopted_topic_stops_no_other(restricted, brokers, name):
+    manual.grant(brokers, name, manual.rights("Required") + manual.rights("Optional"))
+    create_topic(brokers, f"{name}_out")
+    client = admin(brokers)
+    client.delete_topics([f"{name}_in"])[f"{name}_in"].result()
+    expect_retry_and_commit(brokers, name, restricted.start(), b"goes on")
+    wait_for(lambda: warnings_about(restricted, f"{name}_in"), "the log to name it")
+
+
+def test_a_login_outlasts_its_first_token(restricted, brokers, name):
+    manual.grant(brokers, name, manual.rights("Required") + manual.rights("Optional"))
+    create_topic(brokers, f"{name}_out")
+    kafka = restricted.settings["kafka"]
+    del kafka["sasl.username"], kafka["sasl.password"]
+    token = {
+        next(key for key in kafka if key.startswith("sasl.mechanism")): "OAUTHBEARER",
+        "enable.sasl.oauthbearer.unsecure.jwt": "true",
+        "sasl.oauthbearer.config": "principal=retryd lifeSeconds=8",
+    }
+    restricted.configure({"kafka": token})
+    version = subprocess.check_output([restricted.binary, "--version"], text=True)
+    if re.search(r"librdkafka 2\.[01]\.", version):  # It would crash at the first renewal.
+        assert restricted.start(ready=False).process.wait(60) == 2
+        return
+    restricted.start()
+    time.sleep(8)
+    retry(brokers, restricted, f"{name}_out", b"later")
+    assert read(brokers, f"{name}_out", 1)[0].value() == b"later"
