@@ -13,6 +13,15 @@ struct slice slice_trim(struct slice slice)
     return slice;
 }
 
+struct slice slice_unquote(struct slice slice)
+{
+    slice = slice_trim(slice);
+    bool is_quoted =
+        slice.size >= 2 && (slice.data[0] == '"' || slice.data[0] == '\'') &&
+        memchr(slice.data + 1, slice.data[0], slice.size - 1) == slice.data + slice.size - 1;
+    return is_quoted ? (struct slice){ slice.data + 1, slice.size - 2 } : slice;
+}
+
 struct slice slice_cut(struct slice slice, size_t max_bytes)
 {
     if (slice.size > max_bytes) {

@@ -62,6 +62,9 @@ static inline bool slice_is_text(struct slice slice)
 
 struct slice slice_trim(struct slice slice);
 
+/* Without surrounding spaces, and without the quotes that JSON or a shell has left around it. */
+struct slice slice_unquote(struct slice slice);
+
 /* At most max_bytes from its start, not ending inside a character. */
 struct slice slice_cut(struct slice slice, size_t max_bytes);
 

@@ -5,9 +5,15 @@
 
 #include "base/clock.h"
 #include "base/slice.h"
+#include "base/time_text.h"
 
 #define AMOUNT_MAX 9e15                      /* Whole numbers up to here are exact in a double. */
 #define TIME_MAX_MS INT64_C(253402300799999) /* The end of the year 9999. */
+
+/* As a number, a time lies between September 2001 and 2100. Epoch seconds, microseconds and dates
+ * such as 20300131090000 all fall outside. */
+#define EPOCH_MIN_MS INT64_C(1000000000000)
+#define EPOCH_MAX_MS INT64_C(4102444800000)
 
 /* Names, the usual one first, with a space between them. Larger units come first. */
 struct unit {
@@ -17,10 +23,11 @@ struct unit {
 
 static const struct unit duration_units[] = {
     { DAY_MS, "d day days" },
-    { HOUR_MS, "h hr hour hours" },
+    { HOUR_MS, "h hr hrs hour hours" },
     { MINUTE_MS, "m min mins minute minutes" },
     { SECOND_MS, "s sec secs second seconds" },
-    { 1, "ms" },
+    { 1, "ms msec millis millisecond milliseconds" },
+    { 7 * DAY_MS, "w week weeks" },
     { 0, NULL },
 };
 
@@ -74,7 +81,8 @@ static int64_t take_unit(const char **text, const struct unit *units)
     return 0;
 }
 
-static int parse_amount(const char *text, const struct unit *units, const char *const examples[2],
+/* `examples` are three units, from the smallest: a large bare number is likely to mean that. */
+static int parse_amount(const char *text, const struct unit *units, const char *const examples[3],
                         int64_t *amount, struct error *err)
 {
     const char *at = skip_spaces(text);
@@ -86,13 +94,14 @@ static int parse_amount(const char *text, const struct unit *units, const char *
         if (has_number && *at == '\0' && sum == 0) {
             if (number == 0)
                 break;
+            const char *const *likely = examples + (number < 100);
             return FAIL(err, "\"%.40s\" needs a unit, such as %.15g%s or %.15g%s", text, number,
-                        examples[0], number, examples[1]);
+                        likely[0], number, likely[1]);
         }
         int64_t factor = has_number ? take_unit(&at, units) : 0;
         if (factor == 0)
             return FAIL(err, "\"%.40s\" is not a number with a unit, such as 30%s or 5%s", text,
-                        examples[0], examples[1]);
+                        examples[1], examples[2]);
         /* "1h 30m" is one amount, but "1m 5m" is two. */
         if (factor >= previous_factor)
             return FAIL(err, "\"%.40s\" is more than one value; a list needs commas between them",
@@ -107,14 +116,31 @@ static int parse_amount(const char *text, const struct unit *units, const char *
     return 0;
 }
 
+/* ISO 8601's PT1H30M, as Java prints a duration, for the caller to free as 1H30M. Any other text
+ * comes back as it is, and so do years and months, which have no one length. */
+static char *from_iso8601(const char *text)
+{
+    if (g_ascii_toupper(*text) != 'P' ||
+        !g_regex_match_simple(
+            "^P([\\d.]+W)?([\\d.]+D)?(T(?=.)([\\d.]+H)?([\\d.]+M)?([\\d.]+S)?)?$(?<!P)", text,
+            G_REGEX_CASELESS | G_REGEX_RAW, 0))
+        return g_strdup(text);
+    return g_strdelimit(g_strdup(text), "PpTt", ' ');
+}
+
 int units_parse_duration(const char *text, int64_t *duration_ms, struct error *err)
 {
-    return parse_amount(text, duration_units, (const char *[]){ "s", "m" }, duration_ms, err);
+    g_autofree char *trimmed = g_strstrip(g_strdup(text));
+    g_autofree char *plain = from_iso8601(trimmed);
+    return parse_amount(plain, duration_units, (const char *[]){ "ms", "s", "m" }, duration_ms,
+                        err);
 }
 
 int units_parse_size(const char *text, int64_t *size_bytes, struct error *err)
 {
-    return parse_amount(text, size_units, (const char *[]){ "MiB", "GiB" }, size_bytes, err);
+    bool is_large = g_ascii_strtod(text, NULL) >= 100000;
+    return parse_amount(text, size_units, (const char *[]){ is_large ? "B" : "KiB", "MiB", "GiB" },
+                        size_bytes, err);
 }
 
 int units_parse_delays(const char *text, struct delays *delays, struct error *err)
@@ -123,6 +149,10 @@ int units_parse_delays(const char *text, struct delays *delays, struct error *er
     size_t count = g_strv_length(items);
     if (count == 0 || count > DELAYS_MAX)
         return FAIL(err, "give 1 to %d delays, such as 500ms, 2s, 1m, not %zu", DELAYS_MAX, count);
+
+    /* Go prints two delays as [1m0s 500ms], which would pass for one. */
+    if (count == 1 && *skip_spaces(text) == '[' && strstr(items[0], "s "))
+        return FAIL(err, "\"%.40s\" needs commas between the delays", text);
 
     for (size_t i = 0; i < count; i++) {
         int64_t delay_ms = 0;
@@ -154,19 +184,24 @@ int units_parse_rate(const char *text, double *per_second, struct error *err)
 
 int units_parse_time(const char *text, int64_t *at_ms, struct error *err)
 {
-    if (units_parse_integer(text, 0, TIME_MAX_MS, at_ms, err) == 0) {
-        /* As milliseconds these lie before 1974: a record would go at once, not when meant. */
-        if (*at_ms >= INT64_C(1000000000) && *at_ms < INT64_C(100000000000))
-            return FAIL(err, "\"%.40s\" looks like epoch seconds; give milliseconds", text);
-        return 0;
+    g_autofree char *trimmed = g_strstrip(g_strdup(text));
+    if (*trimmed && !trimmed[strspn(trimmed, "0123456789.")]) {
+        double number = g_ascii_strtod(trimmed, NULL);
+        if (number >= EPOCH_MIN_MS / 1e3 && number <= EPOCH_MAX_MS / 1e3)
+            return FAIL(err, "\"%.40s\" looks like epoch seconds; give epoch milliseconds", text);
+        if (g_ascii_string_to_signed(trimmed, 10, EPOCH_MIN_MS, EPOCH_MAX_MS, at_ms, NULL))
+            return 0;
+        return FAIL(err,
+                    "\"%.40s\" is no plausible time in whole epoch milliseconds; write a date as "
+                    "2030-01-31T09:00:00Z",
+                    text);
     }
 
-    g_autofree char *upper = g_strstrip(g_ascii_strup(text, -1));
-    g_autoptr(GDateTime) time = g_date_time_new_from_iso8601(upper, NULL);
+    g_autoptr(GDateTime) time = time_text_parse(trimmed);
     if (!time)
         return FAIL(err,
-                    "\"%.40s\" is neither a time with a zone, such as 2030-01-31T09:00:00Z, "
-                    "nor epoch milliseconds",
+                    "\"%.60s\" is neither a time with a zone, such as 2030-01-31T09:00:00Z or "
+                    "2030-01-31 10:00 +01:00, nor epoch milliseconds",
                     text);
     *at_ms = g_date_time_to_unix(time) * 1000 + (g_date_time_get_microsecond(time) + 999) / 1000;
     return 0;
@@ -208,15 +243,29 @@ char *units_format_time(int64_t at_ms)
     return g_strdup_printf("%s.%03dZ", seconds, (int)(at_ms % 1000));
 }
 
+/* The inside of [a, b] or ["a", "b"]. A glob such as [ab]-[cd] and the address [::1] are not lists.
+ */
+static struct slice without_brackets(struct slice list)
+{
+    if (list.size < 2 || list.data[0] != '[' || list.data[list.size - 1] != ']')
+        return list;
+    struct slice inside = slice_trim((struct slice){ list.data + 1, list.size - 2 });
+    bool is_other = slice_contains(inside, slice_of("]")) || slice_contains(inside, slice_of("::"));
+    bool is_list = !is_other || strchr("\"'", inside.data[0]);
+    return is_list ? inside : list;
+}
+
 char **units_split_list(const char *text)
 {
-    char **items = g_strsplit(text, ",", -1);
+    struct slice list = without_brackets(slice_trim(slice_of(text)));
+    g_autofree char *inside = g_strndup(list.data, list.size);
+    char **items = g_strsplit(inside, ",", -1);
     size_t kept = 0;
     for (size_t i = 0; items[i]; i++) {
-        if (*g_strstrip(items[i]))
-            items[kept++] = items[i];
-        else
-            g_free(items[i]);
+        g_autofree char *raw = items[i];
+        struct slice item = slice_unquote(slice_of(raw));
+        if (item.size > 0)
+            items[kept++] = g_strndup(item.data, item.size);
     }
     items[kept] = NULL;
     return items;

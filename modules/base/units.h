@@ -19,7 +19,7 @@ struct delays {
     uint64_t ms[DELAYS_MAX];
 };
 
-/* "500ms", "1.5s", "1h30m", "7d". Only zero needs no unit. */
+/* "500ms", "1.5s", "1h30m", "7d", "PT5M". Only zero needs no unit. */
 MUST_CHECK int units_parse_duration(const char *text, int64_t *duration_ms, struct error *err);
 
 /* One to DELAYS_MAX durations with commas between them. */
@@ -31,7 +31,7 @@ MUST_CHECK int units_parse_size(const char *text, int64_t *size_bytes, struct er
 /* "500/s", "20/m", "100/h": from one an hour to ten million a second. */
 MUST_CHECK int units_parse_rate(const char *text, double *per_second, struct error *err);
 
-/* RFC 3339, rounded up to a millisecond, or epoch milliseconds. Refuses epoch seconds. */
+/* A time with a zone, rounded up to a millisecond, or plausible epoch milliseconds. */
 MUST_CHECK int units_parse_time(const char *text, int64_t *at_ms, struct error *err);
 
 MUST_CHECK int units_parse_integer(const char *text, int64_t min, int64_t max, int64_t *value,
@@ -42,7 +42,8 @@ char *units_format_duration(int64_t duration_ms);
 char *units_format_size(int64_t size_bytes);
 char *units_format_time(int64_t at_ms);
 
-/* Splits at commas and drops spaces and empty items. Free the result with g_strfreev. */
+/* Splits at commas. Drops spaces, quotes, brackets around it all and empty items. Free the result
+ * with g_strfreev. */
 char **units_split_list(const char *text);
 
 #endif

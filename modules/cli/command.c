@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "http/access.h"
-#include "sys/client.h"
+#include "sys/trial.h"
 
 int cli_fail(int status, const char *format, ...)
 {

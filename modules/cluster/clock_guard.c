@@ -8,6 +8,9 @@
  * broker is asked a few times. */
 enum { AGREE_MS = 250, ASKS_MAX = 3, ASK_AGAIN_MS = 500 };
 
+/* A clock that runs fast makes no step. */
+enum { DRIFT_CHECK_MS = 600000 };
+
 struct clock_guard {
     struct pending_send send;
     const struct config *config;
@@ -17,7 +20,7 @@ struct clock_guard {
     int64_t offset_ms; /* The time in use, less the steady clock's. */
     bool is_set, is_asking;
     int asks;
-    int64_t asked_ms, logged_ms;
+    int64_t asked_ms, logged_ms, refusal_logged_ms;
     struct task ask;
 };
 
@@ -40,7 +43,7 @@ int64_t clock_guard_now_ms(const struct clock_guard *guard)
 /* The broker's clock showed `stamp_ms` at some moment of the last `span_ms`. */
 static void set_by(struct clock_guard *guard, int64_t stamp_ms, int64_t span_ms)
 {
-    /* A state topic that is missing, or has no LogAppendTime, leaves only the system's word. */
+    /* A state topic without LogAppendTime leaves only the system's word. */
     int64_t system_ms = clock_system_ms();
     if (stamp_ms == ABSENT ||
         (system_ms > stamp_ms - AGREE_MS && system_ms < stamp_ms + MAX(span_ms, AGREE_MS))) {
@@ -69,7 +72,10 @@ static void on_sent(struct pending_send *send)
     /* librdkafka's mock broker, on which the demo runs, stamps everything 1234. */
     if (stamp_ms < DAY_MS)
         stamp_ms = ABSENT;
-    if (send->result == SEND_FAILED) {
+    if (send->result != SEND_DONE) {
+        if (send->result != SEND_FAILED && log_is_due(&guard->refusal_logged_ms))
+            log_warn("cannot write to %s to learn the broker's time: %s; trying again",
+                     guard->config->state_topic, send->problem);
         task_after(&guard->ask, ASK_AGAIN_MS);
         return;
     }
@@ -108,7 +114,9 @@ void clock_guard_start(struct clock_guard *guard)
 
 void clock_guard_sweep(struct clock_guard *guard)
 {
-    if (guard->is_set && !guard->is_asking && !follows_system(guard, clock_system_ms()))
+    bool is_stale = clock_steady_ms() - guard->asked_ms > DRIFT_CHECK_MS;
+    if (guard->is_set && !guard->is_asking &&
+        (is_stale || !follows_system(guard, clock_system_ms())))
         ask(guard);
 }
 

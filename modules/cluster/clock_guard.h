@@ -17,7 +17,7 @@ void clock_guard_free(struct clock_guard *guard);
 /* Asks the broker for the first time. Until it answers, the time is the system's. */
 void clock_guard_start(struct clock_guard *guard);
 
-/* Asks again if the system's clock differs from the time in use. */
+/* Asks again if the system's clock differs from the time in use, and now and then anyway. */
 void clock_guard_sweep(struct clock_guard *guard);
 
 bool clock_guard_is_set(const struct clock_guard *guard);

@@ -80,6 +80,30 @@ static int explain_unknown(const struct setting *setting, struct error *err)
     return FAIL(err, "no such key; this section has %s", keys->str);
 }
 
+/* What a shell, a template or Kubernetes was meant to fill in. A secret may hold anything, so there
+ * only the whole of it counts. Event Hubs' user name is $ConnectionString. */
+static bool is_placeholder(const struct setting *setting)
+{
+    const char *pattern = settings_is_secret(setting->key)
+                              ? "^[\"']?(\\$\\{[A-Za-z_][\\w.:/"
+                                "-]*\\}|\\$\\([A-Z_][A-Z_\\d]*\\)|\\{\\{ ?[\\w.]+ ?\\}\\})[\"']?$"
+                              : "\\$[{(]|\\{\\{|(?<!\\w)\\$[A-Z_][A-Z_\\d]+\\b|%[A-Z_]{3,}%";
+    return strpbrk(setting->value, "${%") &&
+           g_regex_match_simple(pattern, setting->value, G_REGEX_RAW, 0);
+}
+
+static int explain_placeholder(const struct setting *setting, struct error *err)
+{
+    g_autofree char *path =
+        g_strjoin("_", "RETRYD", setting->section, setting->name ? setting->name : setting->key,
+                  setting->name ? setting->key : NULL, NULL);
+    g_autofree char *variable = g_strdelimit(g_ascii_strup(path, -1), ".-", '_');
+    return FAIL(err,
+                "has a variable that nothing has filled in, and retryd expands none; put the value "
+                "itself in the file or in %s",
+                variable);
+}
+
 static int apply(struct config *config, const struct setting *setting, struct error *err)
 {
     bool is_kafka = g_str_equal(setting->section, "kafka");
@@ -97,6 +121,8 @@ static int apply(struct config *config, const struct setting *setting, struct er
                     setting->section);
     if (!named && setting->name)
         return FAIL(err, "the section takes no name; write [%s]", setting->section);
+    if (is_placeholder(setting))
+        return explain_placeholder(setting, err);
     if (is_kafka)
         return 0;
 
@@ -166,12 +192,14 @@ static int claim_topics(const struct config *config, GHashTable *seen, const cha
 
 static int name_own_topics(struct config *config, struct error *err)
 {
+    INVARIANT(config->topics && config->dead_letter_topic);
     config->progress_topic = g_strconcat(config->state_topic, "-progress", NULL);
     const char *const others[] = { config->dead_letter_topic, config->state_topic,
                                    config->progress_topic, NULL };
     size_t count = g_strv_length(config->topics);
     config->own_topics = g_new(const char *, count + G_N_ELEMENTS(others));
-    memcpy(config->own_topics, config->topics, count * sizeof(char *));
+    for (size_t i = 0; i < count; i++)
+        config->own_topics[i] = config->topics[i];
     memcpy(config->own_topics + count, others, sizeof others);
 
     const char *name = config->progress_topic;
@@ -184,19 +212,34 @@ static int name_own_topics(struct config *config, struct error *err)
     return blame(config, "retry", NULL, "state_topic", err);
 }
 
-/* The rules that span several keys. */
-static int check_whole(const struct config *config, struct error *err)
+/* librdkafka would take anything for a host's name, and wait for it to resolve. */
+static int check_servers(GPtrArray *settings, struct error *err)
 {
-    const struct setting *servers =
-        settings_find(config->settings, "kafka", NULL, "bootstrap.servers");
-    if (servers && !*servers->value) {
-        error_format(err, "is required; give HOST:PORT");
-        return settings_blame(servers, err);
-    }
+    const struct setting *servers = settings_find(settings, "kafka", NULL, "bootstrap.servers");
     if (!servers)
         return FAIL(err,
                     "[kafka] bootstrap.servers is required: add bootstrap.servers = HOST:PORT, "
                     "or set RETRYD_KAFKA_BOOTSTRAP_SERVERS");
+
+    g_auto(GStrv) items = units_split_list(servers->value);
+    g_autofree char *list = g_strjoinv(",", items);
+    if (!*list)
+        error_format(err, "is required; give HOST:PORT");
+    else if (!g_regex_match_simple("^(((sasl_)?(plaintext|ssl)://)?[\\w.:%\\[\\]-]++([, ]++|$))++$",
+                                   list, G_REGEX_CASELESS | G_REGEX_RAW, 0))
+        error_format(err, "give each broker as HOST:PORT, with commas between them");
+    else {
+        settings_put(settings, "kafka", NULL, servers->key, list, servers->origin);
+        return 0;
+    }
+    return settings_blame(servers, err);
+}
+
+/* The rules that span several keys. */
+static int check_whole(const struct config *config, struct error *err)
+{
+    if (check_servers(config->settings, err) != 0)
+        return -1;
     if (!*config->group_id) {
         error_format(err, "needs a value; remove the line to get the default");
         return blame(config, "kafka", NULL, "group.id", err);

@@ -55,9 +55,18 @@ const struct setting *settings_find(const GPtrArray *settings, const char *secti
     return NULL;
 }
 
+/* librdkafka has two names for these. */
+static const char *usual_key(const char *key)
+{
+    return g_str_equal(key, "metadata.broker.list") ? "bootstrap.servers"
+           : g_str_equal(key, "sasl.mechanisms")    ? "sasl.mechanism"
+                                                    : key;
+}
+
 void settings_put(GPtrArray *settings, const char *section, const char *name, const char *key,
                   const char *value, const char *origin)
 {
+    key = usual_key(key);
     struct setting *setting = g_new(struct setting, 1);
     *setting = (struct setting){ g_strdup(section), g_strdup(name), g_strdup(key), g_strdup(value),
                                  g_strdup(origin) };
@@ -173,7 +182,7 @@ static int add_line(struct ini_reading *reading, const char *raw_key)
                     origin);
 
     const struct setting *earlier =
-        settings_find(reading->settings, reading->section, reading->name, key);
+        settings_find(reading->settings, reading->section, reading->name, usual_key(key));
     if (earlier && !g_str_equal(earlier->value, value)) {
         g_autofree char *heading = settings_heading(reading->section, reading->name);
         return FAIL(reading->err, "%s: %s %s: has another value at %s; keep one of them", origin,

@@ -32,6 +32,7 @@ struct config {
     GPtrArray *settings; /* Every key's text, defaults included. [kafka] is read from here. */
     const char *group_id;
     int admin_broker_id; /* Not a key. The demo's broker names no controller; 0 for any other. */
+    bool is_offline;     /* Not a key. Its Kafka clients are only tried out, and get no brokers. */
 
     char *prefix;
     char **topics;

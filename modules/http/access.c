@@ -27,11 +27,15 @@ static int add_token(GHashTable *tokens, char *line, struct error *err)
     char *secret = split_word(line);
     char *name = split_word(secret);
     bool is_admin = g_ascii_strcasecmp(line, "admin") == 0;
+    if (!g_str_is_ascii(line) || !g_str_is_ascii(secret))
+        return FAIL(err, "the role and the token must be ASCII; look for a no-break space");
     if (!is_admin && g_ascii_strcasecmp(line, "read") != 0)
         return FAIL(err, "write \"read TOKEN NAME\" or \"admin TOKEN NAME\"");
-    if (strlen(secret) < TOKEN_MIN || strlen(secret) > TOKEN_MAX || !g_str_is_ascii(secret))
+    if (strlen(secret) < TOKEN_MIN || strlen(secret) > TOKEN_MAX)
         return FAIL(err, "a token has %d to %d ASCII characters; openssl rand -hex 24 makes one",
                     TOKEN_MIN, TOKEN_MAX);
+    if (g_regex_match_simple("^[\"']?(\\$[{(]|\\$[A-Z_]+$|\\{\\{)", secret, G_REGEX_RAW, 0))
+        return FAIL(err, "the token is a variable that nothing has filled in; put in its value");
 
     struct token *token = g_new(struct token, 1);
     token->role = is_admin ? ROLE_ADMIN : ROLE_READ;

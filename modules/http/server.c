@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-enum { CONNECTIONS_MAX = 128, IDLE_TIMEOUT_S = 30, HEAD_MAX_BYTES = 64 * 1024 };
+enum { IDLE_TIMEOUT_S = 30, HEAD_MAX_BYTES = 64 * 1024 };
 
 /* Room for the largest record in base64. Only an admin's body is read at all. */
 static size_t body_limit(const struct request *request)
@@ -109,7 +109,12 @@ static void admit(struct request *request, const char *method, const char *path)
     g_autoptr(GString) methods = find_route(request, method, path, &is_page);
     if (check_access(request, is_page) != 0)
         return;
-    if (request->route)
+    if (request->route && request->route->needs != ROLE_NONE &&
+        !connections_start_work(request->connection))
+        request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                     "%d requests are under way, which is the limit; try again",
+                     CONNECTIONS_WORKING_MAX);
+    else if (request->route)
         check_body(request);
     else if (methods->len == 0)
         request_fail(request, MHD_HTTP_NOT_FOUND, "there is no such route");
@@ -138,6 +143,7 @@ static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, con
 static void start(struct request *request)
 {
     request->is_started = true;
+    connections_lift_deadline(request->connection);
     MHD_get_connection_values_n(request->connection, MHD_GET_ARGUMENT_KIND, add_parameter, request);
     if (request->is_answered)
         return;
@@ -186,6 +192,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 static void on_completed(void *context, struct MHD_Connection *connection, void **state,
                          enum MHD_RequestTerminationCode code)
 {
+    connections_await_next(connection);
     if (!*state)
         return;
     g_hash_table_remove(((struct http *)context)->requests, *state);
@@ -202,13 +209,18 @@ static void run(void *context)
         task_after(&http->run, (int64_t)timeout_ms);
 }
 
-/* At its limit the library stops listening, and starts again only on a run after one in which a
- * connection has closed. If that was the last one, nothing else would bring such a run about. */
 static void on_connection(void *context, struct MHD_Connection *connection, void **state,
                           enum MHD_ConnectionNotificationCode code)
 {
-    if (code == MHD_CONNECTION_NOTIFY_CLOSED)
-        task_soon(&((struct http *)context)->run);
+    struct http *http = context;
+    if (code == MHD_CONNECTION_NOTIFY_STARTED) {
+        *state = connections_add(&http->connections, connection);
+        return;
+    }
+    connections_remove(*state);
+    /* At its limit the library stops listening, and starts again only on a run after one in which
+     * a connection has closed. If that was the last one, nothing else would bring such a run. */
+    task_soon(&http->run);
 }
 
 static void on_ready(struct ev_loop *loop, ev_io *watcher, int events)
@@ -226,10 +238,10 @@ struct http *http_open(struct instance *instance, const struct access *access,
         MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME |
             (address->socket.ss_family == AF_INET6 ? MHD_USE_DUAL_STACK : 0),
         0, NULL, NULL, on_request, http, MHD_OPTION_SOCK_ADDR, &address->socket,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)CONNECTIONS_MAX, MHD_OPTION_CONNECTION_TIMEOUT,
-        (unsigned)IDLE_TIMEOUT_S, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HEAD_MAX_BYTES,
-        MHD_OPTION_NOTIFY_COMPLETED, on_completed, http, MHD_OPTION_NOTIFY_CONNECTION,
-        on_connection, http, MHD_OPTION_END);
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)(CONNECTIONS_MAX + CONNECTIONS_CLOSING_MAX),
+        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_TIMEOUT_S, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+        (size_t)HEAD_MAX_BYTES, MHD_OPTION_NOTIFY_COMPLETED, on_completed, http,
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, http, MHD_OPTION_END);
     if (!http->daemon) {
         error_format(err, "cannot listen on %s: %s; change [http] listen", address->text,
                      g_strerror(errno));

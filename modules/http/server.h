@@ -4,6 +4,7 @@
 
 #include <ev.h>
 
+#include "http/connections.h"
 #include "http/request.h"
 
 /* Borrows its arguments; `extra_routes` may be NULL. Returns NULL with err set. */
@@ -24,6 +25,7 @@ struct http {
     ev_io ready;
     struct task run, work;
     GHashTable *requests; /* A set of struct request. */
+    struct connections connections;
     GQueue steps;
     bool is_closing;
 };

@@ -63,6 +63,7 @@ static void on_topics_checked(void *context, bool are_safe)
 static void on_clock_set(void *context)
 {
     struct instance *instance = context;
+    instance->started_ms = MIN(instance->started_ms, instance_now_ms(instance));
     if (instance->is_stopping)
         return;
     decisions_start(instance->decisions);

@@ -32,6 +32,12 @@ static int64_t hash_of(struct slice text)
     return text.data ? (int64_t)slice_crc32(0, text) : -1;
 }
 
+/* Spring's header mapper writes a request id in quotes, and it is indexed as it was written. */
+static int64_t quoted_hash_of(struct slice text)
+{
+    return slice_crc32(slice_crc32(slice_crc32(0, slice_of("\"")), text), slice_of("\""));
+}
+
 static struct slice id_in(const char *name)
 {
     const char *slash = strchr(name, '/');
@@ -305,8 +311,9 @@ static struct sqlite3_stmt *query_leap(const struct dead_scan *scan)
 {
     const struct filter *filter = scan->filter;
     if (filter->request_id.data)
-        return db_query(scan->db, LEAP_FOR(scan, "batch = n AND request_id_hash = ?2", BATCHES),
-                        "ii", scan->cursor, hash_of(filter->request_id));
+        return db_query(
+            scan->db, LEAP_FOR(scan, "batch = n AND request_id_hash IN (?2, ?3)", BATCHES), "iii",
+            scan->cursor, hash_of(filter->request_id), quoted_hash_of(filter->request_id));
     if (filter->key.data)
         return db_query(scan->db, LEAP_FOR(scan, "batch = n AND key_hash = ?2", BATCHES), "ii",
                         scan->cursor, hash_of(filter->key));
@@ -366,7 +373,8 @@ static bool accepts(struct dead_scan *scan)
         (filter->group.data && !slice_equal(filter->group, db_slice(row, 8))) ||
         (filter->error.data && !strcasestr(db_text(row, 9), filter->error.data)) ||
         (filter->key.data && hash_of(filter->key) != db_int(row, 10)) ||
-        (filter->request_id.data && hash_of(filter->request_id) != db_int(row, 11)))
+        (filter->request_id.data && hash_of(filter->request_id) != db_int(row, 11) &&
+         quoted_hash_of(filter->request_id) != db_int(row, 11)))
         return false;
 
     letter->partition = db_int(row, 3);

@@ -70,8 +70,10 @@ static int set_user_property(rd_kafka_conf_t *conf, const struct setting *settin
         return FAIL(err, "cannot be changed, because %s; remove it", fixed[i].reason);
     }
 
-    rd_kafka_conf_res_t result =
-        rd_kafka_conf_set(conf, name, setting->value, err->text, sizeof err->text);
+    /* librdkafka knows a mechanism only in capitals. */
+    g_autofree char *text = g_str_equal(name, "sasl.mechanism") ? g_ascii_strup(setting->value, -1)
+                                                                : g_strdup(setting->value);
+    rd_kafka_conf_res_t result = rd_kafka_conf_set(conf, name, text, err->text, sizeof err->text);
     if (result == RD_KAFKA_CONF_UNKNOWN && !strstr(err->text, "Java"))
         return FAIL(err, "librdkafka %s has no such property; check the spelling", kafka_version());
     if (result != RD_KAFKA_CONF_OK && *setting->value && settings_is_secret(name) &&
@@ -97,8 +99,42 @@ static bool lacks_tokens(const rd_kafka_conf_t *conf)
             !conf_is(conf, "enable.sasl.oauthbearer.unsecure.jwt", "true"));
 }
 
-static rd_kafka_conf_t *make_conf(const struct config *config, const char *const *defaults,
-                                  struct error *err)
+static int check_login(const rd_kafka_conf_t *conf, const struct config *config, struct error *err)
+{
+    if (lacks_tokens(conf))
+        return FAIL(err, "[kafka] OAUTHBEARER needs sasl.oauthbearer.method = oidc");
+
+    /* librdkafka's default is Kerberos, which does not work without settings of its own. */
+    bool is_chosen = false;
+    for (guint i = 0; i < config->settings->len; i++) {
+        const char *key = ((const struct setting *)config->settings->pdata[i])->key;
+        is_chosen |= g_str_equal(key, "sasl.mechanism") || g_str_has_prefix(key, "sasl.kerberos.");
+    }
+    if (is_chosen || !(conf_is(conf, "security.protocol", "sasl_ssl") ||
+                       conf_is(conf, "security.protocol", "sasl_plaintext")))
+        return 0;
+    error_format(err, "needs a sasl.mechanism beside it: PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, "
+                      "OAUTHBEARER or GSSAPI");
+    return settings_blame(settings_find(config->settings, "kafka", NULL, "security.protocol"), err);
+}
+
+static int set_user_properties(rd_kafka_conf_t *conf, bool is_consumer, const struct config *config,
+                               struct error *err)
+{
+    for (guint i = 0; i < config->settings->len; i++) {
+        const struct setting *setting = config->settings->pdata[i];
+        /* This limits what is sent. A consumer takes any record, but would want larger fetches. */
+        bool is_for_producers = g_str_equal(setting->key, "message.max.bytes");
+        if (!g_str_equal(setting->section, "kafka") || (is_for_producers && is_consumer))
+            continue;
+        if (set_user_property(conf, setting, err) != 0)
+            return settings_blame(setting, err);
+    }
+    return check_login(conf, config, err);
+}
+
+static rd_kafka_conf_t *make_conf(bool is_consumer, const struct config *config,
+                                  const char *const *defaults, struct error *err)
 {
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     set_all(conf, common_defaults);
@@ -108,20 +144,13 @@ static rd_kafka_conf_t *make_conf(const struct config *config, const char *const
             rd_kafka_conf_set(conf, fixed[i].name, fixed[i].value, NULL, 0);
     }
 
-    for (guint i = 0; i < config->settings->len; i++) {
-        const struct setting *setting = config->settings->pdata[i];
-        if (g_str_equal(setting->section, "kafka") && set_user_property(conf, setting, err) != 0) {
-            settings_blame(setting, err);
-            rd_kafka_conf_destroy(conf);
-            return NULL;
-        }
-    }
-    if (lacks_tokens(conf)) {
-        error_format(err, "[kafka] OAUTHBEARER needs sasl.oauthbearer.method = oidc");
+    if (set_user_properties(conf, is_consumer, config, err) != 0) {
         rd_kafka_conf_destroy(conf);
         return NULL;
     }
     rd_kafka_conf_enable_sasl_queue(conf, true);
+    if (config->is_offline)
+        rd_kafka_conf_set(conf, "bootstrap.servers", "", NULL, 0);
     rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_DR | RD_KAFKA_EVENT_LOG | RD_KAFKA_EVENT_ERROR |
                                        RD_KAFKA_EVENT_REBALANCE);
     return conf;
@@ -131,7 +160,7 @@ rd_kafka_t *properties_make_handle(bool is_consumer, const struct config *config
                                    const char *const *defaults, const char *const *overrides,
                                    struct error *err)
 {
-    rd_kafka_conf_t *conf = make_conf(config, defaults, err);
+    rd_kafka_conf_t *conf = make_conf(is_consumer, config, defaults, err);
     if (!conf)
         return NULL;
     set_all(conf, overrides);
@@ -140,20 +169,6 @@ rd_kafka_t *properties_make_handle(bool is_consumer, const struct config *config
     if (!handle)
         error_wrap(err, "[kafka]");
     return handle;
-}
-
-int kafka_check_config(const struct config *config, struct error *err)
-{
-    /* Some mistakes, such as a missing certificate, show only when a handle is made. */
-    static const char *const offline[] = { "bootstrap.servers", "", NULL };
-    for (rd_kafka_type_t type = RD_KAFKA_PRODUCER; type <= RD_KAFKA_CONSUMER; type++) {
-        rd_kafka_t *handle =
-            properties_make_handle(type == RD_KAFKA_CONSUMER, config, NULL, offline, err);
-        if (!handle)
-            return -1;
-        rd_kafka_destroy_flags(handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
-    }
-    return 0;
 }
 
 const char *kafka_shortfall(const struct config *config)

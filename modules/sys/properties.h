@@ -4,9 +4,6 @@
 
 #include "config/config.h"
 
-/* Checks the [kafka] section as librdkafka will, without connecting. */
-MUST_CHECK int kafka_check_config(const struct config *config, struct error *err);
-
 /* What the configuration asks for that this librdkafka cannot do, or NULL. */
 const char *kafka_shortfall(const struct config *config);
 

@@ -63,11 +63,11 @@ static int check_group(struct slice group, struct error *err)
     return 0;
 }
 
-/* A header's value for the caller to free, or NULL if it is absent or blank. */
-static char *filled_header(const struct record *record, const char *name)
+/* A header's value for the caller to free, or NULL if it is absent. */
+static char *header_text(const struct record *record, const char *name)
 {
-    struct slice text = record_header_text(record, name);
-    return text.size > 0 ? slice_to_text(text) : NULL;
+    return record_last_header(record, name) ? slice_to_text(record_header_text(record, name))
+                                            : NULL;
 }
 
 static int blame_header(const char *name, struct error *err)
@@ -92,12 +92,17 @@ static int read_plain(struct reading *reading, struct error *err)
     if (check_group(forward.group, err) != 0)
         return -1;
 
-    g_autofree char *partition = filled_header(record, "retryd-partition");
-    if (partition &&
+    g_autofree char *partition = header_text(record, "retryd-partition");
+    if (partition && *partition &&
         units_parse_integer(partition, -1, INT32_MAX, &forward.origin.partition, err) != 0)
         return blame_header("retryd-partition", err);
 
-    g_autofree char *deliver_at = filled_header(record, "retryd-deliver-at");
+    struct delays delays;
+    g_autofree char *policy = header_text(record, "retryd-delays");
+    if (policy && units_parse_delays(policy, &delays, err) != 0)
+        return blame_header("retryd-delays", err);
+
+    g_autofree char *deliver_at = header_text(record, "retryd-deliver-at");
     if (deliver_at) {
         if (units_parse_time(deliver_at, &reading->deliver_at_ms, err) != 0)
             return blame_header("retryd-deliver-at", err);
@@ -105,17 +110,9 @@ static int read_plain(struct reading *reading, struct error *err)
         return 0;
     }
 
-    /* A policy under way goes on whatever this header says, so a mistake in it counts last. */
-    struct delays delays = { 0 };
-    struct error delays_err = { "" };
-    g_autofree char *policy = filled_header(record, "retryd-delays");
-    bool is_bad_policy = policy && units_parse_delays(policy, &delays, &delays_err) != 0;
     if (policy)
         forward.delays = &delays;
-
     int started = forward_fail(&reading->arrival->wrapper, record, &forward, reading->now_ms, err);
-    if (started > 0 && is_bad_policy)
-        return FAIL(err, "retryd-delays: %s", delays_err.text);
     reading->arrival->claim.is_configured = started > 0 && !policy;
     return started < 0 ? -1 : 0;
 }
@@ -198,6 +195,7 @@ void arrival_read(struct arrival *arrival, const struct record *record, const st
 
     int rc = record->problem ? FAIL(err, "%s", record->problem)
              : adoption      ? read_adopted(&reading, adoption, adopted_at_ms, err)
+             : forward_check_headers(record, err) != 0     ? -1
              : record_last_header(record, "retryd-target") ? read_plain(&reading, err)
                                                            : read_wrapped(&reading, err);
     if (rc != 0) {

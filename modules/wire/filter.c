@@ -21,9 +21,13 @@ static int parse_cause(const char *text, int64_t *cause, struct error *err)
 static int parse_moment(const char *text, int64_t now_ms, int64_t *at_ms, struct error *err)
 {
     int64_t ago_ms = 0;
-    /* "30" or "20300131" is a slip, and as a time in 1970 would select everything or nothing. */
-    if (units_parse_time(text, at_ms, err) == 0 && (*at_ms >= 365 * DAY_MS || strchr(text, ':')))
+    if (units_parse_time(text, at_ms, err) == 0)
         return 0;
+    /* Zero would mean now as a duration, and 1970 as a time. */
+    if (!text[strspn(text, "0123456789. ")] || strchr(text, ':')) {
+        error_wrap(err, "use a time, or how long ago, such as 2h");
+        return -1;
+    }
     if (units_parse_duration(text, &ago_ms, err) != 0)
         return FAIL(err, "use a time such as 2030-01-31T09:00:00Z, epoch milliseconds, or how long "
                          "ago, such as 2h");
@@ -37,6 +41,8 @@ static int parse_member(struct filter *filter, const char *name, const json_t *j
     struct slice text = json_slice(json);
     if (!text.data || text.size > FILTER_TEXT_MAX)
         return FAIL(err, "must be a string of at most %d bytes", FILTER_TEXT_MAX);
+    if (g_str_equal(name, "request_id"))
+        text = slice_unquote(text);
     if (text.size == 0 && !g_str_equal(name, "group") && !g_str_equal(name, "key"))
         return FAIL(err, "is empty; leave it out to match everything");
 
@@ -106,7 +112,7 @@ bool filter_needs_wrapper(const struct filter *filter)
 bool filter_accepts_wrapper(const struct filter *filter, const struct wrapper *wrapper)
 {
     return filter_accepts(filter->id, wrapper->id) &&
-           filter_accepts(filter->request_id, wrapper->request_id) &&
+           filter_accepts(filter->request_id, slice_unquote(wrapper->request_id)) &&
            (!filter->key.data ||
             (wrapper->original.key.data && slice_equal(filter->key, wrapper->original.key))) &&
            slice_contains(wrapper->original.value, filter->text);

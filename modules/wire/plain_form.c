@@ -2,6 +2,47 @@
 
 #include "wire/outgoing.h"
 
+/* What a sender may ask for, and what retryd itself puts on a redelivery or a dead letter. */
+static const char *const request_headers[] = { "retryd-target", "retryd-delays",
+                                               "retryd-deliver-at", "retryd-partition", NULL };
+static const char *const written_headers[] = {
+    "retryd-id",    "retryd-attempt", "retryd-replays", "retryd-group", "retryd-state",
+    "retryd-check", "retryd-topic",   "retryd-reason",  "retryd-error", NULL
+};
+
+static int check_header(const struct record *record, struct slice name, struct error *err)
+{
+    struct slice trimmed = slice_trim(name);
+    size_t size = strlen("retryd");
+    if (trimmed.size <= size || g_ascii_strncasecmp(trimmed.data, "retryd", size) != 0)
+        return 0;
+
+    g_autofree char *text = slice_to_text(slice_cut(trimmed, 60));
+    g_autofree char *meant = g_strdelimit(g_ascii_strdown(text, -1), "_. ", '-');
+    bool is_request = g_strv_contains(request_headers, meant);
+    if (!is_request && !g_strv_contains(written_headers, meant)) {
+        if (text[size] != '-')
+            return 0;
+        g_autofree char *known = g_strjoinv(", ", (char **)request_headers);
+        return FAIL(err, "there is no header %s; there are retryd-group, retryd-error, %s", text,
+                    known);
+    }
+    if (!slice_is(name, meant))
+        return FAIL(err, "the header \"%s\" must be spelt exactly %s", text, meant);
+    if (is_request && !record_last_header(record, "retryd-target"))
+        return FAIL(err, "the header %s needs a retryd-target beside it", meant);
+    return 0;
+}
+
+int forward_check_headers(const struct record *record, struct error *err)
+{
+    for (size_t i = 0; i < record->header_count; i++) {
+        if (check_header(record, record->headers[i].name, err) != 0)
+            return -1;
+    }
+    return 0;
+}
+
 static void fill_payload(struct wrapper *wrapper, const struct record *record,
                          const struct forward *forward)
 {

@@ -16,6 +16,10 @@ struct forward {
     bool (*is_framework_header)(const struct header *header); /* Optional: what to leave out. */
 };
 
+/* Fails on a header that is meant for retryd and would have no effect: one that it does not know,
+ * one that is misspelt, or one of the plain form on a record that is not in that form. */
+MUST_CHECK int forward_check_headers(const struct record *record, struct error *err);
+
 /* Starts a wrapper for `record` with no failure and no option taken. */
 void forward_wrap(struct wrapper *wrapper, const struct record *record,
                   const struct forward *forward);

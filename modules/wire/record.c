@@ -23,7 +23,7 @@ const struct header *record_first_header(const struct record *record, const char
 struct slice record_header_text(const struct record *record, const char *name)
 {
     const struct header *header = record_last_header(record, name);
-    return header ? slice_trim(header->value) : NO_SLICE;
+    return header ? slice_trim(slice_unquote(header->value)) : NO_SLICE;
 }
 
 int64_t record_header_number(const struct record *record, const char *name)

@@ -34,7 +34,7 @@ struct record {
 const struct header *record_last_header(const struct record *record, const char *name);
 const struct header *record_first_header(const struct record *record, const char *name);
 
-/* The last such header's value without surrounding spaces; absent if there is none. */
+/* The last such header's value without surrounding spaces and quotes; absent if there is none. */
 struct slice record_header_text(const struct record *record, const char *name);
 
 /* The last such header's value as a decimal number from 0 up; ABSENT if there is no such thing. */

@@ -1,4 +1,4 @@
-"""A step of the clock is followed only when the broker's clock agrees with it."""
+"""The machine's clock is followed only when the broker's agrees with it."""
 
 import pytest
 
@@ -31,9 +31,46 @@ def test_a_wrong_step_releases_nothing_early(instance, brokers, name):
     wait_for(lambda: instance.metric("retryd_pending") == 1, "the record to wait")
 
     instance.step_clock(HOUR_S)
-    wait_logged(instance, "has stepped by +3600.0 s and the broker's has not")
+    wait_logged(instance, "differs from the broker's by +3")
     produce(brokers, instance.tiers[0], [{"value": b"due", "headers": plain_headers(target, 2500)}])
     assert [record.value() for record in read(brokers, target, 1)] == [b"due"]
+
+
+@pytest.mark.parametrize("has_state_topic", [True, False])
+def test_a_clock_that_is_ahead_at_the_start_releases_nothing_early(
+    instance, brokers, name, has_state_topic
+):
+    target = create_topic(brokers, f"{name}-orders")
+    stamped = {"message.timestamp.type": "LogAppendTime"}
+    for topic in (*instance.tiers, instance.dlq, f"{name}-state-progress"):
+        create_topic(brokers, topic, config=stamped)
+    records = [
+        {"value": b"%d" % delay_ms, "headers": plain_headers(target, delay_ms)}
+        for delay_ms in (600_000, 2000)
+    ]
+    produce(brokers, instance.tiers[0], records)
+
+    instance.configure({"retry": {"create_topics": has_state_topic}})
+    instance.step_clock(HOUR_S)
+    instance.start()
+    if not has_state_topic:
+        wait_logged(instance, "to learn the broker's time")
+        create_topic(brokers, f"{name}-state", config=stamped)
+    (back,) = read(brokers, target, 1)
+    assert back.value() == b"2000"
+    assert back.timestamp()[1] >= read(brokers, instance.tiers[0])[1].timestamp()[1] + 2000
+    wait_for(lambda: instance.metric("retryd_pending") == 1, "the other record to go on waiting")
+    assert instance.metric("retryd_overdue_seconds") == 0
+
+
+def test_a_clock_that_is_behind_holds_nothing_back(instance, brokers, name):
+    target = create_topic(brokers, f"{name}-orders")
+    instance.step_clock(-HOUR_S)
+    instance.start()
+    wait_for(instance.is_ready, "retryd to be ready")
+    produce(brokers, instance.tiers[0], [{"headers": plain_headers(target, 100)}])
+    (back,) = read(brokers, target, 1)
+    assert back.timestamp()[1] >= read(brokers, instance.tiers[0])[0].timestamp()[1] + 100
 
 
 def test_a_step_that_mends_the_clock_is_followed(instance, brokers, name):
@@ -43,7 +80,6 @@ def test_a_step_that_mends_the_clock_is_followed(instance, brokers, name):
     wait_for(instance.is_ready, "retryd to be ready")
 
     instance.step_clock(0)
-    wait_logged(instance, "following the system's clock, which has stepped by -3600.0 s")
     records = [
         {"value": b"%d" % delay_ms, "partition": 0, "headers": plain_headers(target, delay_ms)}
         for delay_ms in (600_000, 1)

@@ -70,6 +70,12 @@ def test_a_mistake_exits_with_2_and_reads_as_in_the_reference(retryd, command):
         ("sasl.jaas.config = hunter2", "retryd.ini:3: [kafka] sasl.jaas.config: Java"),
         ("topic.acks = 1", "retryd.ini:3: [kafka] topic.acks: cannot be changed"),
         ("security.protocol = SSL\nssl.ca.location = missing.pem", "ssl.ca.location"),
+        ("security.protocol = SASL_SSL\nsasl.password = hunter2", "needs a sasl.mechanism"),
+        ("fetch.max.bytes = 500000000", "receive.message.max.bytes"),
+        (
+            "max.request.size = 5\nkey.serializer = a\nssl.truststore.password = hunter2",
+            "Remove max.request.size (use [retry] max_record_size), key.serializer, ssl.",
+        ),
     ],
 )
 def test_a_kafka_property_that_cannot_work_is_named(retryd, lines, advice):
@@ -77,6 +83,19 @@ def test_a_kafka_property_that_cannot_work_is_named(retryd, lines, advice):
     assert result.returncode == 2
     assert advice in result.stderr
     assert "hunter2" not in result.stderr
+
+
+def test_what_check_passes_runs(retryd, brokers, make_daemon, name):
+    daemon = make_daemon({"kafka": {"message.max.bytes": 5_000_000}})
+    assert retryd(daemon.ini.read_text()).returncode == 0
+    create_topic(brokers, name)
+    produce(brokers, daemon.start().tiers[0], [wrapped(name)])
+    read(brokers, name, 1)
+
+
+def test_a_mechanism_may_be_in_small_letters(retryd):
+    login = "sasl.mechanisms = plain\nsasl.username = a\nsasl.password = b\n"
+    assert retryd(f"{MINIMAL}security.protocol = sasl_ssl\n{login}").returncode == 0
 
 
 def test_the_reference_lists_the_fixed_properties_and_only_their_values_pass(retryd):

@@ -66,7 +66,7 @@ def test_without_retryd_delays_the_configured_policy_applies(brokers, make_daemo
 def test_a_state_for_this_target_and_group_outranks_retryd_delays(name, deliver):
     first = deliver(plain(name, delays="1ms, 2ms, 3ms", group="billing"))
     second = deliver(forwarded(first, delays="1h"))
-    third = deliver(forwarded(second, delays="nonsense"))
+    third = deliver(forwarded(second, delays="2h, 3h"))
     assert [(state_of(r).attempt, state_of(r).delay_ms) for r in (first, second, third)] == [
         (1, 1),
         (2, 2),

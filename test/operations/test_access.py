@@ -55,7 +55,13 @@ def test_it_listens_on_loopback_unless_it_has_tokens(make_daemon, tokens):
     daemon.configure({"http": {"token_file": tokens}})
     assert ADMIN not in cli("check", "-c", daemon.ini).out
 
-    for text, complaint in [("# none\n", "no token"), ("admin short\n", ":1"), (ADMIN, ":1")]:
+    for text, complaint in [
+        ("# none\n", "no token"),
+        ("admin short\n", ":1"),
+        (ADMIN, ":1"),
+        (f"admin\u00a0{ADMIN}", "no-break space"),
+        ("admin ${RETRYD_ADMIN_TOKEN}", "a variable"),
+    ]:
         tokens.write_text(text)
         refusal = cli("check", "-c", daemon.ini, expect=2).err
         assert complaint in refusal
@@ -175,24 +181,45 @@ def test_a_body_must_be_a_json_object_of_limited_size(api):
     api.get("/session")
 
 
-def test_connections_are_limited_and_retries_go_on_meanwhile(own, brokers, topic):
+def is_closed(connection):
+    """Sends one more byte of a request that never ends."""
+    try:
+        connection.send(b"x")
+        return connection.recv(1, socket.MSG_DONTWAIT) == b""
+    except BlockingIOError:
+        return False
+    except ConnectionError:
+        return True
+
+
+def test_slow_requests_have_a_deadline_and_health_answers_meanwhile(own):
     daemon = own().daemon
-    request = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"
     with contextlib.ExitStack() as stack:
-        for _ in range(128):
+        slow = []
+        for _ in range(200):
+            slow.append(stack.enter_context(socket.create_connection(address_of(daemon))))
+            slow[-1].sendall(b"GET /healthz HTTP/1.1\r\nX-Slow: ")
+        assert daemon.request("GET", "/healthz")[0] == 200
+        assert daemon.request("GET", "/api/v1/session")[0] == 200
+        assert is_closed(slow[0])
+        assert not is_closed(slow[-1])
+        wait_for(lambda: sum(map(is_closed, slow)) == len(slow), "the deadline")
+
+
+def test_slow_bodies_leave_room_for_health_and_retries_go_on(own, brokers, topic):
+    daemon = own().daemon
+    head = b"POST /api/v1/jobs HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n"
+    with contextlib.ExitStack() as stack:
+        for _ in range(130):
             held = stack.enter_context(socket.create_connection(address_of(daemon), 60))
-            held.sendall(request)
-            assert b" 200 " in held.recv(4096)
-        extra = stack.enter_context(socket.create_connection(address_of(daemon), 60))
-        extra.settimeout(1)
-        with contextlib.suppress(TimeoutError, ConnectionError):
-            extra.sendall(request)
-            assert extra.recv(4096) == b""
+            held.sendall(head + b"Content-Type: application/json\r\n\r\n{")
+        wait_for(lambda: daemon.request("GET", "/api/v1/session")[0] == 503, "the limit")
+        assert daemon.request("GET", "/healthz")[0] == 200
         send(daemon, daemon.tiers[0], [wrapper(topic, 0, delay_ms=10)])
         assert len(read(brokers, topic, 1)) == 1
         daemon.process.send_signal(signal.SIGSTOP)  # So that it sees them all close at once.
     daemon.process.send_signal(signal.SIGCONT)
-    wait_for(daemon.is_ready, "room for a connection")
+    wait_for(lambda: daemon.request("GET", "/api/v1/session")[0] == 200, "room for a request")
 
 
 def test_a_reader_that_stalls_or_leaves_holds_up_nobody(api, name):

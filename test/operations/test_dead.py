@@ -6,12 +6,22 @@ import time
 import pytest
 import retry_pb2
 
-from operations.letters import bury, letter, now_ms, outage, own_headers, send
+from operations.letters import bury, delay, letter, now_ms, outage, own_headers, send, wrapper
 from support.api import from_bytes, to_bytes
 from support.records import header, produce, read
 from support.waiting import wait_for
 
 ODD_HEADERS = [(b"a", b"1"), (b"a", b"\xff\x00"), (b"null", None), (b"empty", b"")]
+
+
+def test_a_request_id_is_found_with_or_without_its_quotes(api, name):
+    spellings = [f'"{name}"', name, f"{name}x"]
+    dead = bury(api, [letter(name, n, request_id=text) for n, text in enumerate(spellings)])
+    later = {"delay_ms": 3_600_000}
+    waiting = delay(api, [wrapper(name, n, request_id=t, **later) for n, t in enumerate(spellings)])
+    for asked in spellings[:2]:
+        for path, ids in (("/dead", dead), ("/pending", waiting)):
+            assert {item["id"] for item in api.items(path, request_id=asked)} == set(ids[:2])
 
 
 def test_each_filter_selects_its_dead_letters(api, name):

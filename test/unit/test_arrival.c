@@ -233,6 +233,13 @@ static void a_header_that_cannot_be_read_keeps_the_record_whole(void **state)
         { "retryd-partition", "2147483648", "retryd-partition: " },
         { "retryd-delays", "1m 5m", "retryd-delays: " },
         { "retryd-deliver-at", "1700003600", "looks like epoch seconds" },
+        { "retryd-deliver-at", "", "retryd-deliver-at: " },
+        { "retryd-delays", NULL, "retryd-delays: " },
+        { "retryd-delay", "5m", "no header retryd-delay;" },
+        { "RETRYD-DELAY", "5m", "no header RETRYD-DELAY;" },
+        { "Retryd-Delays", "5m", "\"Retryd-Delays\" must be spelt exactly retryd-delays" },
+        { "retryd_deliver_at", "5m", "exactly retryd-deliver-at" },
+        { " retryd-group", "a", "exactly retryd-group" },
         { "retryd-state", "AAA", "not base64" },
         { "retryd-state", "", "cannot be read" },
     };
@@ -244,6 +251,37 @@ static void a_header_that_cannot_be_read_keeps_the_record_whole(void **state)
         assert_text(arrival.wrapper.original.topic, "tier");
         assert_dead(DEAD_MALFORMED, (*row)[2]);
     }
+}
+
+static void a_wrapper_may_carry_only_the_headers_that_retryd_writes(void **state)
+{
+    wrap(1000, "id", DEAD_UNSPECIFIED);
+    const char *const legal[] = { "retryd-id",    "retryd-attempt", "retryd-replays",
+                                  "retryd-group", "retryd-state",   "retryd-check",
+                                  "retryd-topic", "retryd-reason",  "retryd-error",
+                                  "retrydash" };
+    EACH (name, legal)
+        add(*name, "1");
+    assert_int_equal(arrive()->delay_ms, 1000);
+    assert_false(arrival.is_dead);
+
+    add("retryd-delays", "5m");
+    arrive();
+    assert_dead(DEAD_MALFORMED, "retryd-delays needs a retryd-target");
+    g_array_set_size(headers, 0);
+    add("retryd-traget", "orders");
+    arrive();
+    assert_dead(DEAD_MALFORMED, "no header retryd-traget");
+}
+
+static void values_may_be_quoted_as_a_header_mapper_does(void **state)
+{
+    add("retryd-target", "\"orders\"");
+    add("retryd-group", "\"billing\"");
+    add("retryd-delays", "[\"PT5M\",\"10m\"]");
+    assert_int_equal(arrive()->delay_ms, 5 * MINUTE_MS);
+    assert_text(wrapper_target(&arrival.wrapper), "orders");
+    assert_text(arrival.wrapper.group, "billing");
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -261,6 +299,8 @@ int main(void)
         TEST(another_group_is_refused),
         TEST(another_groups_state_on_a_new_record_starts_afresh),
         TEST(a_scheduled_time_is_the_due_time_and_a_failure_then_starts_the_policy),
+        TEST(a_wrapper_may_carry_only_the_headers_that_retryd_writes),
+        TEST(values_may_be_quoted_as_a_header_mapper_does),
         TEST(a_header_that_cannot_be_read_keeps_the_record_whole),
     };
     return cmocka_run_group_tests(arrivals, NULL, NULL);

@@ -71,6 +71,10 @@ static void a_mistake_is_told_with_file_line_key_and_mend(void **state)
         { "http", "listen = 127.0.0.1:65536", "\"127.0.0.1:65536\" is not an IP address" },
         { "http", "listen = 0.0.0.0:8480", "0.0.0.0:8480 is open to other machines" },
         { "log", "level = loud", "\"loud\" is not one of debug, info, warn, error" },
+        { "kafka", "client.id = app-${POD}", "has a variable that nothing has filled in" },
+        { "kafka", "sasl.password = ${PASSWORD}", "has a variable" },
+        { "store", "path = $HOME/retryd.db", "has a variable" },
+        { "retry", "allow_targets = {{ .Values.topics }}", "has a variable" },
         { "kafka", "group.id = ", "needs a value" },
         { "kafka:eu", "client.id = x", "the section takes no name" },
         { "target", "rate = 5/s", "the section needs one name" },
@@ -97,6 +101,34 @@ static void a_rule_that_a_default_breaks_blames_the_line_that_was_written(void *
     g_autofree char *ini = g_strdup_printf(MINIMAL_INI "[retry]\nprefix = %0245d\n", 0);
     assert_null(try_config(ini, &err));
     assert_contains(err.text, "retryd.ini:4: [retry] prefix: ");
+}
+
+static void brokers_are_taken_in_any_spelling_that_names_hosts(void **state)
+{
+    const char *const lines[][2] = {
+        { "metadata.broker.list = a:1, b:2", "a:1,b:2" },
+        { "bootstrap.servers = [\"a:1\", \"[::1]:2\"]", "a:1,[::1]:2" },
+        { "bootstrap.servers = [::1]", "[::1]" },
+        { "bootstrap.servers = SASL_SSL://a_b:1 c\nsasl.username = "
+          "$ConnectionString\nsasl.password = a${b}c",
+          "SASL_SSL://a_b:1 c" },
+        { "bootstrap.servers = ${BROKERS}", NULL },
+        { "bootstrap.servers = a:1;b:2", NULL },
+        { "bootstrap.servers = https://a:1", NULL },
+        { "bootstrap.servers = <your broker>", NULL },
+    };
+    EACH (row, lines) {
+        g_autofree char *ini = g_strconcat("[kafka]\n", (*row)[0], NULL);
+        struct config *config = try_config(ini, &err);
+        assert_int_equal(config != NULL, (*row)[1] != NULL);
+        if (config)
+            assert_string_equal(
+                settings_find(config->settings, "kafka", NULL, "bootstrap.servers")->value,
+                (*row)[1]);
+        else
+            assert_contains(err.text, "retryd.ini:2: [kafka] bootstrap.servers: ");
+        config_free(config);
+    }
 }
 
 static void a_mistake_in_the_environment_names_the_variable(void **state)
@@ -182,6 +214,7 @@ int main(void)
         cmocka_unit_test(a_prefix_renames_what_is_not_given),
         cmocka_unit_test(a_mistake_is_told_with_file_line_key_and_mend),
         cmocka_unit_test(a_rule_that_a_default_breaks_blames_the_line_that_was_written),
+        cmocka_unit_test(brokers_are_taken_in_any_spelling_that_names_hosts),
         cmocka_unit_test(a_mistake_in_the_environment_names_the_variable),
         cmocka_unit_test(only_loopback_addresses_go_without_tokens),
         cmocka_unit_test(for_each_key_an_exact_section_wins_then_the_first_glob),

@@ -87,6 +87,8 @@ static void a_mistaken_filter_does_not_select_everything(void **state)
         { "{\"cause\": \"0\"}", "cause: " },
         { "{\"since\": \"yesterday\"}", "since: use a time" },
         { "{\"since\": \"1700000000\"}", "epoch milliseconds" },
+        { "{\"until\": \"20200101000000\"}", "no plausible time" },
+        { "{\"until\": \"0\"}", "no plausible time" },
         { "[]", "must be an object" },
     };
     EACH (row, mistakes) {
