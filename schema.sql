@@ -131,7 +131,14 @@ CREATE INDEX dead_copy_by_name ON dead_copy (name);
 -- Bulk actions on dead letters, as JSON.
 CREATE TABLE job (
     id    INTEGER PRIMARY KEY,
-    state TEXT NOT NULL
+    state TEXT NOT NULL,
+    done  INTEGER NOT NULL -- Counted in the transaction that resolves each dead letter.
+);
+
+-- What a dry run counted: the dead letters up to a serial.
+CREATE TABLE snapshot (
+    id          INTEGER PRIMARY KEY,
+    last_serial INTEGER NOT NULL
 );
 
 CREATE TABLE counter (

@@ -267,6 +267,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/id"
         - $ref: "#/components/parameters/ref"
+        - $ref: "#/components/parameters/seen"
       requestBody:
         required: true
         content:
@@ -286,6 +287,7 @@ paths:
       operationId: undoEdit
       summary: Drop a dead letter's edit
       parameters:
+        - $ref: "#/components/parameters/seen"
         - $ref: "#/components/parameters/id"
         - $ref: "#/components/parameters/ref"
       responses:
@@ -424,6 +426,11 @@ components:
         methods an admin token.
 
   parameters:
+    seen:
+      name: seen
+      in: query
+      description: The `at_ms` of the edit that you saw, or 0 for none. If it has changed since, the answer is 409
+      schema: { type: integer, minimum: 0 }
     id:
       name: id
       in: query
@@ -944,7 +951,7 @@ components:
         target: { type: string, description: "Replay to this topic instead" }
         rate: { type: string, description: "Such as 500/s or 20/m" }
         dry_run: { type: boolean }
-        snapshot: { type: integer, minimum: 0, description: "From a dry run, to leave out what has died since" }
+        snapshot: { type: integer, minimum: 0, description: "From a dry run: the job takes what that counted" }
     DryRun:
       type: object
       required: [matched, snapshot]
@@ -953,7 +960,7 @@ components:
         snapshot: { type: integer, minimum: 0, description: "Valid on this instance" }
     Job:
       type: object
-      required: [id, action, filter, target, rate_per_s, by, state, total, done, failed, problem, created_at_ms,
+      required: [id, action, filter, target, rate_per_s, by, state, total, done, skipped, failed, problem, created_at_ms,
         finished_at_ms, eta_ms]
       properties:
         id: { type: integer }
@@ -964,7 +971,8 @@ components:
         by: { type: string }
         state: { enum: [counting, running, done, cancelled] }
         total: { type: integer, minimum: 0 }
-        done: { type: integer, minimum: 0 }
+        done: { type: integer, minimum: 0, description: "Resolved by this job" }
+        skipped: { type: integer, minimum: 0, description: "Resolved by someone else meanwhile, or dead again" }
         failed: { type: integer, minimum: 0 }
         problem: { type: [string, "null"] }
         created_at_ms: { type: integer }

@@ -95,7 +95,10 @@ static int take_headers(struct invocation *call, json_t *query, json_t *changes)
     json_auto_t *record = action_get(call, "/dead/record", query);
     if (!record)
         return -1;
-    json_t *headers = json_object_get(json_object_get(record, "edit"), "headers");
+    const json_t *edit = json_object_get(record, "edit");
+    json_object_set_new(query, "seen",
+                        json_sprintf("%" G_GINT64_FORMAT, reply_integer(edit, "at_ms")));
+    json_t *headers = json_object_get(edit, "headers");
     if (!headers)
         headers = json_object_get(json_object_get(record, "original"), "headers");
     json_object_set(changes, "headers", headers);

@@ -36,6 +36,7 @@ static int list(struct invocation *call)
         { "ACTION", "action" },
         { "STATE", "state" },
         { "DONE", "done", CELL_COUNT },
+        { "SKIPPED", "skipped", CELL_COUNT },
         { "FAILED", "failed", CELL_COUNT },
         { "TOTAL", "total", CELL_COUNT },
         { "LEFT", "left" },

@@ -36,7 +36,7 @@ static bool has_ended(const json_t *job)
 static char *describe_progress(const json_t *job, bool has_bar, bool is_away)
 {
     int64_t total = reply_integer(job, "total"), failed = reply_integer(job, "failed");
-    int64_t handled = reply_integer(job, "done") + failed;
+    int64_t handled = reply_integer(job, "done") + reply_integer(job, "skipped") + failed;
     double share = total > 0 ? MIN((double)handled / (double)total, 1) : 0;
 
     GString *line = g_string_new(NULL);
@@ -138,6 +138,9 @@ static int report(struct invocation *call, const char *id, const json_t *job)
         return FAIL(&call->err, "job %s was %s, and the rest are still dead letters%s%s", id,
                     reply_text(job, "state"), *reply_text(job, "problem") ? ": " : "",
                     reply_text(job, "problem"));
+    if (reply_integer(job, "skipped") > 0)
+        return FAIL(&call->err, "the other %s had been resolved by someone else, or died again",
+                    screen_count(reply_integer(job, "skipped")).text);
     return 0;
 }
 

@@ -44,6 +44,7 @@ struct decisions {
     GHashTable *lows; /* From "PARTITION TOPIC" to a struct record_location, its low offset. */
     bool knows_dead_lows, has_upkeep_failed;
     int upkeep_writes;
+    int64_t copy_at_percent; /* Of a retention. Random, so that normally one instance copies. */
     struct task upkeep;
 };
 
@@ -163,10 +164,20 @@ static bool expire(struct decisions *decisions, const struct record_location *lo
     return rows->len > 0;
 }
 
+int64_t decisions_copy_before_ms(const struct decisions *decisions, const char *topic)
+{
+    const struct instance *instance = decisions->instance;
+    int64_t retention_ms = topics_retention_ms(instance->topics, topic);
+    if (retention_ms < 0)
+        return 0;
+    return MAX(instance_now_ms(instance) - retention_ms / 100 * decisions->copy_at_percent, 0);
+}
+
 static void copy_forward(struct decisions *decisions)
 {
     struct db *db = decisions->instance->db;
-    int64_t until_ms = DECISION_UNWRITTEN + 1;
+    int64_t until_ms =
+        MAX(decisions_copy_before_ms(decisions, decisions->follower.topic), DECISION_UNWRITTEN + 1);
 
     /* One that the topic has lost may simply be spent, which only the dead letters' lows tell. */
     g_autoptr(GArray) rows = decision_rows_written(
@@ -413,6 +424,7 @@ struct decisions *decisions_open(struct instance *instance, const struct decisio
         .writes = g_hash_table_new(g_int64_hash, g_int64_equal),
         .read_ids = g_array_new(FALSE, FALSE, sizeof(int64_t)),
         .last_id = random_id(),
+        .copy_at_percent = 30 + random_id() % 20,
         .lows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
     };
     follower_init(&decisions->follower);

@@ -47,6 +47,10 @@ void decisions_make(struct decisions *decisions, enum decision_kind kind, const 
 /* Calls back once all that is on the state topic now is in effect here. */
 void decisions_catch_up(struct decisions *decisions, decisions_callback *callback, void *context);
 
+/* What was written to one of retryd's topics before this time is to be copied forward now, lest it
+ * expire. 0 if the topic keeps records for ever. */
+int64_t decisions_copy_before_ms(const struct decisions *decisions, const char *topic);
+
 /* Whether a cancellation covers the attempt that has this Kafka timestamp on its retry topic: 1 or
  * 0, or -1 if the store failed, which shows at db_check or db_commit. */
 int decisions_cancel_covers(struct decisions *decisions, const struct wrapper *wrapper,

@@ -4,24 +4,24 @@
 
 #include "store/dead.h"
 
-struct census {
+struct dead_count {
     struct dead_scan scan;
     int64_t total;
-    GArray *counts;     /* struct cause_count; largest first once it is complete. */
-    GHashTable *places; /* From a cause to its index in counts, plus one. */
+    GArray *counts;      /* struct cause_count; largest first once it is complete. */
+    GHashTable *indexes; /* From a cause to its index in counts, plus one. */
 
-    enum { CENSUS_UNDECIDED, CENSUS_BY_CAUSE, CENSUS_BY_LETTER } way;
+    enum { COUNT_UNDECIDED, COUNT_BY_CAUSE, COUNT_BY_LETTER } way;
     guint next_cause; /* Where counting by cause stands. */
     int64_t span_cursor;
 };
 
 /* Borrows the filter. Dead letters indexed after `last_serial` are left out. */
-void census_init(struct census *census, const struct filter *filter, int64_t last_serial);
+void dead_count_init(struct dead_count *count, const struct filter *filter, int64_t last_serial);
 
 /* Accepts one that is zeroed. */
-void census_clear(struct census *census);
+void dead_count_clear(struct dead_count *count);
 
 /* Returns true when it is complete. A failure shows at db_check, and spoils the counts. */
-bool census_step(struct census *census, struct db *db);
+bool dead_count_step(struct dead_count *count, struct db *db);
 
 #endif

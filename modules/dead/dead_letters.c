@@ -1,7 +1,8 @@
 #include "dead/dead_letters.h"
 
 #include "cluster/decisions.h"
-#include "dead/jobs.h"
+#include "dead/claims.h"
+#include "dead/copy_forward.h"
 #include "dead/trim.h"
 #include "store/dead.h"
 
@@ -9,6 +10,8 @@ struct dead_letters {
     struct instance *instance;
     struct dead_index index;
     struct dead_trim trim;
+    struct copy_forward copier;
+    struct claims claims;
     struct jobs *jobs;
 };
 
@@ -19,7 +22,11 @@ struct dead_letters *dead_letters_open(struct instance *instance,
     dead->instance = instance;
     dead_index_init(&dead->index, instance);
     dead_trim_init(&dead->trim, &dead->index);
-    dead->jobs = jobs_new(instance, is_fetching, context);
+    dead->copier.instance = instance;
+    dead->claims =
+        (struct claims){ instance, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                         is_fetching, context };
+    dead->jobs = jobs_new(&dead->claims);
     return dead;
 }
 
@@ -28,6 +35,7 @@ void dead_letters_close(struct dead_letters *dead)
     if (!dead)
         return;
     jobs_free(dead->jobs);
+    g_hash_table_unref(dead->claims.names);
     dead_trim_clear(&dead->trim);
     follower_clear(&dead->index.follower);
     g_free(dead);
@@ -41,7 +49,8 @@ void dead_letters_start(struct dead_letters *dead)
 void dead_letters_resolve(struct dead_letters *dead, const char *name, int64_t covers_ms,
                           const json_t *value)
 {
-    dead_resolve(dead->instance->db, name, covers_ms);
+    if (dead_resolve(dead->instance->db, name, covers_ms))
+        jobs_count_decision(dead->jobs, value);
 }
 
 void dead_letters_sweep(struct dead_letters *dead)
@@ -50,11 +59,15 @@ void dead_letters_sweep(struct dead_letters *dead)
         return;
     follower_discover(&dead->index.follower);
     dead_trim_sweep(&dead->trim);
+
+    /* What is unread may hold the copies already. */
+    if (follower_has_ended(&dead->index.follower) || dead->index.is_full)
+        copy_forward_sweep(&dead->copier);
 }
 
 bool dead_letters_are_idle(const struct dead_letters *dead)
 {
-    return jobs_are_idle(dead->jobs);
+    return g_hash_table_size(dead->claims.names) == 0;
 }
 
 struct dead_status dead_letters_status(struct dead_letters *dead)
@@ -67,4 +80,10 @@ struct dead_status dead_letters_status(struct dead_letters *dead)
 struct jobs *dead_letters_jobs(struct dead_letters *dead)
 {
     return dead->jobs;
+}
+
+enum dead_edit_start dead_letters_edit(struct dead_letters *dead, struct dead_edit *edit,
+                                       struct error *err)
+{
+    return dead_edit_start(&dead->claims, edit, err);
 }

@@ -1,9 +1,14 @@
 /* The dead letters of one instance: their index, the upkeep of their topic, and the jobs on them.
+ * With the three headers that it includes, this is all that the layers above see of them.
  */
 #ifndef DEAD_DEAD_LETTERS_H
 #define DEAD_DEAD_LETTERS_H
 
-#include "cluster/instance.h"
+#include "dead/edit.h"
+#include "dead/jobs.h"
+#include "dead/query.h"
+
+struct dead_letters;
 
 /* Open instance->decisions first. A replay waits for `is_fetching`: what it sent before this
  * instance can release it would all go at once. A failure of the store shows at db_check. */
@@ -35,5 +40,9 @@ struct dead_status {
 struct dead_status dead_letters_status(struct dead_letters *dead);
 
 struct jobs *dead_letters_jobs(struct dead_letters *dead);
+
+/* dead_edit_start. */
+enum dead_edit_start dead_letters_edit(struct dead_letters *dead, struct dead_edit *edit,
+                                       struct error *err);
 
 #endif

@@ -22,20 +22,22 @@ enum job_state { JOB_COUNTING, JOB_RUNNING, JOB_DONE, JOB_CANCELLED };
 static const char *const state_names[] = { "counting", "running", "done", "cancelled" };
 
 struct job {
-    struct job_context *shared;
+    struct claims *claims;
     struct instance *instance;
     json_t *saved;
-    struct job_spec order;
-    json_int_t id, created_at_ms, finished_at_ms, total, done, failed;
+    struct job_spec spec;
+    json_int_t id, mark, last_serial, created_at_ms, finished_at_ms, total, failed;
+    json_int_t skipped; /* Counted, and gone or dead anew by the time that it came to them. */
     const char *by;
     enum job_state state;
     struct error problem; /* The last one; empty if there has been none. */
 
-    struct census census;
+    struct dead_count count;
     struct dead_scan scan;
     struct pace pace;
     struct task run;
     int64_t letters, letter_bytes; /* On their way. */
+    GQueue undecided;              /* Those of them whose decision has to be written again. */
     int64_t backoff_until_ms;
     bool needs_second_pass;
     int64_t began_ms, began_with; /* For the estimate: when this run began, and how far it was. */
@@ -47,54 +49,75 @@ struct letter {
     struct pending_send send;
     struct job *job;
     char *name;
-    int64_t partition, offset, died_ms, size;
+    int64_t partition, offset, died_ms, decided_ms, size;
 };
+
+/* The dead letters that its own decisions have resolved. */
+static json_int_t done_count(const struct job *job)
+{
+    return job_rows_done(job->instance->db, job->id);
+}
 
 static void save(struct job *job)
 {
     json_object_update_new(
         job->saved, json_pack("{s:i, s:I, s:I, s:I, s:I, s:s}", "state", (int)job->state,
-                              "finished_at_ms", job->finished_at_ms, "total", job->total, "done",
-                              job->done, "failed", job->failed, "problem", job->problem.text));
+                              "finished_at_ms", job->finished_at_ms, "total", job->total, "skipped",
+                              job->skipped, "failed", job->failed, "problem", job->problem.text));
     job_rows_put(job->instance->db, job->id, job->saved);
     instance_check_store(job->instance);
 }
 
 static void finish(struct job *job, enum job_state state)
 {
+    json_int_t done = done_count(job);
+    if (instance_check_store(job->instance) == 0 && state == JOB_DONE)
+        job->skipped = MAX(job->total - done - job->failed, 0);
     job->state = state;
     job->finished_at_ms = instance_now_ms(job->instance);
     save(job);
     log_info("job %" PRId64 " is %s: %" PRId64 " of %" PRId64 " done, %" PRId64 " failed",
-             (int64_t)job->id, state_names[state], (int64_t)job->done, (int64_t)job->total,
+             (int64_t)job->id, state_names[state], (int64_t)done, (int64_t)job->total,
              (int64_t)job->failed);
+}
+
+static void back_off(struct job *job, const char *problem)
+{
+    error_format(&job->problem, "%s", problem);
+    job->backoff_until_ms = clock_steady_ms() + BACKOFF_MS;
 }
 
 /* What failed stays a dead letter. After a passing trouble, the job comes back for it. */
 static void end_letter(struct letter *letter, const char *problem, bool is_final)
 {
     struct job *job = letter->job;
-    if (problem)
+    if (problem && is_final) {
         error_format(&job->problem, "%s", problem);
-    if (!problem) {
-        job->done++;
-    } else if (is_final) {
         job->failed++;
-    } else {
+    } else if (problem) {
+        back_off(job, problem);
         job->needs_second_pass = true;
-        job->backoff_until_ms = clock_steady_ms() + BACKOFF_MS;
     }
     job->letters--;
     job->letter_bytes -= letter->size;
-    job_unclaim(job->shared, letter->name);
+    claims_drop(job->claims, letter->name);
     g_free(letter->name);
     g_free(letter);
     task_soon(&job->run);
 }
 
-static void on_decided(void *letter, const char *problem)
+/* Only the decision is tried again: the replay has been sent. */
+static void on_decided(void *context, const char *problem)
 {
-    end_letter(letter, problem, false);
+    struct letter *letter = context;
+    struct job *job = letter->job;
+    if (!problem) {
+        end_letter(letter, NULL, false);
+        return;
+    }
+    back_off(job, problem);
+    g_queue_push_tail(&job->undecided, letter);
+    task_soon(&job->run);
 }
 
 static void resolve(struct letter *letter)
@@ -102,10 +125,22 @@ static void resolve(struct letter *letter)
     const struct job *job = letter->job;
     const struct record_location where = { job->instance->config->dead_letter_topic,
                                            letter->partition, letter->offset, letter->died_ms };
-    json_t *value = decision_new(job->order.is_replay ? "replayed" : "discarded", job->by,
-                                 instance_now_ms(job->instance), &where);
+    bool is_repeat = letter->decided_ms != 0;
+    if (!is_repeat)
+        letter->decided_ms = instance_now_ms(job->instance);
+    json_t *value = decision_new(job->spec.is_replay ? "replayed" : "discarded", job->by,
+                                 letter->decided_ms, &where);
+    json_object_set_new(value, "job", json_integer(job->mark));
+    if (is_repeat)
+        decision_mark_copy(value, MAX(letter->decided_ms, letter->died_ms));
     decisions_make(job->instance->decisions, DECISION_RESOLVED, letter->name, value, on_decided,
                    letter);
+}
+
+static void give_up_undecided(struct job *job)
+{
+    while (job->undecided.head)
+        end_letter(g_queue_pop_head(&job->undecided), NULL, false);
 }
 
 static void on_replayed(struct pending_send *send)
@@ -121,9 +156,7 @@ static void replay(struct letter *letter)
     struct job *job = letter->job;
     struct instance *instance = job->instance;
     struct slice bytes = dead_scan_bytes(&job->scan);
-    json_auto_t *edit = decision_rows_have_edit(instance->db, letter->name)
-                            ? decision_rows_get(instance->db, DECISION_EDIT, letter->name)
-                            : NULL;
+    json_auto_t *edit = decision_rows_get_edit(instance->db, letter->name);
     if (db_has_failed(instance->db)) {
         end_letter(letter, "the store cannot be read", false);
         return;
@@ -131,8 +164,9 @@ static void replay(struct letter *letter)
 
     struct wrapper wrapper;
     struct error err;
-    if ((edit ? edit_load(&wrapper, edit, &err) : wrapper_decode(&wrapper, bytes, &err)) == 0) {
-        outgoing_replay(&job->outgoing, &wrapper, instance->config->topics[0], job->order.target);
+    if ((edit ? edit_load(&wrapper, edit, &err) : wrapper_decode(&wrapper, bytes, &err)) == 0 &&
+        outgoing_replay(&job->outgoing, &wrapper, instance->config->topics[0], job->spec.target,
+                        instance_now_ms(instance), &err) == 0) {
         letter->size = (int64_t)job->outgoing.record.value.size;
         job->letter_bytes += letter->size;
         producer_send(instance->producer, &job->outgoing.record, false, &letter->send);
@@ -155,7 +189,7 @@ static int64_t take_letters(struct job *job)
     dead_scan_start(scan, job->instance->db);
     while (has_window(job) && (wait_ms = pace_wait_ms(&job->pace, now_us)) == 0 &&
            dead_scan_next(scan)) {
-        if (!job_claim(job->shared, scan->letter.name)) {
+        if (!claims_take(job->claims, scan->letter.name)) {
             scan->cursor--;
             wait_ms = WAIT_MS;
             break;
@@ -166,7 +200,7 @@ static int64_t take_letters(struct job *job)
                                    scan->letter.offset,         dead_time_ms(scan->letter.seq) };
         job->letters++;
         pace_take(&job->pace, now_us);
-        if (job->order.is_replay)
+        if (job->spec.is_replay)
             replay(letter);
         else
             resolve(letter);
@@ -180,9 +214,9 @@ static int64_t take_letters(struct job *job)
 
 static void start_pass(struct job *job)
 {
-    census_clear(&job->census);
-    census_init(&job->census, &job->order.filter, job->order.snapshot);
-    job->scan = job->census.scan;
+    dead_count_clear(&job->count);
+    dead_count_init(&job->count, &job->spec.filter, job->last_serial);
+    job->scan = job->count.scan;
     job->state = JOB_COUNTING;
     job->needs_second_pass = false;
     task_soon(&job->run);
@@ -190,16 +224,17 @@ static void start_pass(struct job *job)
 
 static void count(struct job *job)
 {
-    bool is_complete = census_step(&job->census, job->instance->db);
+    bool is_complete = dead_count_step(&job->count, job->instance->db);
+    json_int_t done = done_count(job);
     if (instance_check_store(job->instance) != 0) {
         job->backoff_until_ms = clock_steady_ms() + BACKOFF_MS;
         start_pass(job);
         return;
     }
     if (is_complete) {
-        /* Whatever has left the index since the first count is done with. */
-        job->total = MAX(job->total, job->census.total);
-        job->done = job->began_with = job->total - job->census.total;
+        job->total = MAX(job->total, done + job->count.total);
+        job->skipped = job->total - done - job->count.total;
+        job->began_with = done;
         job->failed = 0;
         job->began_ms = clock_steady_ms();
         job->state = JOB_RUNNING;
@@ -212,6 +247,8 @@ static void run(void *context)
 {
     struct job *job = context;
     int64_t wait_ms = job->backoff_until_ms - clock_steady_ms();
+    if (job->state == JOB_CANCELLED || job->instance->is_stopping)
+        give_up_undecided(job);
     if (job->state == JOB_CANCELLED && job->letters == 0)
         save(job);
     if (job->state >= JOB_DONE || job->instance->is_stopping)
@@ -219,9 +256,12 @@ static void run(void *context)
 
     /* Replays that were sent before this instance can release them would all go at once. */
     bool is_early = !decisions_are_current(job->instance->decisions) ||
-                    (job->order.is_replay && !job->shared->is_fetching(job->shared->context));
+                    (job->spec.is_replay && !job->claims->is_fetching(job->claims->context));
     if (wait_ms > 0 || is_early) {
         task_after(&job->run, MAX(wait_ms, WAIT_MS));
+    } else if (job->undecided.head) {
+        while (job->undecided.head)
+            resolve(g_queue_pop_head(&job->undecided));
     } else if (job->state == JOB_COUNTING) {
         count(job);
     } else if (!job->scan.is_finished) {
@@ -230,41 +270,32 @@ static void run(void *context)
     } else if (job->letters == 0 && job->needs_second_pass) {
         start_pass(job);
     } else if (job->letters == 0) {
-        job->done = job->total - job->failed;
         finish(job, JOB_DONE);
     }
 }
 
-bool job_claim(struct job_context *shared, const char *name)
+struct job *job_open(struct claims *claims, json_t *saved)
 {
-    return !g_hash_table_contains(shared->claims, name) &&
-           g_hash_table_add(shared->claims, g_strdup(name));
-}
-
-void job_unclaim(struct job_context *shared, const char *name)
-{
-    g_hash_table_remove(shared->claims, name);
-}
-
-struct job *job_open(struct job_context *shared, json_t *saved)
-{
-    struct instance *instance = shared->instance;
+    struct instance *instance = claims->instance;
     struct job *job = g_new0(struct job, 1);
-    job->shared = shared;
+    job->claims = claims;
     job->instance = instance;
     job->saved = json_incref(saved);
     task_init(&job->run, run, job);
     outgoing_init(&job->outgoing);
 
-    json_t *order = NULL;
+    json_t *spec = NULL;
+    json_int_t counted_at_ms = 0;
     int state = JOB_COUNTING;
     const char *problem = "";
     struct error err = { "it is damaged" };
-    if (json_unpack(saved, "{s:I, s:o, s:s, s:I, s?i, s?I, s?I, s?I, s?I, s?s}", "id", &job->id,
-                    "order", &order, "by", &job->by, "created_at_ms", &job->created_at_ms, "state",
-                    &state, "finished_at_ms", &job->finished_at_ms, "total", &job->total, "done",
-                    &job->done, "failed", &job->failed, "problem", &problem) != 0 ||
-        job_spec_parse(&job->order, order, instance->config, job->created_at_ms, &err) != 0) {
+    if (json_unpack(saved, "{s:I, s:o, s:s, s:I, s:I, s:I, s:I, s?i, s?I, s?I, s?I, s?I, s?s}",
+                    "id", &job->id, "spec", &spec, "by", &job->by, "created_at_ms",
+                    &job->created_at_ms, "counted_at_ms", &counted_at_ms, "last_serial",
+                    &job->last_serial, "mark", &job->mark, "state", &state, "finished_at_ms",
+                    &job->finished_at_ms, "total", &job->total, "skipped", &job->skipped, "failed",
+                    &job->failed, "problem", &problem) != 0 ||
+        job_spec_parse(&job->spec, spec, instance->config, counted_at_ms, &err) != 0) {
         if (state < JOB_DONE)
             log_warn("cannot resume job %" PRId64 ": %s", (int64_t)job->id, err.text);
         job_free(job);
@@ -272,7 +303,7 @@ struct job *job_open(struct job_context *shared, json_t *saved)
     }
 
     error_format(&job->problem, "%s", problem);
-    pace_set(&job->pace, job->order.rate_per_s);
+    pace_set(&job->pace, job->spec.rate_per_s);
     if (state == JOB_DONE || state == JOB_CANCELLED) {
         job->state = (enum job_state)state;
     } else if (json_integer_value(json_object_get(saved, "generation")) <
@@ -288,8 +319,9 @@ struct job *job_open(struct job_context *shared, json_t *saved)
 void job_free(void *pointer)
 {
     struct job *job = pointer;
+    give_up_undecided(job);
     task_stop(&job->run);
-    census_clear(&job->census);
+    dead_count_clear(&job->count);
     outgoing_clear(&job->outgoing);
     json_decref(job->saved);
     g_free(job);
@@ -298,6 +330,11 @@ void job_free(void *pointer)
 int64_t job_id(const struct job *job)
 {
     return job->id;
+}
+
+int64_t job_mark(const struct job *job)
+{
+    return job->mark;
 }
 
 bool job_is_over(const struct job *job)
@@ -309,14 +346,15 @@ void job_cancel(struct job *job)
 {
     if (job->state < JOB_DONE)
         finish(job, JOB_CANCELLED);
+    task_soon(&job->run);
 }
 
-static json_t *estimate_ms(const struct job *job)
+static json_t *estimate_ms(const struct job *job, json_int_t done)
 {
-    double left = (double)(job->total - job->done - job->failed);
-    double taken = (double)(job->done + job->failed - job->began_with);
+    double left = (double)(job->total - done - job->skipped - job->failed);
+    double taken = (double)(done + job->failed - job->began_with);
     double elapsed_ms = (double)(clock_steady_ms() - job->began_ms);
-    if (job->state != JOB_RUNNING || (taken == 0 && job->order.rate_per_s == 0))
+    if (job->state != JOB_RUNNING || (taken == 0 && job->spec.rate_per_s == 0))
         return json_null();
     double each_ms = MAX(job->pace.interval_us / 1000, taken > 0 ? elapsed_ms / taken : 0);
     return json_integer((json_int_t)(MAX(left, 0) * each_ms));
@@ -324,14 +362,16 @@ static json_t *estimate_ms(const struct job *job)
 
 json_t *job_describe(const struct job *job)
 {
-    json_t *filter = json_object_get(json_object_get(job->saved, "order"), "filter");
+    json_int_t done = done_count(job);
+    json_t *filter = json_object_get(json_object_get(job->saved, "spec"), "filter");
     return json_pack(
-        "{s:I, s:s, s:o, s:s?, s:o?, s:s, s:s, s:I, s:I, s:I, s:s?, s:I, s:o?, s:o}", "id", job->id,
-        "action", job->order.is_replay ? "replay" : "discard", "filter",
-        filter ? json_incref(filter) : json_object(), "target", job->order.target, "rate_per_s",
-        job->order.rate_per_s > 0 ? json_real(job->order.rate_per_s) : NULL, "by", job->by, "state",
-        state_names[job->state], "total", job->total, "done", job->done, "failed", job->failed,
-        "problem", *job->problem.text ? job->problem.text : NULL, "created_at_ms",
-        job->created_at_ms, "finished_at_ms",
-        job->finished_at_ms ? json_integer(job->finished_at_ms) : NULL, "eta_ms", estimate_ms(job));
+        "{s:I, s:s, s:o, s:s?, s:o?, s:s, s:s, s:I, s:I, s:I, s:I, s:s?, s:I, s:o?, s:o}", "id",
+        job->id, "action", job->spec.is_replay ? "replay" : "discard", "filter",
+        filter ? json_incref(filter) : json_object(), "target", job->spec.target, "rate_per_s",
+        job->spec.rate_per_s > 0 ? json_real(job->spec.rate_per_s) : NULL, "by", job->by, "state",
+        state_names[job->state], "total", job->total, "done", done, "skipped", job->skipped,
+        "failed", job->failed, "problem", *job->problem.text ? job->problem.text : NULL,
+        "created_at_ms", job->created_at_ms, "finished_at_ms",
+        job->finished_at_ms ? json_integer(job->finished_at_ms) : NULL, "eta_ms",
+        estimate_ms(job, done));
 }

@@ -1,19 +1,25 @@
 #include "dead/jobs.h"
 
-#include "base/clock.h"
-#include "base/log.h"
+#include "dead/job.h"
 #include "store/dead.h"
 #include "store/job_rows.h"
 
-struct jobs *jobs_new(struct instance *instance, bool (*is_fetching)(void *context), void *context)
+/* A snapshot's id is its time, with some random digits so that it is no other instance's. */
+enum { SNAPSHOT_IDS_PER_MS = 1000 };
+
+struct jobs {
+    struct claims *claims;
+    struct instance *instance;
+    GPtrArray *all; /* Oldest first. */
+};
+
+struct jobs *jobs_new(struct claims *claims)
 {
     struct jobs *jobs = g_new(struct jobs, 1);
-    *jobs = (struct jobs){ { instance, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                             is_fetching, context },
-                           g_ptr_array_new_with_free_func(job_free) };
-    json_auto_t *saved = job_rows_list(instance->db);
+    *jobs = (struct jobs){ claims, claims->instance, g_ptr_array_new_with_free_func(job_free) };
+    json_auto_t *saved = job_rows_list(jobs->instance->db);
     for (size_t i = 0; i < json_array_size(saved); i++) {
-        struct job *job = job_open(&jobs->shared, json_array_get(saved, i));
+        struct job *job = job_open(claims, json_array_get(saved, i));
         if (job)
             g_ptr_array_add(jobs->all, job);
     }
@@ -22,16 +28,39 @@ struct jobs *jobs_new(struct instance *instance, bool (*is_fetching)(void *conte
 
 void jobs_free(struct jobs *jobs)
 {
-    if (!jobs)
-        return;
     g_ptr_array_unref(jobs->all);
-    g_hash_table_unref(jobs->shared.claims);
     g_free(jobs);
 }
 
-bool jobs_are_idle(const struct jobs *jobs)
+int jobs_find_snapshot(struct jobs *jobs, const json_t *body, struct snapshot *snapshot,
+                       struct error *err)
 {
-    return g_hash_table_size(jobs->shared.claims) == 0;
+    struct db *db = jobs->instance->db;
+    const json_t *named = json_object_get(body, "snapshot");
+    int64_t id = json_integer_value(named);
+    *snapshot = json_is_integer(named)
+                    ? (struct snapshot){ id, id / SNAPSHOT_IDS_PER_MS, job_rows_snapshot(db, id) }
+                    : (struct snapshot){ 0, instance_now_ms(jobs->instance), dead_last_serial(db) };
+    if (snapshot->last_serial < 0)
+        return FAIL(err, "snapshot must be from a dry run on this instance; count again");
+    return 0;
+}
+
+void jobs_keep_snapshot(struct jobs *jobs, struct snapshot *snapshot)
+{
+    if (snapshot->id != 0)
+        return;
+    snapshot->id = snapshot->at_ms * SNAPSHOT_IDS_PER_MS + random_id() % SNAPSHOT_IDS_PER_MS;
+    job_rows_put_snapshot(jobs->instance->db, snapshot->id, snapshot->last_serial);
+}
+
+static struct job *find(const struct jobs *jobs, int64_t id)
+{
+    for (guint i = 0; i < jobs->all->len; i++) {
+        if (job_id(jobs->all->pdata[i]) == id)
+            return jobs->all->pdata[i];
+    }
+    return NULL;
 }
 
 bool jobs_are_full(const struct jobs *jobs)
@@ -42,42 +71,69 @@ bool jobs_are_full(const struct jobs *jobs)
     return running >= JOBS_RUNNING_MAX;
 }
 
+bool jobs_is_running(const struct jobs *jobs, int64_t id)
+{
+    const struct job *job = find(jobs, id);
+    return job && !job_is_over(job);
+}
+
 static void forget_oldest(struct jobs *jobs)
 {
     for (guint i = 0; i < jobs->all->len; i++) {
         if (job_is_over(jobs->all->pdata[i])) {
-            job_rows_remove(jobs->shared.instance->db, job_id(jobs->all->pdata[i]));
+            job_rows_remove(jobs->instance->db, job_id(jobs->all->pdata[i]));
             g_ptr_array_remove_index(jobs->all, i);
             return;
         }
     }
 }
 
-struct job *jobs_start(struct jobs *jobs, json_t *order, const char *by)
+int64_t jobs_start(struct jobs *jobs, json_t *body, const struct snapshot *snapshot, const char *by)
 {
-    struct db *db = jobs->shared.instance->db;
+    struct db *db = jobs->instance->db;
     int64_t id = job_rows_next_id(db);
     if (jobs->all->len >= JOBS_KEPT_MAX)
         forget_oldest(jobs);
 
-    const json_t *snapshot = json_object_get(order, "snapshot");
-    int64_t last_serial = dead_totals(db).last_serial;
-    json_object_set_new(
-        order, "snapshot",
-        json_integer(snapshot ? MIN(json_integer_value(snapshot), last_serial) : last_serial));
-    json_auto_t *saved =
-        json_pack("{s:I, s:O, s:s, s:I, s:I}", "id", (json_int_t)id, "order", order, "by", by,
-                  "created_at_ms", (json_int_t)instance_now_ms(jobs->shared.instance), "generation",
-                  (json_int_t)dead_generation(db));
+    json_auto_t *saved = json_pack(
+        "{s:I, s:O, s:s, s:I, s:I, s:I, s:I, s:I}", "id", (json_int_t)id, "spec", body, "by", by,
+        "created_at_ms", (json_int_t)instance_now_ms(jobs->instance), "counted_at_ms",
+        (json_int_t)snapshot->at_ms, "last_serial", (json_int_t)snapshot->last_serial, "generation",
+        (json_int_t)dead_generation(db), "mark", (json_int_t)random_id());
     job_rows_put(db, id, saved);
     struct job *job =
-        instance_check_store(jobs->shared.instance) == 0 ? job_open(&jobs->shared, saved) : NULL;
+        instance_check_store(jobs->instance) == 0 ? job_open(jobs->claims, saved) : NULL;
     if (job)
         g_ptr_array_add(jobs->all, job);
-    return job;
+    return job ? id : 0;
 }
 
-const GPtrArray *jobs_all(const struct jobs *jobs)
+void jobs_cancel(struct jobs *jobs, int64_t id)
 {
-    return jobs->all;
+    struct job *job = find(jobs, id);
+    if (job)
+        job_cancel(job);
+}
+
+json_t *jobs_describe(const struct jobs *jobs, int64_t id)
+{
+    const struct job *job = find(jobs, id);
+    return job ? job_describe(job) : NULL;
+}
+
+json_t *jobs_describe_all(const struct jobs *jobs)
+{
+    json_t *items = json_array();
+    for (guint i = jobs->all->len; i-- > 0;)
+        json_array_append_new(items, job_describe(jobs->all->pdata[i]));
+    return items;
+}
+
+void jobs_count_decision(struct jobs *jobs, const json_t *value)
+{
+    int64_t mark = json_integer_value(json_object_get(value, "job"));
+    for (guint i = jobs->all->len; i-- > 0;) {
+        if (job_mark(jobs->all->pdata[i]) == mark)
+            job_rows_count_done(jobs->instance->db, job_id(jobs->all->pdata[i]));
+    }
 }

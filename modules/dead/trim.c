@@ -30,7 +30,7 @@ static void on_trimmed(void *context, const struct admin_answer *answer)
 /* A head that was found a while ago waits until its partition is known to be the same log. */
 static void trim_heads(struct dead_trim *trim)
 {
-    g_autofree struct partition_offset *heads = g_new(struct partition_offset, trim->heads->len);
+    struct partition_offset *heads = g_new(struct partition_offset, trim->heads->len);
     size_t count = 0;
     for (guint i = trim->heads->len; i-- > 0;) {
         struct partition_offset head = g_array_index(trim->heads, struct partition_offset, i);
@@ -43,6 +43,7 @@ static void trim_heads(struct dead_trim *trim)
     }
     if (count > 0)
         admin_trim(trim->index->follower.instance->admin, heads, count, on_trimmed, trim);
+    g_free(heads);
 }
 
 static void find_heads(struct dead_trim *trim)

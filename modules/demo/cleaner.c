@@ -1,18 +1,7 @@
 #include "demo/cleaner.h"
 
 #include "dead/dead_letters.h"
-#include "dead/jobs.h"
 #include "store/dead.h"
-
-static bool is_running(const struct jobs *jobs, int64_t id)
-{
-    const GPtrArray *all = jobs_all(jobs);
-    for (guint i = 0; i < all->len; i++) {
-        if (job_id(all->pdata[i]) == id)
-            return !job_is_over(all->pdata[i]);
-    }
-    return false;
-}
 
 /* When the dead letter at this rank died, or the last one that a slice of time reaches. */
 static int64_t time_at(struct db *db, int64_t rank)
@@ -29,17 +18,16 @@ static int64_t time_at(struct db *db, int64_t rank)
 
 void cleaner_run(struct instance *instance, int64_t *job)
 {
+    struct jobs *jobs = dead_letters_jobs(instance->dead_letters);
     int64_t count = dead_totals(instance->db).count;
     if (instance_check_store(instance) != 0 || count <= CLEANER_DEAD_LETTERS_MAX ||
-        jobs_are_full(dead_letters_jobs(instance->dead_letters)) ||
-        is_running(dead_letters_jobs(instance->dead_letters), *job))
+        jobs_are_full(jobs) || jobs_is_running(jobs, *job))
         return;
 
     g_autofree char *until =
         units_format_time(time_at(instance->db, count - CLEANER_DEAD_LETTERS_MAX / 2) + 1);
-    json_auto_t *order = json_pack("{s:s, s:{s:s}}", "action", "discard", "filter", "until", until);
-    const struct job *started =
-        jobs_start(dead_letters_jobs(instance->dead_letters), order, "demo");
-    if (started)
-        *job = job_id(started);
+    json_auto_t *body = json_pack("{s:s, s:{s:s}}", "action", "discard", "filter", "until", until);
+    struct snapshot now;
+    if (jobs_find_snapshot(jobs, body, &now, &(struct error){ "" }) == 0)
+        *job = jobs_start(jobs, body, &now, "demo");
 }

@@ -1,42 +1,26 @@
 /* Showing and editing one dead letter. */
-#include "cluster/decisions.h"
 #include "dead/dead_letters.h"
-#include "dead/jobs.h"
 #include "http/api.h"
 #include "http/view.h"
-#include "store/decision_rows.h"
-#include "wire/edit.h"
 
 struct lookup {
+    struct dead_edit edit;
+    struct request *request;
     struct filter filter;
-    struct dead_scan scan;
-    char *name; /* The first match's. */
-
+    struct dead_query *query;
+    json_t *letter; /* The first match. */
+    char *ref;
+    bool is_ambiguous;
     void (*act)(struct request *request); /* Called if there is no second. */
-    json_t *log_fields;
 };
 
 static void clear_lookup(void *state)
 {
     struct lookup *lookup = state;
-    g_free(lookup->name);
-    json_decref(lookup->log_fields);
-}
-
-/* Opens the scan on the letter that was found. Returns false if it has gone since. */
-static bool reopen(struct request *request)
-{
-    struct lookup *lookup = request->state;
-    lookup->filter.ref = slice_of(lookup->name);
-    lookup->scan = (struct dead_scan){ &lookup->filter, .last_serial = INT64_MAX };
-    for (;;) {
-        dead_scan_start(&lookup->scan, request->instance->db);
-        if (dead_scan_next(&lookup->scan))
-            return true;
-        dead_scan_end(&lookup->scan);
-        if (lookup->scan.is_finished)
-            return false;
-    }
+    dead_query_free(lookup->query);
+    json_decref(lookup->letter);
+    json_decref(lookup->edit.log_fields);
+    g_free(lookup->ref);
 }
 
 static void fail_missing(struct request *request)
@@ -46,121 +30,82 @@ static void fail_missing(struct request *request)
                      "there is no such dead letter; it may have been replayed or discarded");
 }
 
-static void show(struct request *request)
+static bool take_match(void *context, const struct dead_entry *entry)
 {
-    struct dead_scan *scan = &((struct lookup *)request->state)->scan;
-    if (!reopen(request)) {
-        fail_missing(request);
-        return;
-    }
-    json_auto_t *letter = view_dead_letter(scan, true);
-    dead_scan_end(scan);
-    if (api_check_store(request) == 0)
-        request_reply(request, MHD_HTTP_OK, json_incref(letter));
-}
-
-static bool is_undo(const struct request *request)
-{
-    return g_str_equal(request->route->method, "DELETE");
-}
-
-static void on_decided(void *context, const char *problem)
-{
-    struct request *request = context;
-    struct lookup *lookup = request->state;
-    job_unclaim(&dead_letters_jobs(request->instance->dead_letters)->shared, lookup->name);
-    if (problem) {
-        api_fail_decision(request, problem);
-        return;
-    }
-    api_log_action(request, is_undo(request) ? "undo edit" : "edit",
-                   g_steal_pointer(&lookup->log_fields));
-    request_step(request, show);
-}
-
-/* Makes the decision from the open letter, on top of its earlier edit. An undo has none. */
-static int make_edit(struct request *request, json_t **decision, struct error *err)
-{
-    struct instance *instance = request->instance;
-    struct lookup *lookup = request->state;
-    const struct dead_letter *letter = &lookup->scan.letter;
-    json_auto_t *earlier = is_undo(request) || !decision_rows_have_edit(instance->db, lookup->name)
-                               ? NULL
-                               : decision_rows_get(instance->db, DECISION_EDIT, lookup->name);
-    struct wrapper wrapper;
-    int rc = earlier ? edit_load(&wrapper, earlier, err)
-                     : wrapper_decode(&wrapper, dead_scan_bytes(&lookup->scan), err);
-    lookup->log_fields = wrapper_log_fields(&wrapper);
-    if (rc == 0 && !is_undo(request))
-        rc = edit_apply(&wrapper, request->body, instance->config, err);
-    if (rc == 0 && !is_undo(request)) {
-        const struct record_location where = { instance->config->dead_letter_topic,
-                                               letter->partition, letter->offset,
-                                               dead_time_ms(letter->seq) };
-        *decision =
-            decision_new("edited", request->who, instance_now_ms(request->instance), &where);
-        edit_save(*decision, &wrapper);
-    }
-    wrapper_clear(&wrapper);
-    return rc;
-}
-
-static void edit(struct request *request)
-{
-    struct instance *instance = request->instance;
-    struct lookup *lookup = request->state;
-    if (api_need_broker(request) != 0)
-        return;
-    if (!reopen(request)) {
-        fail_missing(request);
-        return;
-    }
-    json_auto_t *decision = NULL;
-    struct error err;
-    int rc = make_edit(request, &decision, &err);
-    dead_scan_end(&lookup->scan);
-    if (api_check_store(request) != 0)
-        return;
-    if (rc != 0)
-        request_fail(request, MHD_HTTP_BAD_REQUEST, "%s", err.text);
-    else if (!job_claim(&dead_letters_jobs(instance->dead_letters)->shared, lookup->name))
-        request_fail(request, MHD_HTTP_CONFLICT,
-                     "this dead letter is being replayed, discarded or edited; look at it again");
-    else
-        decisions_make(instance->decisions, DECISION_EDIT, lookup->name, json_incref(decision),
-                       on_decided, request);
+    struct lookup *lookup = context;
+    lookup->is_ambiguous = lookup->letter != NULL;
+    if (!lookup->letter)
+        lookup->letter = view_dead_letter(entry, true);
+    if (!lookup->ref)
+        lookup->ref = g_strdup(entry->ref);
+    return !lookup->is_ambiguous;
 }
 
 static void step_lookup(struct request *request)
 {
     struct lookup *lookup = request->state;
-    struct dead_scan *scan = &lookup->scan;
-    bool is_ambiguous = false;
-    dead_scan_start(scan, request->instance->db);
-    while (!is_ambiguous && dead_scan_next(scan)) {
-        is_ambiguous = lookup->name != NULL;
-        if (!is_ambiguous)
-            lookup->name = g_strdup(scan->letter.name);
-    }
-    dead_scan_end(scan);
+    if (!lookup->query)
+        lookup->query = dead_query_new(request->instance, &lookup->filter,
+                                       (struct dead_query_options){ .wants_edits = true });
+    bool is_finished = dead_query_walk(lookup->query, take_match, lookup);
     if (api_check_store(request) != 0)
         return;
-    if (is_ambiguous)
+    if (lookup->is_ambiguous)
         request_fail(request, MHD_HTTP_CONFLICT,
                      "several dead letters have this id; list them, and name one by its ref");
-    else if (!scan->is_finished)
+    else if (!is_finished)
         request_step(request, step_lookup);
-    else if (!lookup->name)
+    else if (!lookup->letter)
         fail_missing(request);
     else
         lookup->act(request);
 }
 
-static void look_up(struct request *request, void (*act)(struct request *request))
+static void show(struct request *request)
+{
+    request_reply(request, MHD_HTTP_OK, json_incref(((struct lookup *)request->state)->letter));
+}
+
+static void on_edited(struct dead_edit *edit, const char *problem)
+{
+    struct lookup *lookup = (struct lookup *)edit;
+    if (problem) {
+        api_fail_decision(lookup->request, problem);
+        return;
+    }
+    api_log_action(lookup->request, edit->changes ? "edit" : "undo edit",
+                   g_steal_pointer(&edit->log_fields));
+    g_clear_pointer(&lookup->query, dead_query_free);
+    g_clear_pointer(&lookup->letter, json_decref);
+    lookup->filter.ref = slice_of(lookup->ref);
+    lookup->act = show;
+    request_step(lookup->request, step_lookup);
+}
+
+static void edit(struct request *request)
+{
+    struct lookup *lookup = request->state;
+    if (api_need_broker(request) != 0)
+        return;
+    lookup->edit.ref = lookup->ref;
+    lookup->edit.by = request->who;
+    lookup->edit.changes = g_str_equal(request->route->method, "DELETE") ? NULL : request->body;
+    lookup->edit.done = on_edited;
+    struct error err;
+    enum dead_edit_start result =
+        dead_letters_edit(request->instance->dead_letters, &lookup->edit, &err);
+    if (result == DEAD_EDIT_GONE)
+        fail_missing(request);
+    else if (result != DEAD_EDIT_STARTED)
+        request_fail(request,
+                     result == DEAD_EDIT_INVALID ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_CONFLICT, "%s",
+                     err.text);
+}
+
+static void look_up(struct request *request, int64_t seen_ms, void (*act)(struct request *request))
 {
     struct lookup *lookup = request_keep(request, sizeof *lookup, clear_lookup);
-    lookup->act = act;
-    lookup->scan = (struct dead_scan){ &lookup->filter, .last_serial = INT64_MAX };
+    *lookup = (struct lookup){ { .seen_ms = seen_ms }, request, .act = act };
     if (api_allow_parameters(request, (const char *const[]){ "id", "ref", NULL }) != 0 ||
         api_read_filter(request, &lookup->filter) != 0 || api_need_decisions(request) != 0)
         return;
@@ -172,12 +117,20 @@ static void look_up(struct request *request, void (*act)(struct request *request
 
 static void get_letter(struct request *request)
 {
-    look_up(request, show);
+    look_up(request, -1, show);
 }
 
 static void change_letter(struct request *request)
 {
-    look_up(request, edit);
+    const char *seen = json_string_value(json_object_get(request->query, "seen"));
+    int64_t seen_ms = -1;
+    if (seen && !g_ascii_string_to_signed(seen, 10, 0, INT64_MAX, &seen_ms, NULL)) {
+        request_fail(request, MHD_HTTP_BAD_REQUEST,
+                     "seen must be the at_ms of the edit that you saw, or 0 if there was none");
+        return;
+    }
+    json_object_del(request->query, "seen");
+    look_up(request, seen_ms, edit);
 }
 
 const struct route letter_routes[] = {

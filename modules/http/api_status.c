@@ -1,4 +1,5 @@
 /* Who the caller is, and how this instance stands. */
+#include "dead/dead_letters.h"
 #include "http/api.h"
 #include "http/view.h"
 #include "node/problems.h"
@@ -141,10 +142,11 @@ static json_t *view_counts(struct instance *instance, const struct survey *surve
         "{s:{s:I, s:I, s:I, s:I, s:I, s:I, s:I}, s:{s:I, s:I}, s:{s:o, s:o, s:I}}", "totals",
         "waiting", (json_int_t)survey->total.waiting, "overdue", (json_int_t)survey->total.overdue,
         "unread", (json_int_t)group_unread(instance->group, NULL), "dead_letters",
-        (json_int_t)dead_totals(instance->db).count, "received", (json_int_t)sum->received,
-        "released", (json_int_t)sum->released, "dead", (json_int_t)sum->dead, "store", "used_bytes",
-        (json_int_t)usage.used_bytes, "room_bytes", (json_int_t)usage.room_bytes, "lateness",
-        "bounds_ms", view_integers(lateness_bounds_ms, LATENESS_BUCKETS - 1), "counts",
+        (json_int_t)dead_letters_status(instance->dead_letters).count, "received",
+        (json_int_t)sum->received, "released", (json_int_t)sum->released, "dead",
+        (json_int_t)sum->dead, "store", "used_bytes", (json_int_t)usage.used_bytes, "room_bytes",
+        (json_int_t)usage.room_bytes, "lateness", "bounds_ms",
+        view_integers(lateness_bounds_ms, LATENESS_BUCKETS - 1), "counts",
         view_integers(sum->lateness, LATENESS_BUCKETS), "sum_ms", (json_int_t)sum->lateness_sum_ms);
 }
 

@@ -120,7 +120,8 @@ static void add_singles(GString *out, struct instance *instance)
         int64_t value;
         const char *help;
     } singles[] = {
-        { "dead_letters", dead_totals(instance->db).count, "Unresolved dead letters." },
+        { "dead_letters", dead_letters_status(instance->dead_letters).count,
+          "Unresolved dead letters." },
         { "dead_letters_stuck", release_stuck_count(instance->release),
           "Dead letters that the broker refuses, and that stay waiting." },
         { "dead_letters_unindexed", dead_letters_status(instance->dead_letters).unindexed,

@@ -81,9 +81,8 @@ static json_t *view_author(const json_t *decision)
                      "at_ms", json_integer_value(json_object_get(decision, "at_ms")));
 }
 
-static json_t *view_edit(struct db *db, const char *name)
+static json_t *view_edit(const json_t *decision)
 {
-    json_auto_t *decision = decision_rows_get(db, DECISION_EDIT, name);
     struct wrapper wrapper;
     json_t *edit = json_null();
     if (edit_load(&wrapper, decision, &(struct error){ "" }) == 0) {
@@ -95,26 +94,23 @@ static json_t *view_edit(struct db *db, const char *name)
     return edit;
 }
 
-json_t *view_dead_letter(struct dead_scan *scan, bool has_detail)
+json_t *view_dead_letter(const struct dead_entry *letter, bool has_detail)
 {
-    const struct dead_letter *letter = &scan->letter;
     struct wrapper wrapper;
     /* One that the disk has damaged still shows, with its ref, and exports as it is. */
-    if (wrapper_decode(&wrapper, dead_scan_bytes(scan), &(struct error){ "" }) != 0) {
+    if (wrapper_decode(&wrapper, letter->bytes, &(struct error){ "" }) != 0) {
         wrapper_clear(&wrapper);
         wrapper_init(&wrapper);
     }
-    bool is_edited = decision_rows_have_edit(scan->db, letter->name);
     json_t *json = view_summary(&wrapper);
     json_object_update_new(
-        json, json_pack("{s:o, s:s, s:o, s:I, s:b}", "ref", json_text(slice_of(letter->name)),
+        json, json_pack("{s:o, s:s, s:o, s:I, s:b}", "ref", json_text(slice_of(letter->ref)),
                         "reason", dead_reason_name(wrapper.dead_reason), "cause",
                         json_sprintf("%012" PRIx64, letter->cause), "died_at_ms",
-                        (json_int_t)dead_time_ms(letter->seq), "edited", is_edited));
+                        (json_int_t)letter->died_ms, "edited", letter->is_edited));
     if (has_detail) {
         view_add_detail(json, &wrapper);
-        json_object_set_new(json, "edit",
-                            is_edited ? view_edit(scan->db, letter->name) : json_null());
+        json_object_set_new(json, "edit", view_edit(letter->edit));
     }
     wrapper_clear(&wrapper);
     return json;

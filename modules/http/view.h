@@ -4,15 +4,15 @@
 
 #include "base/json.h"
 #include "cluster/instance.h"
-#include "store/dead.h"
+#include "dead/query.h"
 
 json_t *view_summary(const struct wrapper *wrapper);
 
 /* Adds the members of Detail to a summary. */
 void view_add_detail(json_t *summary, const struct wrapper *wrapper);
 
-/* The current letter of a scan, as Dead or else as DeadRecord. */
-json_t *view_dead_letter(struct dead_scan *scan, bool has_detail);
+/* As Dead, or with detail as DeadRecord. */
+json_t *view_dead_letter(const struct dead_entry *letter, bool has_detail);
 
 json_t *view_partition(const char *topic, int32_t partition);
 

@@ -268,7 +268,8 @@ static void send_row(struct flight *flight, struct slice bytes, enum target_verd
     if (!open_row(flight, bytes, &wrapper) || !*target->name) {
         send_dead_letter(flight, &wrapper, DEAD_UNSPECIFIED, NULL);
     } else if ((cancelled =
-                    decisions_cancel_covers(release->instance->decisions, &wrapper, ABSENT))) {
+                    decisions_cancel_covers(release->instance->decisions, &wrapper,
+                                            flight->place.due_ms - (int64_t)wrapper.delay_ms))) {
         release_end_hold(flight, cancelled > 0);
     } else if (verdict != TARGET_SEND) {
         send_dead_letter(flight, &wrapper,

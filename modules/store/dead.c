@@ -9,7 +9,8 @@
 
 enum {
     SEQ_COUNTER_BITS = 20,
-    MISSES_MIN = 256,
+    SCAN_ROWS = 512,
+    MERGED_CAUSES_MAX = 1000,
     COUNT_STRIDE = 16384,
     ROW_OVERHEAD_BYTES = 500, /* About what a row and its index entries add to the wrapper. */
 };
@@ -86,23 +87,24 @@ static int64_t free_seq(struct db *db, int64_t at_ms)
 }
 
 struct listed {
-    int64_t seq, serial, cause, size, copied_ms;
+    int64_t seq, serial, cause, size;
     struct record_location death;
 };
 
 static bool find(struct db *db, const char *name, struct listed *listed)
 {
     struct sqlite3_stmt *row = db_query(db,
-                                        "SELECT seq, serial, cause_id, size, copied_ms, partition, "
+                                        "SELECT seq, serial, cause_id, size, partition, "
                                         "offset FROM dead WHERE id = ? AND name = ?",
                                         "ts", id_in(name), name);
     if (!db_row(db, row))
         return false;
-    *listed = (struct listed){
-        db_int(row, 0), db_int(row, 1),
-        db_int(row, 2), db_int(row, 3),
-        db_int(row, 4), { NULL, db_int(row, 5), db_int(row, 6), dead_time_ms(db_int(row, 0)) }
-    };
+    *listed =
+        (struct listed){ db_int(row, 0),
+                         db_int(row, 1),
+                         db_int(row, 2),
+                         db_int(row, 3),
+                         { NULL, db_int(row, 4), db_int(row, 5), dead_time_ms(db_int(row, 0)) } };
     db_end(row);
     return true;
 }
@@ -180,6 +182,65 @@ bool dead_resolve(struct db *db, const char *name, int64_t covers_ms)
     return true;
 }
 
+void dead_add_copy(struct db *db, const char *name, const struct record_location *copy,
+                   int64_t copied_ms)
+{
+    struct listed listed;
+    if (find(db, name, &listed))
+        add_copy(db, name, &listed, copy, copied_ms);
+    else
+        decision_rows_note_copy(db, name, copy);
+}
+
+static struct sqlite3_stmt *open_body(struct db *db, int64_t serial)
+{
+    struct sqlite3_stmt *row =
+        db_query(db, "SELECT crc32, wrapper FROM dead_body WHERE serial = ?", "i", serial);
+    return db_row(db, row) ? row : NULL;
+}
+
+bool dead_load(struct db *db, const char *name, struct dead_stored *stored)
+{
+    struct listed listed;
+    struct sqlite3_stmt *row = find(db, name, &listed) ? open_body(db, listed.serial) : NULL;
+    if (!row)
+        return false;
+    struct slice bytes = db_checked_slice(db, row, 0);
+    if (bytes.data)
+        *stored =
+            (struct dead_stored){ listed.death, g_string_new_len(bytes.data, (gssize)bytes.size) };
+    db_end(row);
+    return bytes.data != NULL;
+}
+
+char *dead_next_written_before(struct db *db, struct record_location *after, int64_t until_ms)
+{
+    /* A partition's records are in order of time, so the first that is too young ends it. */
+    for (;;) {
+        struct sqlite3_stmt *row =
+            db_query(db,
+                     "SELECT offset, max(seq >> 20, copied_ms), name FROM dead WHERE partition = "
+                     "?1 AND offset > ?2 ORDER BY offset LIMIT 1",
+                     "ii", after->partition, after->offset);
+        if (db_row(db, row)) {
+            after->offset = db_int(row, 0);
+            char *name = db_int(row, 1) < until_ms ? g_strdup(db_text(row, 2)) : NULL;
+            db_end(row);
+            if (name)
+                return name;
+        }
+        int64_t next = db_scalar(db,
+                                 db_query(db, "SELECT min(partition) FROM dead WHERE partition > ?",
+                                          "i", after->partition),
+                                 -1);
+        if (next < 0) {
+            after->offset = INT64_MAX;
+            return NULL;
+        }
+        *after = (struct record_location){ .partition = next, .offset = -1 };
+    }
+}
+
 int64_t dead_generation(struct db *db)
 {
     return db_counter(db, "dead_generation");
@@ -191,6 +252,7 @@ void dead_forget_all(struct db *db)
     db_run(db, db_query(db, "DELETE FROM dead", ""));
     db_run(db, db_query(db, "DELETE FROM dead_body", ""));
     db_run(db, db_query(db, "DELETE FROM cause", ""));
+    db_run(db, db_query(db, "DELETE FROM snapshot", ""));
 }
 
 void dead_detach(struct db *db, int32_t partition)
@@ -224,21 +286,35 @@ int64_t dead_lowest_offset(struct db *db, int32_t partition, int64_t limit)
 struct dead_totals dead_totals(struct db *db)
 {
     struct dead_totals totals = { 0 };
-    struct sqlite3_stmt *row = db_query(
-        db, "SELECT sum(count), sum(bytes), (SELECT max(serial) FROM dead_body) FROM cause", "");
+    struct sqlite3_stmt *row = db_query(db, "SELECT sum(count), sum(bytes) FROM cause", "");
     if (db_row(db, row)) {
-        totals = (struct dead_totals){ db_int(row, 0), db_int(row, 1), db_int(row, 2) };
+        totals = (struct dead_totals){ db_int(row, 0), db_int(row, 1) };
         db_end(row);
     }
     return totals;
 }
 
+int64_t dead_last_serial(struct db *db)
+{
+    return db_scalar(db, db_query(db, "SELECT max(serial) FROM dead_body", ""), 0);
+}
+
+/* The next ?3 rows that an index has for a condition. With several values to look up, SQLite reads
+ * each in order and leaves it at the first row that is not among those, so its work is bounded. The
+ * rest of a filter is left to `accepts`, which can stop when the slice is used up. */
 #define SCAN(condition, order)                                                                     \
     "SELECT seq, serial, cause_id, partition, offset, name, reason, topic, group_id, error, "      \
-    "key_hash, request_id_hash FROM dead WHERE " condition                                         \
-    "seq > ?1 AND seq < ?2 ORDER BY seq " order
+    "key_hash, request_id_hash FROM dead WHERE seq IN (SELECT seq FROM dead WHERE " condition      \
+    " AND seq > ?1 AND seq < ?2 ORDER BY seq " order " LIMIT ?3) ORDER BY seq " order
 #define SCAN_FOR(scan, condition)                                                                  \
     ((scan)->is_newest_first ? SCAN(condition, "DESC") : SCAN(condition, "ASC"))
+#define IN_ANY_BATCH                                                                               \
+    "batch IN (WITH RECURSIVE batches (n) AS (SELECT min(batch) FROM dead UNION ALL "              \
+    "SELECT (SELECT min(batch) FROM dead WHERE batch > n) FROM batches WHERE n IS NOT NULL) "      \
+    "SELECT n FROM batches)"
+#define FROM_CAUSES                                                                                \
+    " FROM cause WHERE id = ?4 OR (?5 IN ('', topic) AND (NOT ?6 OR ?7 = group_id) AND "           \
+    "?8 IN (-1, reason))"
 
 /* A filter's times, as the seqs just outside them. */
 static int64_t seq_above(const struct filter *filter)
@@ -256,11 +332,21 @@ static bool tells_causes_apart(const struct filter *filter)
     return filter->topic.data || filter->group.data || filter->reason >= 0;
 }
 
-static void open_rows(struct dead_scan *scan)
+/* Binds what SCAN and FROM_CAUSES take. */
+static struct sqlite3_stmt *query_causes(const struct dead_scan *scan, const char *sql,
+                                         int64_t above, int64_t below)
 {
     const struct filter *filter = scan->filter;
-    int64_t above = seq_above(filter);
-    int64_t below = seq_below(filter);
+    return db_query(scan->db, sql, "iiiititi", above, below, (int64_t)SCAN_ROWS,
+                    (int64_t)DEAD_OTHER_CAUSES, filter->topic,
+                    (int64_t)(filter->group.data != NULL), filter->group, filter->reason);
+}
+
+static struct sqlite3_stmt *query_rows(const struct dead_scan *scan)
+{
+    const struct filter *filter = scan->filter;
+    struct db *db = scan->db;
+    int64_t above = seq_above(filter), below = seq_below(filter), limit = SCAN_ROWS;
     if (scan->cursor != 0 && scan->is_newest_first)
         below = MIN(below, scan->cursor);
     else if (scan->cursor != 0)
@@ -268,82 +354,38 @@ static void open_rows(struct dead_scan *scan)
 
     struct slice id = filter->ref.data ? id_in(filter->ref.data) : filter->id;
     if (id.data)
-        scan->rows = db_query(scan->db, SCAN_FOR(scan, "id = ?3 AND "), "iit", above, below, id);
-    else if (filter->cause != 0)
-        scan->rows = db_query(scan->db, SCAN_FOR(scan, "cause_id = ?3 AND "), "iii", above, below,
-                              filter->cause);
-    else
-        scan->rows = db_query(scan->db, SCAN_FOR(scan, ""), "ii", above, below);
+        return db_query(db, SCAN_FOR(scan, "id = ?4"), "iiit", above, below, limit, id);
+    if (filter->request_id.data)
+        return db_query(db, SCAN_FOR(scan, IN_ANY_BATCH " AND request_id_hash IN (?4, ?5)"),
+                        "iiiii", above, below, limit, hash_of(filter->request_id),
+                        quoted_hash_of(filter->request_id));
+    if (filter->key.data)
+        return db_query(db, SCAN_FOR(scan, IN_ANY_BATCH " AND key_hash = ?4"), "iiii", above, below,
+                        limit, hash_of(filter->key));
+    if (filter->cause != 0)
+        return db_query(db, SCAN_FOR(scan, "cause_id = ?4"), "iiii", above, below, limit,
+                        filter->cause);
+    if (tells_causes_apart(filter) &&
+        db_scalar(db, query_causes(scan, "SELECT count(*)" FROM_CAUSES, 0, 0), 0) <=
+            MERGED_CAUSES_MAX)
+        return query_causes(scan, SCAN_FOR(scan, "cause_id IN (SELECT id" FROM_CAUSES ")"), above,
+                            below);
+    return db_query(db, SCAN_FOR(scan, "TRUE"), "iii", above, below, limit);
 }
 
 void dead_scan_start(struct dead_scan *scan, struct db *db)
 {
     scan->db = db;
-    scan->body = NULL;
+    scan->rows = scan->body = NULL;
+    scan->rows_left = 0;
     scan->is_finished = false;
     scan->deadline_us = clock_steady_us() + SLICE_US;
-    /* A leap looks at every batch or cause, so it comes only after a walk that has cost as much. */
-    if (scan->filter->request_id.data || scan->filter->key.data)
-        scan->misses_max = MISSES_MIN;
-    else if (tells_causes_apart(scan->filter))
-        scan->misses_max =
-            MISSES_MIN + db_scalar(db, db_query(db, "SELECT count(*) FROM cause", ""), 0);
-    else
-        scan->misses_max = INT64_MAX;
-    open_rows(scan);
-}
-
-/* The nearest seq beyond ?1 among those that `condition` finds for each of the `parts`. */
-#define LEAP(nearest, beyond, condition, parts)                                                    \
-    "SELECT " nearest "((SELECT " nearest "(seq) FROM dead WHERE " condition " AND seq " beyond    \
-    " ?1)) FROM " parts
-#define LEAP_FOR(scan, ...)                                                                        \
-    ((scan)->is_newest_first ? LEAP("max", "<", __VA_ARGS__) : LEAP("min", ">", __VA_ARGS__))
-#define BATCHES                                                                                    \
-    "(WITH RECURSIVE batches (n) AS (SELECT min(batch) FROM dead UNION ALL "                       \
-    "SELECT (SELECT min(batch) FROM dead WHERE batch > n) FROM batches WHERE n IS NOT NULL) "      \
-    "SELECT n FROM batches)"
-#define CAUSES                                                                                     \
-    "cause WHERE id = ?2 OR (?3 IN ('', topic) AND (?4 = 0 OR ?5 = group_id) AND ?6 IN (-1, "      \
-    "reason))"
-
-static struct sqlite3_stmt *query_leap(const struct dead_scan *scan)
-{
-    const struct filter *filter = scan->filter;
-    if (filter->request_id.data)
-        return db_query(
-            scan->db, LEAP_FOR(scan, "batch = n AND request_id_hash IN (?2, ?3)", BATCHES), "iii",
-            scan->cursor, hash_of(filter->request_id), quoted_hash_of(filter->request_id));
-    if (filter->key.data)
-        return db_query(scan->db, LEAP_FOR(scan, "batch = n AND key_hash = ?2", BATCHES), "ii",
-                        scan->cursor, hash_of(filter->key));
-    return db_query(scan->db, LEAP_FOR(scan, "cause_id = cause.id", CAUSES), "iititi", scan->cursor,
-                    (int64_t)DEAD_OTHER_CAUSES, filter->topic,
-                    (int64_t)(filter->group.data != NULL), filter->group, filter->reason);
-}
-
-/* Moves on to the next dead letter that an index has for the filter, so that a rare one needs no
- * walk through all the others. Returns false if there is none. */
-static bool leap(struct dead_scan *scan)
-{
-    g_clear_pointer(&scan->rows, db_end);
-    scan->misses = 0;
-    int64_t next = db_scalar(scan->db, query_leap(scan), 0);
-    if (next == 0)
-        return false;
-    scan->cursor = scan->is_newest_first ? next + 1 : next - 1;
-    open_rows(scan);
-    return true;
 }
 
 struct slice dead_scan_bytes(struct dead_scan *scan)
 {
-    if (!scan->body) {
-        scan->body = db_query(scan->db, "SELECT crc32, wrapper FROM dead_body WHERE serial = ?",
-                              "i", scan->letter.serial);
-        if (!db_row(scan->db, scan->body))
-            scan->body = NULL;
-    }
+    if (!scan->body)
+        scan->body = open_body(scan->db, scan->letter.serial);
     return scan->body ? db_checked_slice(scan->db, scan->body, 0) : NO_SLICE;
 }
 
@@ -390,16 +432,18 @@ bool dead_scan_next(struct dead_scan *scan)
     for (bool is_first = scan->letter.seq == 0; is_first || clock_steady_us() < scan->deadline_us;
          is_first = false) {
         g_clear_pointer(&scan->body, db_end);
-        if ((scan->misses > scan->misses_max && !leap(scan)) || !db_row(scan->db, scan->rows)) {
-            scan->is_finished = true;
+        if (scan->rows_left == 0) {
+            g_clear_pointer(&scan->rows, db_end);
+            scan->rows = query_rows(scan);
+            scan->rows_left = SCAN_ROWS;
+        }
+        scan->rows_left--;
+        scan->is_finished = !db_row(scan->db, scan->rows);
+        if (scan->is_finished)
             return false;
-        }
         scan->cursor = scan->letter.seq = db_int(scan->rows, 0);
-        if (accepts(scan)) {
-            scan->misses = 0;
+        if (accepts(scan))
             return true;
-        }
-        scan->misses++;
     }
     return false;
 }
@@ -411,7 +455,7 @@ void dead_scan_end(struct dead_scan *scan)
     scan->letter.seq = 0;
 }
 
-bool dead_count_by_cause(struct db *db, const struct filter *filter, GArray *counts)
+bool dead_list_causes(struct db *db, const struct filter *filter, GArray *counts)
 {
     if (filter->id.data || filter->ref.data || filter->error.data || filter_needs_wrapper(filter) ||
         (tells_causes_apart(filter) &&
@@ -435,7 +479,7 @@ bool dead_count_by_cause(struct db *db, const struct filter *filter, GArray *cou
 
 #define IN_SPAN " FROM dead WHERE cause_id = ?1 AND seq > ?2 AND seq < ?3"
 
-bool dead_count_in_span(struct db *db, const struct filter *filter, struct cause_count *count,
+bool dead_recount_cause(struct db *db, const struct filter *filter, struct cause_count *count,
                         int64_t *cursor)
 {
     int64_t cause = count->cause, above = *cursor ? *cursor : seq_above(filter);

@@ -20,6 +20,22 @@ bool dead_add(struct db *db, const char *name, const struct wrapper *wrapper, st
  * whether it did. */
 bool dead_resolve(struct db *db, const char *name, int64_t covers_ms);
 
+/* Notes that retryd has copied a dead letter forward to here. */
+void dead_add_copy(struct db *db, const char *name, const struct record_location *copy,
+                   int64_t copied_ms);
+
+struct dead_stored {
+    struct record_location death; /* Without its topic. */
+    GString *bytes;               /* For the caller to free. */
+};
+
+/* Returns false if there is no such dead letter, or the store has failed. */
+bool dead_load(struct db *db, const char *name, struct dead_stored *stored);
+
+/* Moves `after` on to the next dead letter whose record was written before a time, and returns its
+ * name for the caller to free; or NULL. Start at offset -1 of partition 0. */
+char *dead_next_written_before(struct db *db, struct record_location *after, int64_t until_ms);
+
 void dead_forget_all(struct db *db);
 
 /* Counts the calls of dead_forget_all. A serial means nothing in another generation. */
@@ -34,10 +50,12 @@ int64_t dead_lowest_offset(struct db *db, int32_t partition, int64_t limit);
 struct dead_totals {
     int64_t count;
     int64_t bytes;
-    int64_t last_serial; /* Every dead letter that comes later gets a higher one. */
 };
 
 struct dead_totals dead_totals(struct db *db);
+
+/* Every dead letter that is indexed later gets a higher one. */
+int64_t dead_last_serial(struct db *db);
 
 /* Valid until the scan moves on. */
 struct dead_letter {
@@ -63,7 +81,7 @@ struct dead_scan {
     struct db *db;
     struct sqlite3_stmt *rows, *body;
     int64_t deadline_us;
-    int64_t misses, misses_max; /* Rows in a row that the filter did not accept. */
+    int64_t rows_left; /* Of what `rows` may give. */
 };
 
 void dead_scan_start(struct dead_scan *scan, struct db *db);
@@ -83,11 +101,11 @@ struct cause_count {
 
 /* Appends a struct cause_count for each cause that the filter accepts, whatever its times. Returns
  * false, having added none, if the filter asks for anything else that the causes do not tell. */
-bool dead_count_by_cause(struct db *db, const struct filter *filter, GArray *counts);
+bool dead_list_causes(struct db *db, const struct filter *filter, GArray *counts);
 
 /* Counts a cause again within the filter's times, a stride a call. Start with *cursor at 0.
  * Returns true when the count is complete, and *cursor is 0 again. */
-bool dead_count_in_span(struct db *db, const struct filter *filter, struct cause_count *count,
+bool dead_recount_cause(struct db *db, const struct filter *filter, struct cause_count *count,
                         int64_t *cursor);
 
 /* Fills in the times, and returns the cause as the API shows it; NULL if it is gone. */

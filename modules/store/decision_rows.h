@@ -45,6 +45,11 @@ bool decision_rows_resolve(struct db *db, const char *name, const struct record_
 /* Whether a dead letter has an edit, other than that of an earlier death which is resolved. */
 bool decision_rows_have_edit(struct db *db, const char *name);
 
+static inline json_t *decision_rows_get_edit(struct db *db, const char *name)
+{
+    return decision_rows_have_edit(db, name) ? decision_rows_get(db, DECISION_EDIT, name) : NULL;
+}
+
 /* A decision names one record of a dead letter, and must outlast its other copies too. These note
  * where one stands, and forget those of a partition that are below an offset. */
 void decision_rows_note_copy(struct db *db, const char *name, const struct record_location *where);

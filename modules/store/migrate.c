@@ -17,6 +17,13 @@ static const char *const dead_letters_to_2[] = {
     "CREATE INDEX decision_by_age ON decision (written_ms)",
 
     "ALTER TABLE dead ADD copied_ms INTEGER NOT NULL DEFAULT 0",
+
+    "CREATE TABLE snapshot (id INTEGER PRIMARY KEY, last_serial INTEGER NOT NULL)",
+    "ALTER TABLE job ADD done INTEGER NOT NULL DEFAULT 0",
+    ("UPDATE job SET done = ifnull(state ->> 'done', 0), state = json_set(json_remove(state, "
+     "'$.order'), '$.spec', state -> 'order', '$.last_serial', state ->> '$.order.snapshot', "
+     "'$.counted_at_ms', state ->> 'created_at_ms', '$.mark', (random() & 0xfffffffffffff) | 1) "
+     "WHERE json_valid(state)"),
     NULL,
 };
 

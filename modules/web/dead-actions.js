@@ -14,15 +14,22 @@ import { field, textInput } from "./widgets.js";
 const EXPORT_MAX = 20_000;
 const EVERYTHING = "Every dead letter";
 
-/** @param {Job["action"]} action @param {Filter} filter @param {AbortSignal} signal @returns {Promise<Counted>} */
+/** @param {Job["action"]} action @param {Filter} filter @param {AbortSignal} [signal] @returns {Promise<Counted>} */
 function dryRun(action, filter, signal) {
   return call("POST", "jobs", { body: { action, ...selection(filter), dry_run: true }, signal });
 }
 
 /** @param {{action: Job["action"], filter: Filter, snapshot?: unknown, rate?: string, target?: string}} job */
-export async function startJob({ filter, ...rest }) {
+async function startJob({ filter, ...rest }) {
   await call("POST", "jobs", { body: { ...rest, ...selection(filter) } });
   return `The ${rest.action} has started.`;
+}
+
+/** @param {string} ref */
+export async function replayOne(ref) {
+  const { matched, snapshot } = await dryRun("replay", { ref });
+  if (!matched) throw new Error("Someone else has replayed or discarded this dead letter.");
+  return startJob({ action: "replay", filter: { ref }, snapshot });
 }
 
 /** @param {View} view @param {Filter} filter */

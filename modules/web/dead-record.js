@@ -3,7 +3,7 @@
 import { call, statusOf } from "./api.js";
 import { oneLine } from "./bytes.js";
 import { changes, draftOf } from "./changes.js";
-import { askToDiscard, startJob } from "./dead-actions.js";
+import { askToDiscard, replayOne } from "./dead-actions.js";
 import { toast } from "./dialog.js";
 import { fill, h } from "./dom.js";
 import { editor } from "./editor.js";
@@ -30,9 +30,10 @@ function title(record, actions) {
 /** @param {View} view @param {DeadRecord} record */
 function editCard(view, record) {
   if (!record.edit) return null;
+  const seen = String(record.edit.at_ms);
   const undo = () =>
     view.act(async () => {
-      await call("DELETE", "dead/edit", { query: { ref: record.ref } });
+      await call("DELETE", "dead/edit", { query: { ref: record.ref, seen } });
       return "The edit is undone.";
     });
   return card(
@@ -90,7 +91,7 @@ export function deadRecordView(view) {
   /** @param {DeadRecord} record */
   const replay = (record) =>
     view.act(async () => {
-      const message = await startJob({ action: "replay", filter: { ref: record.ref } });
+      const message = await replayOne(record.ref);
       go("dead");
       return message;
     });

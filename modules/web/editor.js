@@ -105,7 +105,8 @@ export function editor(record, onSaved, onCancel) {
     );
     footer.disabled = true;
     try {
-      const options = { query: { ref: record.ref }, body: Object.fromEntries(changed) };
+      const query = { ref: record.ref, seen: String(record.edit?.at_ms ?? 0) };
+      const options = { query, body: Object.fromEntries(changed) };
       if (changed.length) await call("PATCH", "dead/record", options);
       onSaved(wantsReplay);
     } catch (error) {

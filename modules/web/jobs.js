@@ -18,7 +18,7 @@ const isActive = ({ state }) => state === "counting" || state === "running";
 
 /** @param {Job} job @returns {Tone} */
 function toneOf(job) {
-  if (job.failed || job.problem) return "warn";
+  if (job.failed || job.skipped || job.problem) return "warn";
   return isActive(job) ? "accent" : job.state === "done" ? "good" : "neutral";
 }
 
@@ -31,6 +31,7 @@ function jobRow(view, job) {
     });
   const progress = [
     `${count(job.done)} of ${count(job.total)}`,
+    job.skipped > 0 && `${count(job.skipped)} resolved by someone else, or dead again`,
     job.failed > 0 && `${count(job.failed)} failed`,
     job.target && `to ${job.target}`,
     job.rate_per_s && `at ${perSecond(job.rate_per_s)}`,
@@ -57,7 +58,7 @@ function jobRow(view, job) {
       ),
       view.canChange && isActive(job) && button("Cancel", cancel, { kind: "small" }),
     ),
-    h("div", bar, meter((job.done + job.failed) / job.total, toneOf(job))),
+    h("div", bar, meter((job.done + job.skipped + job.failed) / job.total, toneOf(job))),
     h(
       "div",
       "split minor",

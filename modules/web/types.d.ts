@@ -152,6 +152,7 @@ interface Job {
   state: "counting" | "running" | "done" | "cancelled";
   total: number;
   done: number;
+  skipped: number;
   failed: number;
   problem: string | null;
   created_at_ms: number;

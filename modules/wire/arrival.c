@@ -178,6 +178,8 @@ void arrival_refuse(struct arrival *arrival, const char *cause, int64_t now_ms)
 {
     arrival->cause = cause;
     wrapper_condemn(&arrival->wrapper, DEAD_REFUSED, cause, now_ms);
+    if (arrival->wrapper.attempt == 0 && arrival->due_ms > now_ms)
+        arrival->wrapper.delay_ms = (uint64_t)(arrival->due_ms - now_ms);
     encode(arrival, now_ms);
 }
 

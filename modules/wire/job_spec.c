@@ -1,9 +1,9 @@
 #include "wire/job_spec.h"
 
-int job_spec_parse(struct job_spec *order, json_t *body, const struct config *config,
-                   int64_t now_ms, struct error *err)
+int job_spec_parse(struct job_spec *spec, json_t *body, const struct config *config, int64_t now_ms,
+                   struct error *err)
 {
-    *order = (struct job_spec){ .snapshot = -1 };
+    *spec = (struct job_spec){ 0 };
     static const struct json_member members[] = {
         { "action", JSON_STRING },    { "filter", JSON_OBJECT },
         { "all", JSON_TRUE },         { "target", JSON_STRING },
@@ -14,26 +14,23 @@ int job_spec_parse(struct job_spec *order, json_t *body, const struct config *co
         return -1;
 
     struct slice action = json_slice(json_object_get(body, "action"));
-    order->is_replay = slice_is(action, "replay");
-    if (!order->is_replay && !slice_is(action, "discard"))
+    spec->is_replay = slice_is(action, "replay");
+    if (!spec->is_replay && !slice_is(action, "discard"))
         return FAIL(err, "action must be \"replay\" or \"discard\"");
 
     struct slice target = json_slice(json_object_get(body, "target"));
-    if (target.data && !order->is_replay)
+    if (target.data && !spec->is_replay)
         return FAIL(err, "target goes only with a replay");
     if (target.data && config_check_target(config, target, err) != 0)
         return -1;
-    order->target = target.data;
+    spec->target = target.data;
 
     const char *rate = json_string_value(json_object_get(body, "rate"));
-    if (rate && units_parse_rate(rate, &order->rate_per_s, err) != 0) {
+    if (rate && units_parse_rate(rate, &spec->rate_per_s, err) != 0) {
         error_wrap(err, "rate");
         return -1;
     }
 
-    const json_t *snapshot = json_object_get(body, "snapshot");
-    if (snapshot && (order->snapshot = json_integer_value(snapshot)) < 0)
-        return FAIL(err, "snapshot must be the one that a dry run gave");
-    order->is_dry_run = json_is_true(json_object_get(body, "dry_run"));
-    return filter_parse_selection(&order->filter, body, now_ms, err);
+    spec->is_dry_run = json_is_true(json_object_get(body, "dry_run"));
+    return filter_parse_selection(&spec->filter, body, now_ms, err);
 }

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/clock.h"
+
 #define BASE64_SIZE(bytes) (((bytes) + 2) / 3 * 4)
 
 void outgoing_init(struct outgoing *out)
@@ -124,30 +126,62 @@ void outgoing_dead_letter(struct outgoing *out, const struct wrapper *wrapper, c
     add_text(out, "retryd-error", slice_of_string(out->text));
 }
 
-void outgoing_replay(struct outgoing *out, struct wrapper *wrapper, const char *retry_topic,
-                     const char *target)
+void outgoing_dead_copy(struct outgoing *out, const struct wrapper *wrapper, struct slice bytes,
+                        const char *topic, int64_t died_ms)
+{
+    outgoing_dead_letter(out, wrapper, topic);
+    out->record.value = bytes;
+    g_snprintf(out->died_at, sizeof out->died_at, "%" PRId64, died_ms);
+    add_text(out, DIED_AT_HEADER, slice_of(out->died_at));
+}
+
+static bool names_a_target(const struct record *record)
+{
+    if (record_last_header(record, "retryd-target"))
+        return true;
+    struct wrapper inner;
+    bool is_wrapper = wrapper_decode(&inner, record->value, &(struct error){ "" }) == 0;
+    wrapper_clear(&inner);
+    return is_wrapper;
+}
+
+static uint64_t wait_left_ms(const struct wrapper *wrapper, int64_t now_ms)
+{
+    if (wrapper->dead_reason != DEAD_REFUSED || wrapper->attempt > 0 || wrapper->failure_count == 0)
+        return 0;
+    int64_t refused_ms = MAX(wrapper->failures[wrapper->failure_count - 1].at_ms, 0);
+    return (uint64_t)MAX(clock_add(refused_ms, wrapper->delay_ms) - now_ms, 0);
+}
+
+int outgoing_replay(struct outgoing *out, struct wrapper *wrapper, const char *retry_topic,
+                    const char *target, int64_t now_ms, struct error *err)
 {
     if (target)
         wrapper->target_topic = slice_of(target);
 
     if (wrapper->dead_reason == DEAD_MALFORMED && wrapper->target_topic.size == 0) {
+        if (!names_a_target(&wrapper->original))
+            return FAIL(err, "a MALFORMED dead letter has no known target; give one with --to");
         start(out, slice_of(retry_topic), wrapper->original.key, wrapper->original.value);
         out->record.headers = wrapper->original.headers;
         out->record.header_count = wrapper->original.header_count;
-        return;
+        return 0;
     }
     wrapper->replays += wrapper->replays < UINT32_MAX;
+    wrapper->delay_ms = wait_left_ms(wrapper, now_ms);
     wrapper->attempt = 0;
-    wrapper->delay_ms = 0;
     wrapper->remaining.count = 0;
     wrapper->dead_reason = DEAD_UNSPECIFIED;
     start_wrapped(out, wrapper, retry_topic);
+    return 0;
 }
 
 void wrapper_condemn(struct wrapper *wrapper, enum dead_reason reason, const char *cause,
                      int64_t now_ms)
 {
     wrapper->dead_reason = reason;
+    if (wrapper->attempt == 0)
+        wrapper->delay_ms = 0;
     wrapper_add_failure(wrapper, now_ms, slice_of("retryd"), slice_of(cause));
 }
 

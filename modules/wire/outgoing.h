@@ -20,6 +20,7 @@ struct outgoing {
     GString *text;
     char attempt[12];
     char replays[12];
+    char died_at[24];
     char check[320];
 };
 
@@ -33,12 +34,19 @@ void outgoing_redelivery(struct outgoing *out, const struct wrapper *wrapper, in
 /* The wrapper, which has its dead_reason, with readable headers. */
 void outgoing_dead_letter(struct outgoing *out, const struct wrapper *wrapper, const char *topic);
 
-/* What goes on a retry topic to replay a dead letter, optionally to another target. Changes the
- * wrapper. What was MALFORMED goes back as it stands, unless it has been given a target. */
-void outgoing_replay(struct outgoing *out, struct wrapper *wrapper, const char *retry_topic,
-                     const char *target);
+/* The same for one that is copied forward, with the bytes that it has and its time of death. */
+void outgoing_dead_copy(struct outgoing *out, const struct wrapper *wrapper, struct slice bytes,
+                        const char *topic, int64_t died_ms);
 
-/* Marks a wrapper as a dead letter by retryd's own decision, with the cause as its last failure. */
+/* What goes on a retry topic to replay a dead letter, optionally to another target. Changes the
+ * wrapper. What was MALFORMED goes back as it stands, unless it has been given a target, and fails
+ * if it names none. What was scheduled and REFUSED waits for its time. */
+MUST_CHECK int outgoing_replay(struct outgoing *out, struct wrapper *wrapper,
+                               const char *retry_topic, const char *target, int64_t now_ms,
+                               struct error *err);
+
+/* Marks a wrapper as a dead letter by retryd's own decision, with the cause as its last failure.
+ * One with attempt 0 is left with no delay: set what remains of its wait, if anything does. */
 void wrapper_condemn(struct wrapper *wrapper, enum dead_reason reason, const char *cause,
                      int64_t now_ms);
 

@@ -234,6 +234,21 @@ def test_an_undone_edit_is_not_sent(api, brokers, topic):
     assert [record.value() for record in read(brokers, topic, 1)] == [b'{"order":0}']
 
 
+def test_an_edit_of_a_version_that_has_changed_is_a_conflict(api, name):
+    [id] = bury(api, [letter(name, 0)])
+
+    def edit(who, seen, expect):
+        user = {"X-Retryd-User": who}
+        return api.call("PATCH", "/dead/record", {"value": who}, expect, user, id=id, seen=seen)
+
+    first = edit("ann", 0, 200)["edit"]
+    assert "ann has changed" in edit("bob", 0, 409)["error"]
+    assert api.get("/dead/record", id=id)["edit"] == first
+    assert edit("bob", first["at_ms"], 200)["edit"]["value"] == {"text": "bob"}
+    api.call("DELETE", "/dead/edit", expect=409, id=id, seen=first["at_ms"])
+    assert "seen" in edit("bob", "soon", 400)["error"]
+
+
 def test_a_mistaken_edit_is_refused_and_changes_nothing(api, name):
     [id] = bury(api, [letter(name, 0)])
     for changes in [

@@ -10,7 +10,7 @@ import pytest
 
 from operations.letters import bury, ids_of, letter, now_ms, outage, own_headers, send
 from support.api import Api, Cli
-from support.records import Reader, header, read
+from support.records import Reader, header, produce, read
 from support.waiting import wait_for
 
 
@@ -60,6 +60,87 @@ def test_a_dry_run_changes_nothing_and_its_snapshot_leaves_out_later_deaths(api,
     job = api.run_job("discard", filter={"topic": name}, snapshot=counted["snapshot"])
     assert job["total"] == 5
     assert api.ids("/dead", topic=name) == late
+
+
+def test_how_long_ago_counts_from_the_dry_run(api, name):
+    early = bury(api, [letter(name, n) for n in range(10)])
+    time.sleep(1)
+    late = bury(api, [letter(name, n) for n in range(10, 40)])
+    died_ms = api.get("/dead/record", id=early[-1])["died_at_ms"]
+    filters = {
+        side: {"topic": name, side: f"{now_ms() - died_ms - 1}ms"} for side in ("until", "since")
+    }
+    counts = {
+        side: api.post("/jobs", {"action": "discard", "filter": filter, "dry_run": True})
+        for side, filter in filters.items()
+    }
+    time.sleep(1.5)  # By now, all died longer ago than that.
+    for side, filter in filters.items():
+        job = api.run_job("discard", filter=filter, snapshot=counts[side]["snapshot"])
+        assert job["total"] == job["done"] == counts[side]["matched"]
+        if side == "until":
+            assert api.count_dead(topic=name) == len(early + late) - job["done"]
+    assert counts["until"]["matched"] >= len(early)
+
+
+def test_a_snapshot_outlasts_a_restart_and_means_nothing_elsewhere(own, name):
+    api = own()
+    bury(api, [letter(name, 0)])
+    order = {"action": "discard", "all": True}
+    order["snapshot"] = api.post("/jobs", order | {"dry_run": True})["snapshot"]
+    api.daemon.stop()
+    api.daemon.start()
+    late = bury(api, [letter(name, 1)])
+    assert "count again" in own().post("/jobs", order, expect=400)["error"]
+    assert api.finish(api.post("/jobs", order, expect=202))["done"] == 1
+    assert api.ids("/dead") == late
+
+
+def test_a_job_counts_only_what_it_did_itself(api, cli, brokers, topic):
+    bury(api, [letter(topic, n) for n in range(200)])
+    job = api.start_job("replay", filter={"topic": topic}, rate="5/s")
+    wait_until_done(api, job, 2)
+    discarded = api.run_job("discard", filter={"topic": topic})["done"]
+    ended = api.finish(job)
+    assert (ended["total"], ended["done"], ended["skipped"]) == (200, 200 - discarded, discarded)
+    assert len(read(brokers, topic, ended["done"])) == ended["done"] < 200
+    watched = cli("jobs", "watch", str(job["id"]), expect=1)
+    assert f"other {discarded} had been resolved by someone else" in watched.err
+
+
+def test_a_replay_to_a_topic_that_does_not_exist_is_refused_first(api, cli, name):
+    [id] = bury(api, [letter(name, 0)])
+    order = {"action": "replay", "filter": {"id": id}, "target": f"{name}-typo"}
+    assert f"{name}-typo does not exist" in api.post("/jobs", order, expect=400)["error"]
+    assert "does not exist" in cli("dead", "replay", id, "--to", f"{name}-typo", expect=2).err
+    assert api.get("/dead/record", id=id)["target"] == name
+
+
+def test_a_dead_letter_with_no_known_target_needs_one(api, cli, brokers, topic):
+    produce(brokers, api.daemon.tiers[0], [{"key": topic, "value": b"\xff bare"}])
+    [item] = wait_for(lambda: api.items("/dead", key=topic), "it to die")
+    assert "--to" in cli("dead", "replay", item["id"], expect=1).err
+    assert api.items("/dead", key=topic) == [item]
+    cli("dead", "replay", item["id"], "--to", topic)
+    assert [record.value() for record in read(brokers, topic, 1)] == [b"\xff bare"]
+
+
+def test_a_scheduled_record_that_was_refused_waits_for_its_time_when_replayed(own, brokers, topic):
+    api = own()
+    due_ms = now_ms() + 30 * 24 * 3600 * 1000
+    headers = {"retryd-target": topic, "retryd-deliver-at": str(due_ms)}
+    produce(brokers, api.daemon.tiers[0], [{"value": b"rent", "headers": headers}])
+    api.wait_for_dead(1, reason="REFUSED")
+    api.run_job("replay", all=True)
+    wait_for(lambda: [item["replays"] for item in api.items("/dead")] == [1], "a second refusal")
+
+    api.daemon.stop()
+    api.daemon.configure({"retry": {"max_delay": "31d"}})
+    api.daemon.start()
+    api.run_job("replay", all=True)
+    api.wait_for_pending(1)
+    assert due_ms <= api.items("/pending")[0]["due_ms"] < due_ms + 60_000
+    assert read(brokers, topic) == []
 
 
 def test_a_job_never_chases_its_own_failures(api, brokers, topic):

@@ -2,7 +2,6 @@
 
 #include "cluster/decisions.h"
 #include "dead/dead_letters.h"
-#include "dead/jobs.h"
 #include "node/node.h"
 #include "retry/release.h"
 #include "retry/search.h"
@@ -92,7 +91,10 @@ void engine_order(struct engine *engine, struct order *order)
         json_auto_t *body = json_pack("{s:s, s:{s:s}}", "action",
                                       order->kind == ORDER_REPLAY ? "replay" : "discard", "filter",
                                       "key", order->subject);
-        jobs_start(dead_letters_jobs(node->dead_letters), body, "sim");
+        struct snapshot now;
+        if (jobs_find_snapshot(dead_letters_jobs(node->dead_letters), body, &now,
+                               &(struct error){ "" }) == 0)
+            jobs_start(dead_letters_jobs(node->dead_letters), body, &now, "sim");
     }
 }
 

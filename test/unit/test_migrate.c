@@ -3,6 +3,7 @@
 #include "expect.h"
 #include "store/dead.h"
 #include "store/decision_rows.h"
+#include "store/job_rows.h"
 #include "store/read_positions.h"
 
 #include <glib/gstdio.h>
@@ -19,7 +20,8 @@ static const char dead_letters_1[] =
     "'0/00000000/last', 'E: no');"
     "INSERT INTO decision VALUES (1, '0/00000000/gone', 0, CAST('{\"v\":1,\"at_ms\":7000}' AS "
     "BLOB), 'dlq', 3, 8);"
-    "INSERT INTO decision VALUES (4, 'orders', 0, x'ff', '', 0, 0);";
+    "INSERT INTO decision VALUES (4, 'orders', 0, x'ff', '', 0, 0);"
+    "INSERT INTO job VALUES (2, '{\"order\":{\"snapshot\":1},\"created_at_ms\":9,\"done\":5}');";
 
 struct fixture {
     char *folder, *path;
@@ -105,12 +107,28 @@ static void dead_letters_and_decisions_stay_while_their_topics_are_read_again(vo
     close_store(f);
 }
 
+static void a_job_keeps_what_it_covers_and_what_it_has_done(void **state)
+{
+    struct fixture *f = open_store(dead_letters_1);
+    json_auto_t *jobs = job_rows_list(f->db);
+    json_int_t last_serial = 0, counted_at_ms = 0, mark = 0;
+    assert_int_equal(json_unpack(jobs, "[{s:{}, s:I, s:I, s:I}]", "spec", "last_serial",
+                                 &last_serial, "counted_at_ms", &counted_at_ms, "mark", &mark),
+                     0);
+    assert_int_equal(last_serial, 1);
+    assert_int_equal(counted_at_ms, 9);
+    assert_true(mark > 0);
+    assert_int_equal(job_rows_done(f->db, 2), 5);
+    close_store(f);
+}
+
 int main(void)
 {
     sqlite3_config(SQLITE_CONFIG_SINGLETHREAD);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_migrated_store_has_the_shape_of_a_new_one),
         cmocka_unit_test(dead_letters_and_decisions_stay_while_their_topics_are_read_again),
+        cmocka_unit_test(a_job_keeps_what_it_covers_and_what_it_has_done),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

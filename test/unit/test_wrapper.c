@@ -149,7 +149,7 @@ static void a_replay_is_attempt_0_with_no_delay_and_keeps_the_history(void **sta
 {
     const char dead[] = BARE "\x28\x09\x32\x01\x09\x38\x04\x42\x02\x08\x05\x50\x01\x58\x01";
     assert_int_equal(decode(BYTES(dead)), 0);
-    outgoing_replay(&out, &wrapper, "tier", "u");
+    assert_int_equal(outgoing_replay(&out, &wrapper, "tier", "u", 0, &(struct error){ "" }), 0);
     assert_text(out.record.topic, "tier");
     assert_true(slice_equal(out.record.value, BYTES(BARE "\x22\x01u\x42\x02\x08\x05\x50\x02")));
 }
@@ -164,7 +164,7 @@ static void what_was_malformed_is_replayed_as_it_stood(void **state)
     assert_text(record_header_text(&out.record, "retryd-reason"), "MALFORMED");
     assert_text(record_header_text(&out.record, "retryd-error"), "retryd: the cause");
 
-    outgoing_replay(&out, &wrapper, "tier", NULL);
+    assert_int_equal(outgoing_replay(&out, &wrapper, "tier", NULL, 0, &(struct error){ "" }), 0);
     assert_same_bytes(out.record.key, record.key);
     assert_same_bytes(out.record.value, record.value);
     assert_text(record_header_text(&out.record, "retryd-target"), "orders");

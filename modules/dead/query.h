@@ -1,0 +1,45 @@
+/* Reads the dead letters that a filter accepts, a slice of time a call. A failure of the store
+ * shows at db_check, and spoils the answer. */
+#ifndef DEAD_QUERY_H
+#define DEAD_QUERY_H
+
+#include "wire/filter.h"
+
+struct dead_query;
+struct instance;
+
+/* Valid during the visit. */
+struct dead_entry {
+    const char *ref;
+    int64_t cause, died_ms;
+    int64_t cursor;     /* A query that starts here goes on after this one. */
+    struct slice bytes; /* The wrapper. */
+    bool is_edited;
+    const json_t *edit; /* The decision, if the query wants it. */
+};
+
+struct dead_query_options {
+    bool is_newest_first, wants_edits;
+    bool is_closed; /* It leaves out what is indexed from now on. */
+    int64_t cursor;
+};
+
+/* Borrows the filter. */
+struct dead_query *dead_query_new(struct instance *instance, const struct filter *filter,
+                                  struct dead_query_options options);
+
+/* Accepts NULL. */
+void dead_query_free(struct dead_query *query);
+
+/* Use one of these on a query. The first stops early if `visit` returns false, and returns whether
+ * it has come to the end. The second returns NULL until it has the API's Groups. */
+bool dead_query_walk(struct dead_query *query,
+                     bool (*visit)(void *context, const struct dead_entry *entry), void *context);
+json_t *dead_query_groups(struct dead_query *query, int64_t limit);
+
+/* For a job's dry run. Its steps return -1 until they have the count. */
+struct dead_query *dead_query_up_to(struct instance *instance, const struct filter *filter,
+                                    int64_t last_serial);
+int64_t dead_query_count(struct dead_query *query);
+
+#endif
