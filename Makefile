@@ -16,7 +16,7 @@ all: $(BUILD)/retryd
 
 # ---- The binary. SANITIZE=1 adds ASan and UBSan; WERROR=1 makes warnings errors. ----
 
-PKGS := rdkafka sqlite3 inih libmicrohttpd jansson glib-2.0 zlib libcurl libsystemd
+PKGS := rdkafka sqlite3 inih libmicrohttpd jansson glib-2.0 libcurl libsystemd
 
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \

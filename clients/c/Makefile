@@ -16,14 +16,14 @@ OBJCOPY    ?= objcopy
 .DELETE_ON_ERROR:
 .PHONY: all install lint
 
-PKGS := rdkafka libcrypto zlib
+PKGS := rdkafka
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
             $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 INCLUDES = -std=gnu11 -D_GNU_SOURCE -Iinclude -I$(ROOT)/modules -isystem $(ROOT)/nanopb_gen \
            $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PKGS)))
-LIBS = $(shell pkg-config --libs $(PKGS)) -pthread
+LIBS = $(shell pkg-config --libs $(PKGS)) -ldeflate -pthread
 COMPILE = $(CC) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) $(WARNINGS) $(SANITIZERS) -pthread -fPIC \
           -fvisibility=hidden -MMD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS)
@@ -72,10 +72,10 @@ install: all
 
 # The driver can reach only the public API.
 $(OUT)/driver: $(OUT)/test/driver.o $(OUT)/libretryd.a
-	$(LINK) -o $@ $^ $(LIBS) -ljansson
+	$(LINK) -o $@ $^ $(LIBS) -lcrypto -ljansson
 
 $(OUT)/test_%: $(OUT)/test/test_%.o $(OBJECTS)
-	$(LINK) -o $@ $^ $(LIBS) -lprotobuf-nanopb -ljansson -lcmocka
+	$(LINK) -o $@ $^ $(LIBS) -lprotobuf-nanopb -lcrypto -ljansson -lcmocka
 
 lint:
 	clang-format --dry-run --Werror include/*.h src/*.[ch] test/*.[ch]

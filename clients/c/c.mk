@@ -12,7 +12,7 @@ c_client_sanitized = $(C_CLIENT_MAKE) OUT=../../$(C_CLIENT_OUT)/sanitized SANITI
 
 packages-client-c:
 	@$(NEED) gcc=cc 'libc6-dev=<stdio.h>' binutils=objcopy pkg-config=pkg-config \
-	    librdkafka-dev=pc:rdkafka libssl-dev=pc:libcrypto zlib1g-dev=pc:zlib \
+	    librdkafka-dev=pc:rdkafka libssl-dev=pc:libcrypto 'libdeflate-dev=<libdeflate.h>' \
 	    'libnanopb-dev=<pb_decode.h>' libjansson-dev=pc:jansson libcmocka-dev=pc:cmocka
 
 client-c: packages-client-c

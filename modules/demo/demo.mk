@@ -5,13 +5,7 @@ DEMO_CLIENT := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard clients/c/src/*.c))
 
 OBJECTS  += $(DEMO_CLIENT)
 INCLUDES += -Iclients/c/include
-PKGS     += libcrypto
 
 $(BUILD)/retryd $(UNIT_TESTS:%=$(BUILD)/%): $(DEMO_CLIENT)
 
 -include $(wildcard $(BUILD)/obj/clients/c/src/*.d)
-
-.PHONY: packages-demo
-packages: packages-demo
-packages-demo:
-	@$(NEED) pkg-config=pkg-config libssl-dev=pc:libcrypto

@@ -33,7 +33,7 @@ bench-java: $(BENCH_OUT)/java/.built
 bench-clients: $(BENCH_OUT)/java/.built $(BENCH_OUT)/cost-go client-python packages-client-c
 	@$(C_CLIENT_MAKE) all
 	$(LINK) -Iclients/c/include $(WARNINGS) -o $(BENCH_OUT)/cost-c test/bench/cost/cost.c \
-	    $(C_CLIENT_OUT)/release/libretryd.a $$(pkg-config --libs rdkafka libcrypto zlib) -pthread
+	    $(C_CLIENT_OUT)/release/libretryd.a $$(pkg-config --libs rdkafka) -ldeflate -pthread
 
 $(BENCH_OUT)/tool: $(BENCH_TOOL:%.c=$(BUILD)/obj/%.o) \
                    $(PURE_OBJECTS)

@@ -1,12 +1,10 @@
 #include "record.h"
 
 #include <inttypes.h>
-#include <limits.h>
-#include <openssl/evp.h>
+#include <libdeflate.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <zlib.h>
 
 /* Not tolower, which follows the locale. */
 static int ascii_lower(int byte)
@@ -48,26 +46,34 @@ static struct retryd_bytes state_header(const struct retryd_original *original)
 /* out needs text.size bytes. */
 static bool decode_base64(struct retryd_bytes text, uint8_t *out, size_t *size)
 {
+    static const char alphabet[] =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     const uint8_t *digits = text.data;
-    if (text.size % 4 != 0 || text.size > INT_MAX)
+    if (text.size % 4 != 0)
         return false;
-    /* OpenSSL trims white space, takes '=' anywhere for a zero, and counts the padding. */
     size_t padding = digits[text.size - 1] != '=' ? 0 : digits[text.size - 2] != '=' ? 1 : 2;
-    size_t padded_size = text.size / 4 * 3;
-    *size = padded_size - padding;
-    return !memchr(digits, '=', text.size - padding) &&
-           EVP_DecodeBlock(out, digits, (int)text.size) == (int)padded_size;
+    uint32_t bits = 0;
+    *size = 0;
+    for (size_t i = 0; i < text.size - padding; i++) {
+        const char *digit = memchr(alphabet, digits[i], sizeof alphabet - 1);
+        if (!digit)
+            return false;
+        bits = bits << 6 | (uint32_t)(digit - alphabet);
+        if (i % 4 > 0)
+            out[(*size)++] = (uint8_t)(bits >> (6 - 2 * (i % 4)));
+    }
+    return true;
 }
 
 static uint32_t payload_crc32(const struct retryd_original *original)
 {
-    /* zlib starts afresh when given NULL. */
-    uLong crc = 0;
+    /* libdeflate starts afresh when given NULL. */
+    uint32_t crc = 0;
     if (original->key.size > 0)
-        crc = crc32_z(crc, original->key.data, original->key.size);
+        crc = libdeflate_crc32(crc, original->key.data, original->key.size);
     if (original->value.size > 0)
-        crc = crc32_z(crc, original->value.data, original->value.size);
-    return (uint32_t)crc;
+        crc = libdeflate_crc32(crc, original->value.data, original->value.size);
+    return crc;
 }
 
 static void take_as_new(retryd_record *record, const struct retryd_original *original)
