@@ -17,6 +17,8 @@ FIRST_PACE_S = 1 / 20_000
 PACE_MARGIN = 1.5
 START_ALLOWANCE_S = 3
 ATTEMPTS = 3
+# With more delays than this, a herd would leave at the pace of its due times.
+DENSE_DELAYS = 8
 
 
 @dataclass
@@ -90,12 +92,19 @@ def try_cycle(rig, service, count, size, delays):
     if waiting != count:
         raise Failure(f"{waiting} records wait, of {count}")
 
-    time.sleep(max(due - time.time(), 0))
-    cpu_when_due = service.cpu_seconds()
+    is_spread = delays > DENSE_DELAYS
+    if is_spread:
+        _, cpu_when_due = service.hold()
+        time.sleep(max(due + delays / 1000 - time.time(), 0))
+        service.start()
+        follow(service.released, count, "release")
+    else:
+        time.sleep(max(due - time.time(), 0))
+        cpu_when_due = service.cpu_seconds()
     follow(lambda: count - service.waiting(), count, "release")
     released, cpu_at_end = time.time(), service.cpu_seconds()
     account = require_complete(rig.tool("check", topic=target, count=count, size=size))
-    release_began = account["first_append_ms"] / 1000 if service.polls else due
+    release_began = account["first_append_ms"] / 1000 if service.polls or is_spread else due
     result = Cycle(
         count=count,
         value_bytes=written["value_bytes"],

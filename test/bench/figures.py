@@ -11,16 +11,25 @@ class Figure:
     unit: str = ""
     at_least: float | None = None
     at_most: float | None = None
+    at_most_key: str | None = None  # Or another figure.
     measured_with: str | None = None  # The key whose step of the part also yields this one.
 
     @property
     def target(self):
         if self.at_least is not None:
             return f"at least {self.at_least:g}"
+        if self.at_most_key:
+            return f"at most `{self.at_most_key}`"
         return "" if self.at_most is None else f"at most {self.at_most:g}"
 
-    def is_met_by(self, value):
-        return value >= self.at_least if self.at_least is not None else value <= self.at_most
+    def is_met(self, results):
+        """None if there is no target, or nothing to judge it by."""
+        value = results[self.key]
+        if self.at_least is not None:
+            return value >= self.at_least
+        if self.at_most_key:
+            return value <= results[self.at_most_key] if self.at_most_key in results else None
+        return None if self.at_most is None else value <= self.at_most
 
 
 def beside(leader, part, *rows):
@@ -31,14 +40,48 @@ LANGUAGES = {"c": "C", "go": "Go", "java": "Java", "python": "Python"}
 
 SECTIONS = {
     "Targets": [
-        Figure("intake_vs_limit", "herd", "Intake, to the bare limit", at_least=0.7),
-        Figure("release_vs_limit", "herd", "Release, to the bare limit", at_least=0.7),
-        Figure("throughput_vs_spring", "spring", "Throughput, to Spring Kafka's", at_least=10),
+        Figure("intake_vs_limit", "herd", "Intake, to the bare limit", at_least=1.2),
+        Figure("release_vs_limit", "herd", "Release, to the bare limit", at_least=0.9),
+        Figure(
+            "intake_vs_kafka",
+            "herd",
+            "Intake, to the bare consumer's",
+            at_least=0.25,
+            measured_with="intake_vs_limit",
+        ),
+        Figure(
+            "release_vs_kafka",
+            "herd",
+            "Release, to the bare producer's",
+            at_least=0.5,
+            measured_with="release_vs_limit",
+        ),
+        Figure(
+            "throughput_vs_spring_batch",
+            "spring",
+            "Throughput, to Spring Kafka's with BATCH",
+            at_least=10,
+        ),
+        Figure("throughput_vs_spring", "spring", "The same with RECORD", at_least=10),
         Figure("throughput_vs_quartz", "quartz", "Throughput, to Quartz's", at_least=3),
         Figure("lateness_p99_ms", "waiting", "Lateness, 99th percentile", "ms", at_most=25),
-        Figure("rss_mib", "memory", "Peak memory, ten million records", "MiB", at_most=48),
-        Figure("mixed_vs_one", "herd", "Rate with eight delays, to one", at_least=0.5),
+        Figure(
+            "append_lateness_p99_ms",
+            "waiting",
+            "The same, to the broker's append",
+            "ms",
+            at_most_key="spring_lateness_p99_ms",
+            measured_with="lateness_p99_ms",
+        ),
+        Figure("longest_stall_ms", "herd", "Longest stall of the loop", "ms", at_most=25),
+        Figure("ten_million_stall_ms", "memory", "The same with ten million", "ms", at_most=25),
+        Figure("rebuild_s", "waiting", "Rebuilding a million from Kafka", "s", at_most=5),
+        Figure("rss_1m_mib", "herd", "Peak memory, a million records", "MiB", at_most=32),
+        Figure("rss_mib", "memory", "Peak memory, ten million records", "MiB", at_most=32),
+        Figure("mixed_vs_one", "herd", "Rate with eight delays, to one", at_least=0.8),
+        Figure("jittered_vs_one", "herd", "Rate with random delays, to one", at_least=0.4),
         Figure("ten_million_vs_one", "memory", "Rate with ten million, to one", at_least=0.8),
+        Figure("idle_cpu_percent", "waiting", "Idle CPU, of one core", "%", at_most=0.2),
     ],
     "A million records of 1 KiB": [
         *beside(
@@ -49,14 +92,18 @@ SECTIONS = {
             ("intake_cpu_us", "CPU time to store a record", "µs"),
             ("release_cpu_us", "CPU time to release a record", "µs"),
             ("disk_bytes", "Disk for a record", "B"),
-            ("rss_1m_mib", "Peak memory", "MiB"),
-            ("longest_stall_ms", "Longest stall of the loop", "ms"),
         ),
         *beside(
             "mixed_vs_one",
             "herd",
             ("mixed_intake_per_s", "Intake, eight delays", "/s"),
             ("mixed_release_per_s", "Release, eight delays", "/s"),
+        ),
+        *beside(
+            "jittered_vs_one",
+            "herd",
+            ("jittered_intake_per_s", "Intake, random delays", "/s"),
+            ("jittered_release_per_s", "Release, random delays", "/s"),
         ),
         *beside(
             "intake_vs_limit",
@@ -73,13 +120,18 @@ SECTIONS = {
             "waiting",
             ("lateness_p50_ms", "Lateness, median", "ms"),
             ("lateness_max_ms", "Lateness, worst", "ms"),
-            ("append_lateness_p99_ms", "Lateness to the broker's append, 99th percentile", "ms"),
             ("acknowledged_in_25ms_percent", "Acknowledged within 25 ms, by retryd's count", "%"),
             ("steady_cpu_us", "CPU time for a record, in and out, at 10,000/s", "µs"),
         ),
-        Figure("idle_cpu_percent", "waiting", "Idle CPU, of one core", "%"),
+        Figure(
+            "busy_disk_lateness_p99_ms", "waiting", "Lateness on a busy disk, 99th percentile", "ms"
+        ),
+        *beside(
+            "busy_disk_lateness_p99_ms",
+            "waiting",
+            ("busy_disk_stall_ms", "Longest stall of the loop on it", "ms"),
+        ),
         Figure("resume_s", "waiting", "Resuming after a restart", "s"),
-        Figure("rebuild_s", "waiting", "Rebuilding the store from Kafka", "s"),
     ],
     "Records of 256 bytes": beside(
         None,
@@ -89,7 +141,6 @@ SECTIONS = {
         ("ten_million_intake_per_s", "Intake of ten million", "/s"),
         ("ten_million_release_per_s", "Release of ten million", "/s"),
         ("small_disk_bytes", "Disk for a record", "B"),
-        ("ten_million_stall_ms", "Longest stall of the loop, ten million", "ms"),
     ),
     "Beside Spring Kafka": beside(
         None,
@@ -97,7 +148,6 @@ SECTIONS = {
         ("end_to_end_per_s", "retryd and its Java client", "/s"),
         ("spring_per_s", "Spring, ack mode RECORD", "/s"),
         ("spring_batch_per_s", "Spring, ack mode BATCH", "/s"),
-        ("throughput_vs_spring_batch", "Throughput, to Spring's with BATCH", ""),
         ("spring_lateness_p99_ms", "Spring's lateness, 99th percentile", "ms"),
         ("end_to_end_rss_mib", "Peak memory of retryd and the application", "MiB"),
         ("spring_rss_mib", "Peak memory of the Spring application", "MiB"),

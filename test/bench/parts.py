@@ -5,10 +5,12 @@ import time
 from bench.cycle import STREAM_DELAY_MS, cycle, fill, follow, stream, write_wrappers
 from bench.rig import require_complete
 from bench.services import Retryd
+from support.waiting import wait_for
 
 MILLION = 1_000_000
 SMALL_BYTES = 256
 STREAM_S = 15
+JITTER_MS = 60_000
 IDLE_S = 10  # One sweep.
 
 
@@ -23,7 +25,7 @@ def retryd_cycle(rig, count, size=1024, delays=1):
     with rig.scope():
         retryd = Retryd(rig)
         result = cycle(rig, retryd, count, size, delays)
-        return result, retryd.peak_mib(), retryd.metric("loop_longest_stall_seconds") * 1000
+        return result, retryd.peak_mib(), retryd.stall_ms()
 
 
 def bare_rates(rig, count, stored_bytes):
@@ -65,6 +67,8 @@ def herd(rig):
         release_limit = min(bare["bare_producer_per_s"], bare["bare_drain_per_s"])
         yield "intake_vs_limit", one.intake_per_s / intake_limit
         yield "release_vs_limit", one.release_per_s / release_limit
+        yield "intake_vs_kafka", one.intake_per_s / bare["bare_consumer_per_s"]
+        yield "release_vs_kafka", one.release_per_s / bare["bare_producer_per_s"]
 
     if "mixed_vs_one" in rig.wanted:
         rig.paces.setdefault((Retryd, 1024, 8), rig.paces[Retryd, 1024, 1] * 1.5)
@@ -72,6 +76,14 @@ def herd(rig):
         yield "mixed_intake_per_s", mixed.intake_per_s
         yield "mixed_release_per_s", mixed.release_per_s
         yield "mixed_vs_one", slower_ratio(mixed, one)
+
+    if "jittered_vs_one" in rig.wanted:
+        delays = rig.scaled(JITTER_MS)
+        rig.paces.setdefault((Retryd, 1024, delays), rig.paces[Retryd, 1024, 1] * 2.5)
+        jittered, _, _ = retryd_cycle(rig, count, delays=delays)
+        yield "jittered_intake_per_s", jittered.intake_per_s
+        yield "jittered_release_per_s", jittered.release_per_s
+        yield "jittered_vs_one", slower_ratio(jittered, one)
 
 
 def slower_ratio(harder, easier):
@@ -138,7 +150,7 @@ def waiting(rig):
     if "lateness_p99_ms" in rig.wanted:
         cpu_seconds = retryd.cpu_seconds()
         account = stream(rig, retryd, target, count, STREAM_S)
-        released = retryd.metric("release_lateness_seconds_count")
+        released = retryd.released()
         yield "lateness_p99_ms", account["read_late_ms"]["p99"]
         yield "lateness_p50_ms", account["read_late_ms"]["p50"]
         yield "lateness_max_ms", account["read_late_ms"]["max"]
@@ -148,3 +160,13 @@ def waiting(rig):
         yield "steady_cpu_us", (retryd.cpu_seconds() - cpu_seconds) / released * 1e6
     if "resume_s" in rig.wanted:
         yield "resume_s", resume_seconds(rig, retryd, 0)
+
+    if "busy_disk_lateness_p99_ms" in rig.wanted:
+        retryd.hold()  # A new process, for its own longest stall.
+        retryd.start()
+        wait_for(retryd.daemon.is_ready, "retryd to be ready")
+        follow(retryd.waiting, count, "the takeover")
+        with rig.busy_disk():
+            account = stream(rig, retryd, rig.new_topic(), count, STREAM_S)
+        yield "busy_disk_lateness_p99_ms", account["read_late_ms"]["p99"]
+        yield "busy_disk_stall_ms", retryd.stall_ms()

@@ -33,8 +33,8 @@ def row_of(figure, results):
             f"{show(min(samples))} to {show(max(samples))}" if len(samples) > 1 else "",
             str(len(samples)),
         ]
-        if figure.target and results.scale == 1:
-            verdict = ": met" if figure.is_met_by(results[figure.key]) else ": **missed**"
+        if results.scale == 1:
+            verdict = {True: ": met", False: ": **missed**", None: ""}[figure.is_met(results)]
     target = [figure.target + verdict] if figure.target else []
     return [figure.label, f"`{figure.key}`", *cells, *target]
 

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import threading
 import time
 import uuid
 from contextlib import ExitStack, contextmanager, suppress
@@ -17,6 +18,7 @@ from support.waiting import wait_for
 
 BUILT = ROOT / "build/bench"
 PARTITIONS = 6  # retryd's default.
+BUSY_DISK_BYTES = 64 << 20
 PATIENCE_S = 300  # How long anything may go without progress.
 
 
@@ -140,6 +142,26 @@ class Rig:
 
     def tool(self, command, **flags):
         return answer_of(self.spawn_tool(command, **flags))
+
+    @contextmanager
+    def busy_disk(self):
+        """Meanwhile a file beside the stores is written and synced without a pause."""
+        is_over, block = threading.Event(), os.urandom(BUSY_DISK_BYTES)
+        path = self.folder(self.new_name()) / "busy"
+
+        def write():
+            with path.open("wb") as file:
+                while not is_over.is_set():
+                    os.pwrite(file.fileno(), block, 0)
+                    os.fsync(file.fileno())
+
+        writer = threading.Thread(target=write)
+        writer.start()
+        try:
+            yield
+        finally:
+            is_over.set()
+            writer.join()
 
     def settle(self):
         """Keeps the writes of one step from slowing the next."""

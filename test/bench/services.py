@@ -53,6 +53,12 @@ class Retryd:
     def received(self):
         return self.metric("received_total")
 
+    def released(self):
+        return self.metric("release_lateness_seconds_count")
+
+    def stall_ms(self):
+        return self.metric("loop_longest_stall_seconds") * 1000
+
     def waiting(self):
         return self.metric("pending")
 
