@@ -149,6 +149,32 @@ static int blame(const struct config *config, const char *section, const char *n
     return settings_blame(settings_find(config->settings, section, name, key), err);
 }
 
+static int blame_section(const struct config *config, const char *section, const char *name,
+                         struct error *err)
+{
+    const struct option *option = options;
+    while (!settings_find(config->settings, section, name, option->key))
+        option++;
+    return blame(config, section, name, option->key, err);
+}
+
+static int gather_headers(const struct config *config, struct adopt_config *adoption,
+                          struct error *err)
+{
+    const char *const names[] = { adoption->topic_header, adoption->partition_header,
+                                  adoption->offset_header, adoption->group_header,
+                                  adoption->error_header };
+    size_t count = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        if (names[i])
+            adoption->named_headers[count++] = names[i];
+    }
+    if (count == 0 || adoption->topic_header)
+        return 0;
+    error_format(err, "a section that names headers needs topic_header too");
+    return blame_section(config, "adopt", adoption->name, err);
+}
+
 static int check_delays(const struct config *config, const struct delays *delays,
                         const char *section, const char *name, struct error *err)
 {
@@ -172,8 +198,7 @@ static int claim_topics(const struct config *config, GHashTable *seen, const cha
     const struct setting *setting = settings_find(config->settings, section, name, key);
     if (!setting) {
         error_format(err, "the section needs topics = the dead-letter topics to read");
-        bool has_group = settings_find(config->settings, section, name, "group");
-        return blame(config, section, name, has_group ? "group" : "delays", err);
+        return blame_section(config, section, name, err);
     }
 
     g_auto(GStrv) topics = units_split_list(setting->value);
@@ -252,8 +277,9 @@ static int check_whole(const struct config *config, struct error *err)
         check_delays(config, &config->delays, "retry", NULL, err) != 0)
         return -1;
     for (guint i = 0; i < config->adoptions->len; i++) {
-        const struct adopt_config *adoption = config->adoptions->pdata[i];
+        struct adopt_config *adoption = config->adoptions->pdata[i];
         if (claim_topics(config, seen, "adopt", adoption->name, "topics", err) != 0 ||
+            gather_headers(config, adoption, err) != 0 ||
             check_delays(config, &adoption->delays, "adopt", adoption->name, err) != 0)
             return -1;
     }

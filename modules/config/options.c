@@ -217,5 +217,10 @@ const struct option options[] = {
     { "adopt", "topics", &TOPICS, IN_ADOPT(topics) },
     { "adopt", "group", &TEXT, IN_ADOPT(group) },
     { "adopt", "delays", &DELAYS, IN_ADOPT(delays) },
+    { "adopt", "topic_header", &TEXT, IN_ADOPT(topic_header) },
+    { "adopt", "partition_header", &TEXT, IN_ADOPT(partition_header) },
+    { "adopt", "offset_header", &TEXT, IN_ADOPT(offset_header) },
+    { "adopt", "group_header", &TEXT, IN_ADOPT(group_header) },
+    { "adopt", "error_header", &TEXT, IN_ADOPT(error_header) },
     { 0 },
 };

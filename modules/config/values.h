@@ -20,6 +20,8 @@ struct adopt_config {
     char **topics;
     char *group;
     struct delays delays;
+    char *topic_header, *partition_header, *offset_header, *group_header, *error_header;
+    const char *named_headers[6]; /* Not a key: those of the above that are set, then NULL. */
 };
 
 struct address {

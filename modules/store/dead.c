@@ -71,6 +71,34 @@ static int64_t count_cause(struct db *db, const struct wrapper *wrapper, int64_t
     return cause;
 }
 
+static void uncount_cause(struct db *db, int64_t cause, int64_t size)
+{
+    db_run(db, db_query(db, "UPDATE cause SET count = count - 1, bytes = bytes - ? WHERE id = ?",
+                        "ii", size, cause));
+    db_run(db, db_query(db, "DELETE FROM cause WHERE id = ? AND count = 0", "i", cause));
+}
+
+void dead_regroup(struct db *db)
+{
+    g_autoptr(GString) pattern = g_string_new(NULL);
+    struct sqlite3_stmt *row = db_query(db,
+                                        "SELECT seq, cause_id, size, crc32, wrapper FROM dead NOT "
+                                        "INDEXED CROSS JOIN dead_body USING (serial)",
+                                        "");
+    while (db_row(db, row)) {
+        int64_t seq = db_int(row, 0), old_cause = db_int(row, 1), size = db_int(row, 2);
+        struct wrapper wrapper;
+        wrapper_init(&wrapper);
+        if (wrapper_decode(&wrapper, db_checked_slice(db, row, 3), &(struct error){ "" }) == 0 &&
+            cause_of(&wrapper, pattern) != old_cause) {
+            uncount_cause(db, old_cause, size);
+            db_run(db, db_query(db, "UPDATE dead SET cause_id = ? WHERE seq = ?", "ii",
+                                count_cause(db, &wrapper, size), seq));
+        }
+        wrapper_clear(&wrapper);
+    }
+}
+
 static int64_t free_seq(struct db *db, int64_t at_ms)
 {
     for (int64_t first = first_seq(MAX(at_ms, 1));; first += 1 << SEQ_COUNTER_BITS) {
@@ -114,9 +142,7 @@ static void unlist(struct db *db, const char *name, const struct listed *listed)
     decision_rows_note_copy(db, name, &listed->death);
     db_run(db, db_query(db, "DELETE FROM dead WHERE seq = ?", "i", listed->seq));
     db_run(db, db_query(db, "DELETE FROM dead_body WHERE serial = ?", "i", listed->serial));
-    db_run(db, db_query(db, "UPDATE cause SET count = count - 1, bytes = bytes - ? WHERE id = ?",
-                        "ii", listed->size, listed->cause));
-    db_run(db, db_query(db, "DELETE FROM cause WHERE id = ? AND count = 0", "i", listed->cause));
+    uncount_cause(db, listed->cause, listed->size);
 }
 
 /* Every instance must point at the same copy, whichever it read first: each trims the others. */

@@ -111,4 +111,7 @@ bool dead_recount_cause(struct db *db, const struct filter *filter, struct cause
 /* Fills in the times, and returns the cause as the API shows it; NULL if it is gone. */
 json_t *dead_describe_cause(struct db *db, struct cause_count *count);
 
+/* Works out each dead letter's cause again, for a store that older rules have grouped. */
+void dead_regroup(struct db *db);
+
 #endif

@@ -1,5 +1,7 @@
 #include "store/migrate.h"
 
+#include "store/dead.h"
+
 /* Version 1 kept no timestamps, and passed over a death that came after its decision. So both
  * topics are read again, from the same witnesses. Every row stays: it may be the last copy. */
 static const char *const dead_letters_to_2[] = {
@@ -36,5 +38,6 @@ static void run_all(struct db *db, const char *const *statements)
 void migrate_to_2(struct db *db)
 {
     run_all(db, dead_letters_to_2);
+    dead_regroup(db);
     db_run(db, db_query(db, "PRAGMA user_version = 2", ""));
 }

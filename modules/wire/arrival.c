@@ -18,14 +18,14 @@ void arrival_init(struct arrival *arrival)
 {
     wrapper_init(&arrival->wrapper);
     arrival->encoded = g_string_new(NULL);
-    arrival->scratch = g_string_new(NULL);
+    arrival->scratch = g_string_chunk_new(256);
 }
 
 void arrival_clear(struct arrival *arrival)
 {
     wrapper_clear(&arrival->wrapper);
     g_string_free(arrival->encoded, TRUE);
-    g_string_free(arrival->scratch, TRUE);
+    g_string_chunk_free(arrival->scratch);
 }
 
 static int read_wrapped(struct reading *reading, struct error *err)
@@ -122,14 +122,15 @@ static int read_adopted(struct reading *reading, const struct adopt_config *adop
 {
     struct forward forward = { .request_id_header = reading->config->request_id_header };
     reading->arrival->claim.is_configured = true;
-    if (adopted_read(reading->record, &forward, reading->arrival->scratch, err) != 0)
+    g_string_chunk_clear(reading->arrival->scratch);
+    if (adopted_read(reading->record, adoption, &forward, reading->arrival->scratch, err) != 0)
         return -1;
     if (forward.group.size == 0)
         forward.group = slice_of(adoption->group);
     if (check_group(forward.group, err) != 0)
         return -1;
 
-    if (adoption->delays.count > 0 && forward.group.size > 0 &&
+    if (adoption->delays.count > 0 && forward.group.size > 0 && !forward.loses_state &&
         reading->record->timestamp_ms >= adopted_at_ms)
         forward.delays = &adoption->delays;
     struct wrapper *wrapper = &reading->arrival->wrapper;

@@ -18,7 +18,7 @@ struct arrival {
     struct claim claim;
 
     GString *encoded;
-    GString *scratch;
+    GStringChunk *scratch;
     struct error problem;
 };
 

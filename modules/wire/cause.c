@@ -29,10 +29,82 @@ static bool is_variable(const char *word, size_t size)
     return all_hex;
 }
 
-void cause_pattern(struct slice message, GString *out)
+/* Digits that say what went wrong, and not to which record. */
+#define GAP "[ :=(\\[\"']{1,3}"
+#define END "(?![\\w@]|[-.,:]\\w)"
+static const char codes[] =
+    "(?i:\\b(?:http(?:/\\d(?:\\.\\d)?)?|status|response|returned|responded(?: with)?)" GAP
+    "[1-5]\\d\\d" END ")"
+    "|(?i:(?:\\b(?:errno|error|sql.?state)|(?<!zip |postal |post |area |post|zip|bar)code)" GAP
+    "-?\\d[\\dA-Z]{0,4}" END ")"
+    "|\\b[45]\\d\\d "
+    "(?:Bad|Client|Conflict|Forbidden|Gateway|Gone|Internal|Method|Not|Pay|Precondition|Request|"
+    "Serv|Too|Un|on [A-Z]|from [A-Z])"
+    "|(?:^|\\[)[45]\\d\\d(?:\\]| ?:)"
+    "|\\b(?:ORA-\\d{5}|E11000)\\b"
+    "|\\b(?:[a-z][a-z\\d_]*\\.){2,}[A-Z][a-z\\d][\\w$]*" END "|\\b[A-Z]\\w*(?:Exception|Error)\\b";
+
+/* Whether a code overlaps the bytes from `start` to `end`. Call it with rising positions. */
+static bool has_code(GMatchInfo *match, int start, int end)
 {
+    int from = 0, to = 0;
+    for (; g_match_info_matches(match); g_match_info_next(match, NULL)) {
+        g_match_info_fetch_pos(match, 0, &from, &to);
+        if (to > start)
+            return from < end;
+    }
+    return false;
+}
+
+bool cause_find_root(struct slice trace, struct failure *root)
+{
+    /* Those of a suppressed exception are indented. */
+    static const char mark[] = "\nCaused by: ";
+    const char *last = NULL, *end = slice_data(trace) + trace.size;
+    for (const char *at = slice_data(trace);
+         (at = memmem(at, (size_t)(end - at), mark, strlen(mark))); last = at)
+        at += strlen(mark);
+    if (!last)
+        return false;
+
+    const char *line_end = memchr(last, '\n', (size_t)(end - last));
+    struct slice line =
+        slice_trim((struct slice){ last, (size_t)((line_end ? line_end : end) - last) });
+    const char *colon = memmem(line.data, line.size, ": ", 2);
+    root->type = (struct slice){ line.data, colon ? (size_t)(colon - line.data) : line.size };
+    root->message = colon ? (struct slice){ colon + 2, line.size - root->type.size - 2 } : NO_SLICE;
+    return true;
+}
+
+/* The line of a message that says most, for the caller to free. */
+static char *telling_line(struct slice message)
+{
+    struct failure root;
+    if (cause_find_root(message, &root))
+        message =
+            (struct slice){ root.type.data,
+                            root.type.size + (root.message.data ? root.message.size + 2 : 0) };
     g_autofree char *text = slice_to_text(slice_cut(slice_trim(message), FAILURE_MESSAGE_MAX));
     text[strcspn(text, "\r\n")] = '\0';
+
+    /* Spring puts a listener's whole signature in front. */
+    const char *line = text;
+    const char *const wrappings[] = { "' threw exception; ", "nested exception is " };
+    for (size_t i = 0; i < G_N_ELEMENTS(wrappings); i++) {
+        const char *found = g_strrstr(line, wrappings[i]);
+        line = found ? found + strlen(wrappings[i]) : line;
+    }
+    return g_strdup(line);
+}
+
+void cause_pattern(struct slice message, GString *out)
+{
+    static GRegex *regex;
+    if (!regex)
+        regex = g_regex_new(codes, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
+    g_autofree char *text = telling_line(message);
+    g_autoptr(GMatchInfo) match = NULL;
+    g_regex_match(regex, text, 0, &match);
 
     g_string_truncate(out, 0);
     for (const char *at = text; *at;) {
@@ -43,7 +115,8 @@ void cause_pattern(struct slice message, GString *out)
                g_ascii_isdigit(at[size + 1]))
             size += 1 + word_size(at + size + 1);
 
-        if (size > 0 && is_variable(at, size))
+        if (size > 0 && is_variable(at, size) &&
+            !has_code(match, (int)(at - text), (int)(at - text) + (int)size))
             g_string_append_c(out, '#');
         else
             g_string_append_len(out, at, (gssize)MAX(size, 1));

@@ -43,6 +43,18 @@ int forward_check_headers(const struct record *record, struct error *err)
     return 0;
 }
 
+static bool is_dropped(struct slice name, const char *const *dropped)
+{
+    for (; dropped && *dropped; dropped++) {
+        size_t size = strcspn(*dropped, "*");
+        bool is_prefix = (*dropped)[size] == '*';
+        if ((is_prefix ? name.size >= size : name.size == size) &&
+            memcmp(slice_data(name), *dropped, size) == 0)
+            return true;
+    }
+    return false;
+}
+
 static void fill_payload(struct wrapper *wrapper, const struct record *record,
                          const struct forward *forward)
 {
@@ -51,8 +63,7 @@ static void fill_payload(struct wrapper *wrapper, const struct record *record,
     wrapper_clear_headers(wrapper);
     for (size_t i = 0; i < record->header_count; i++) {
         const struct header *header = &record->headers[i];
-        if (!header_is_ours(header) &&
-            !(forward->is_framework_header && forward->is_framework_header(header)))
+        if (!header_is_ours(header) && !is_dropped(header->name, forward->dropped_headers))
             wrapper_add_header(wrapper, header);
     }
 }

@@ -13,7 +13,9 @@ struct forward {
     struct slice error_message;
     const struct delays *delays; /* The policy to start; NULL to take none. */
     const char *request_id_header;
-    bool (*is_framework_header)(const struct header *header); /* Optional: what to leave out. */
+    /* Optional: the names to leave out, then NULL. One that ends in "*" is a prefix. */
+    const char *const *dropped_headers;
+    bool loses_state; /* retryd-state will not come back, so a retry would be repeated for ever. */
 };
 
 /* Fails on a header that is meant for retryd and would have no effect: one that it does not know,

@@ -84,6 +84,7 @@ static void a_mistake_is_told_with_file_line_key_and_mend(void **state)
         { "retry", "due_timer = true", "is gone" },
         { "adopt:a", "topics = retry-state", "retry-state is named twice" },
         { "adopt:a", "group = billing", "the section needs topics" },
+        { "adopt:a", "topic_header = from", "the section needs topics" },
         { "retyr", "prefix = a", "no such section; use [kafka], [retry]" },
     };
     EACH (row, mistakes) {

@@ -29,6 +29,18 @@ static void numbers_and_ids_do_not_split_a_cause(void **state)
         { "balance -1,234.50 of ann@example.com", "balance # of #" },
         { "hash deadbeefcafe of ord_8f3a, well-known", "hash # of #, well-known" },
         { "  größe 5\r\n\tat Foo.java:12", "größe #" },
+        { "HTTP 404 for order 503", "HTTP 404 for order #" },
+        { "HTTP/1.1 503 from http://192.168.0.1:80/7", "HTTP/1.1 503 from http://#/#" },
+        { "status:429, statusCode=500, status 1234", "status:429, statusCode=500, status #" },
+        { "[502 Bad Gateway] after 500 ms", "[502 Bad Gateway] after # ms" },
+        { "SQLSTATE 40P01, errno 111, ORA-00942, zip code 90210",
+          "SQLSTATE 40P01, errno 111, ORA-00942, zip code #" },
+        { "error code 1234567", "error code #" },
+        { "com.shop.v1.SoldOut: sku-7 in S3Exception", "com.shop.v1.SoldOut: # in S3Exception" },
+        { "Listener method 'void a.B.on(a.C)' threw exception; amount 5", "amount #" },
+        { "Listener failed; nested exception is a.Down: no", "a.Down: no" },
+        { "Listener failed\n\tat a.B\nCaused by: a.C: x\nCaused by: a.D: row 7\n\tat a.E",
+          "a.D: row #" },
         { "", "" },
     };
     g_autoptr(GString) pattern = g_string_new(NULL);

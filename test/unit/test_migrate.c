@@ -122,11 +122,47 @@ static void a_job_keeps_what_it_covers_and_what_it_has_done(void **state)
     close_store(f);
 }
 
+static void causes_that_were_merged_come_apart(void **state)
+{
+    g_autoptr(GString) rows =
+        g_string_new("INSERT INTO cause VALUES (9, 'orders', '', 1, 'E', 'HTTP #', 3, 1800);");
+    const char *const messages[] = { "HTTP 404", "HTTP 503", "HTTP 503" };
+    for (size_t i = 0; i < G_N_ELEMENTS(messages); i++) {
+        struct wrapper wrapper;
+        wrapper_init(&wrapper);
+        wrapper.original.topic = slice_of("orders");
+        wrapper_add_failure(&wrapper, 1, slice_of("E"), slice_of(messages[i]));
+        g_autoptr(GString) bytes = g_string_new(NULL);
+        wrapper_encode(&wrapper, bytes);
+        wrapper_clear(&wrapper);
+        g_string_append_printf(
+            rows,
+            "INSERT INTO dead VALUES (%zu, %zu, 9, 0, 0, 600, NULL, NULL, 1, 'orders', '', "
+            "'0/00000000/%zu', 'E'); INSERT INTO dead_body VALUES (%zu, %u, x'",
+            i, i, i, i, slice_crc32(0, slice_of_string(bytes)));
+        for (size_t at = 0; at < bytes->len; at++)
+            g_string_append_printf(rows, "%02x", (uint8_t)bytes->str[at]);
+        g_string_append(rows, "');");
+    }
+
+    struct fixture *f = open_store(rows->str);
+    struct sqlite3_stmt *row = db_query(
+        f->db,
+        "SELECT group_concat(line) FROM (SELECT printf('%s %d %d %d', pattern, count, bytes, "
+        "(SELECT count(*) FROM dead WHERE cause_id = cause.id)) AS line FROM cause ORDER BY 1)",
+        "");
+    assert_true(db_row(f->db, row));
+    assert_string_equal(db_text(row, 0), "HTTP 404 1 600 1,HTTP 503 2 1200 2");
+    db_end(row);
+    close_store(f);
+}
+
 int main(void)
 {
     sqlite3_config(SQLITE_CONFIG_SINGLETHREAD);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_migrated_store_has_the_shape_of_a_new_one),
+        cmocka_unit_test(causes_that_were_merged_come_apart),
         cmocka_unit_test(dead_letters_and_decisions_stay_while_their_topics_are_read_again),
         cmocka_unit_test(a_job_keeps_what_it_covers_and_what_it_has_done),
     };
