@@ -41,7 +41,7 @@ $(BUILD)/obj/%.o: %.c
 	$(COMPILE) -c -o $@ $<
 
 # Files that EMBED_FILE builds in.
-$(BUILD)/obj/modules/store/db.o: schema.sql
+$(BUILD)/obj/modules/store/file.o: schema.sql
 
 -include $(wildcard $(BUILD)/obj/*.d $(BUILD)/obj/*/*/*.d)
 

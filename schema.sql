@@ -3,44 +3,42 @@
 PRAGMA application_id = 0x72747279; -- "rtry"
 PRAGMA user_version = 2;
 
--- One unbroken reading of one partition. modules/store/backlog.h explains the columns.
-CREATE TABLE source (
-    id                  INTEGER PRIMARY KEY,
-    topic               TEXT    NOT NULL,
-    partition           INTEGER NOT NULL,
-    role                INTEGER NOT NULL,
-    writer              INTEGER NOT NULL,
-    lineage             INTEGER NOT NULL,
-    position            INTEGER NOT NULL,
-    anchor_offset       INTEGER NOT NULL,
-    anchor_fingerprint  INTEGER NOT NULL,
-    configured_delay_ms INTEGER NOT NULL,
-    adopted_at_ms       INTEGER NOT NULL
+-- A log that has blocks here, with its account as an entry of the progress topic has it.
+CREATE TABLE log (
+    lineage INTEGER PRIMARY KEY,
+    crc32   INTEGER NOT NULL,
+    account BLOB    NOT NULL
 );
 
--- A source's records for one target and group. The empty target is for dead letters.
+-- A log's records for one route. The id is a hash of the other columns.
 CREATE TABLE queue (
-    id              INTEGER PRIMARY KEY,
-    source_id       INTEGER NOT NULL,
-    target          TEXT    NOT NULL,
-    group_id        TEXT    NOT NULL,
-    count           INTEGER NOT NULL,
-    bytes           INTEGER NOT NULL,
-    overflow_count  INTEGER NOT NULL,
-    overflow_offset INTEGER NOT NULL,
-    overflow_due_ms INTEGER NOT NULL
+    id       INTEGER PRIMARY KEY,
+    lineage  INTEGER NOT NULL,
+    source   TEXT    NOT NULL,
+    group_id TEXT    NOT NULL,
+    target   TEXT    NOT NULL,
+    is_dead  INTEGER NOT NULL
 );
 
--- The id is made of the source's id, a lane and the offset; modules/store/waiting.c says why.
+-- The blocks in order of release. `entries` has three varints for each record: its offset less the
+-- block's, its timestamp XOR the one before, and the size of its wrapper.
 CREATE TABLE waiting (
-    id       INTEGER PRIMARY KEY,
     queue_id INTEGER NOT NULL,
     due_ms   INTEGER NOT NULL,
     offset   INTEGER NOT NULL,
-    crc32    INTEGER NOT NULL, -- Of the wrapper. SQLite does not notice damage inside a value.
-    wrapper  BLOB    NOT NULL
+    block_id INTEGER NOT NULL,
+    count    INTEGER NOT NULL,
+    crc32    INTEGER NOT NULL, -- SQLite does not notice damage inside a value.
+    entries  BLOB    NOT NULL,
+    PRIMARY KEY (queue_id, due_ms, offset, block_id)
+) WITHOUT ROWID;
+
+-- Apart from `waiting`, so that counting does not read payloads.
+CREATE TABLE block (
+    id       INTEGER PRIMARY KEY,
+    crc32    INTEGER NOT NULL,
+    wrappers BLOB    NOT NULL
 );
-CREATE INDEX waiting_by_due ON waiting (queue_id, due_ms, offset);
 
 -- How far the state topic and the dead-letter topic have been read.
 CREATE TABLE read_position (

@@ -167,9 +167,10 @@ paths:
   /api/v1/pauses/{topic}:
     put:
       operationId: pause
-      summary: Hold a target on every instance
+      summary: Hold a topic's retries on every instance
       parameters:
         - $ref: "#/components/parameters/paused_topic"
+        - $ref: "#/components/parameters/paused_group"
       responses:
         "200":
           description: It is paused
@@ -180,9 +181,10 @@ paths:
         default: { $ref: "#/components/responses/Error" }
     delete:
       operationId: resume
-      summary: Let go of a target
+      summary: End that pause
       parameters:
         - $ref: "#/components/parameters/paused_topic"
+        - $ref: "#/components/parameters/paused_group"
       responses:
         "200":
           description: It is not paused
@@ -509,8 +511,14 @@ components:
       name: order
       in: query
       schema: { enum: [newest, oldest], default: newest }
+    paused_group:
+      name: group
+      in: query
+      description: Only this consumer group's retries
+      schema: { type: string, minLength: 1 }
     paused_topic:
       name: topic
+      description: The topic that the records came from, or the one that they go to
       in: path
       required: true
       schema: { type: string, pattern: "^[A-Za-z0-9._-]{1,249}$" }
@@ -627,7 +635,7 @@ components:
       properties:
         code:
           enum: [not_ready, broker_away, store_full, store_nearly_full, overdue, paused, target_failing,
-            topic_unsafe, stuck_dead_letters, dead_letters_unindexed]
+            topic_unsafe, stuck_dead_letters, dead_letters_unindexed, progress_unusable]
         message: { type: string }
     Totals:
       type: object
@@ -664,9 +672,10 @@ components:
         released: { type: integer, minimum: 0 }
     Target:
       type: object
-      required: [topic, group, waiting, overdue, next_due_ms, received, released, dead, paused, rate_per_s, problem]
+      required: [topic, source, group, waiting, overdue, next_due_ms, received, released, dead, paused, rate_per_s, problem]
       properties:
-        topic: { type: string }
+        topic: { type: string, description: Where its records are delivered }
+        source: { type: string, description: Where they came from }
         group: { type: string }
         waiting: { type: integer, minimum: 0 }
         overdue: { type: integer, minimum: 0 }
@@ -711,6 +720,7 @@ components:
       required: [topic, by, at_ms]
       properties:
         topic: { type: string }
+        group: { type: string, description: Absent if it holds every group }
         by: { type: string }
         at_ms: { type: integer }
     Pauses:
@@ -723,7 +733,12 @@ components:
       required: [topic, paused]
       properties:
         topic: { type: string }
+        group: { type: string }
         paused: { type: boolean }
+        remaining:
+          description: After a resume, the other pauses that still hold some of these retries
+          type: array
+          items: { $ref: "#/components/schemas/Pause" }
 
     Summary:
       type: object

@@ -8,7 +8,8 @@ const int64_t lateness_bounds_ms[] = { 2,    5,    10,    25,    50,     100,   
 static void tally_free(void *pointer)
 {
     struct tally *tally = pointer;
-    g_free(tally->topic);
+    g_free(tally->source);
+    g_free(tally->target);
     g_free(tally->group);
     g_free(tally);
 }
@@ -30,22 +31,29 @@ void counters_free(struct counters *counters)
     g_free(counters);
 }
 
-struct tally *counters_tally(struct counters *counters, struct slice topic, struct slice group)
+static struct slice label_of(struct slice topic)
 {
-    if (topic.size > 0 && !is_topic_name(topic))
-        topic = slice_of("_invalid");
-    g_autofree char *key = g_strdup_printf("%.*s %.*s", SLICE_ARGS(topic), SLICE_ARGS(group));
+    return topic.size == 0 || is_topic_name(topic) ? topic : slice_of("_invalid");
+}
+
+struct tally *counters_tally(struct counters *counters, struct slice source, struct slice group,
+                             struct slice target)
+{
+    source = label_of(source);
+    target = label_of(target);
+    g_autofree char *key = g_strdup_printf("%.*s %.*s %.*s", SLICE_ARGS(source), SLICE_ARGS(target),
+                                           SLICE_ARGS(group));
     struct tally *tally = g_hash_table_lookup(counters->tallies, key);
     if (!tally && g_hash_table_size(counters->tallies) >= COUNTERS_TALLIES_MAX) {
-        topic = group = slice_of("_other");
+        source = group = target = slice_of("_other");
         g_free(key);
-        key = g_strdup("_other _other");
+        key = g_strdup("_other _other _other");
         tally = g_hash_table_lookup(counters->tallies, key);
     }
     if (!tally) {
-        tally = g_new0(struct tally, 1);
-        tally->topic = slice_to_text(topic);
-        tally->group = slice_to_text(group);
+        tally = g_new(struct tally, 1);
+        *tally =
+            (struct tally){ slice_to_text(source), slice_to_text(group), slice_to_text(target) };
         g_hash_table_insert(counters->tallies, g_steal_pointer(&key), tally);
     }
     return tally;

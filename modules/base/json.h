@@ -7,6 +7,11 @@
 #include "base/error.h"
 #include "base/slice.h"
 
+/* jansson reads and writes numbers as its own integer type. */
+#define JSON_IN(number) ((json_int_t)(number))
+#define JSON_OUT(number) ((json_int_t *)&(number))
+G_STATIC_ASSERT(sizeof(json_int_t) == sizeof(int64_t));
+
 static inline json_t *json_text(struct slice slice)
 {
     g_autofree char *text = slice_to_text(slice);

@@ -4,7 +4,8 @@
 
 const struct flag flags[] = {
     { "topic", FLAGS_FILTER, "TOPIC", "Only records of this topic" },
-    { "group", FLAGS_FILTER, "GROUP", "Only those that failed in this consumer group" },
+    { "group", FLAGS_FILTER | FLAGS_GROUP, "GROUP",
+      "Only those that failed in this consumer group" },
     { "key", FLAGS_FILTER, "KEY", "Only those with exactly this key" },
     { "request-id", FLAGS_FILTER, "ID", "Only those with this request id" },
     { "error", FLAGS_FILTER, "TEXT", "Only those whose last error has this text" },

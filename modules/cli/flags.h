@@ -15,7 +15,8 @@ enum flag_set {
     FLAGS_JOB = 1 << 8,
     FLAGS_TARGET = 1 << 9,
     FLAGS_ALL = 1 << 10,
-    FLAGS_COMMON = 1 << 11, /* Every action has these. */
+    FLAGS_GROUP = 1 << 11,
+    FLAGS_COMMON = 1 << 12, /* Every action has these. */
 };
 
 struct flag {

@@ -1,4 +1,4 @@
-/* `retryd pause` and `retryd resume`: hold and let go of a target, on every instance. */
+/* `retryd pause` and `retryd resume`: hold and let go of a topic's retries, on every instance. */
 #include "cli/action.h"
 #include "cli/command.h"
 #include "cli/reply.h"
@@ -6,36 +6,60 @@
 #include "config/options.h"
 
 /* Any name can be paused, so a misspelt one would hold nothing, unnoticed. */
-static void note_if_unknown(struct invocation *call, const char *topic)
+static void note_if_unknown(struct invocation *call, const char *topic, const char *what)
 {
+    const char *group = action_value(call, "group");
     json_auto_t *status = action_get(call, "/status", NULL);
     const json_t *targets = json_object_get(status, "targets");
     for (size_t i = 0; i < json_array_size(targets); i++) {
-        if (g_str_equal(reply_text(json_array_get(targets, i), "topic"), topic))
+        const json_t *route = json_array_get(targets, i);
+        if ((g_str_equal(reply_text(route, "topic"), topic) ||
+             g_str_equal(reply_text(route, "source"), topic)) &&
+            (!group || g_str_equal(reply_text(route, "group"), group)))
             return;
     }
     if (status)
-        screen_note("This instance has had no record for %s so far; check the name.", topic);
+        screen_note("This instance has had no record for %s so far; check the name.", what);
+}
+
+static char *pause_words(const char *topic, const char *its_group)
+{
+    return its_group && *its_group ? g_strdup_printf("%s --group %s", topic, its_group)
+                                   : g_strdup(topic);
+}
+
+static void say_resumed(const json_t *remaining, const char *what)
+{
+    if (json_array_size(remaining) == 0)
+        screen_say("%s is not paused now.", what);
+    for (size_t i = 0; i < json_array_size(remaining); i++) {
+        const json_t *pause = json_array_get(remaining, i);
+        g_autofree char *other =
+            pause_words(reply_text(pause, "topic"), reply_text(pause, "group"));
+        screen_say("Retries of %s are still held, until `retryd resume %s`.", what, other);
+    }
 }
 
 static int set_paused(struct invocation *call, bool is_paused)
 {
     if (call->argument_count != 1 || !is_topic_name(slice_of(call->arguments[0])))
         return MISUSE(call, "give one topic's name; `retryd status` lists the targets");
-    const char *topic = call->arguments[0];
+    const char *topic = call->arguments[0], *group = action_value(call, "group");
     g_autofree char *path = g_strconcat("/pauses/", topic, NULL);
+    g_autofree char *what = pause_words(topic, group);
+    json_auto_t *query = json_pack("{s:o*}", "group", json_string(group));
     json_auto_t *answer =
-        action_send(call, &(struct remote_request){ is_paused ? "PUT" : "DELETE", path });
+        action_send(call, &(struct remote_request){ is_paused ? "PUT" : "DELETE", path, query });
     if (!answer)
         return -1;
     if (call->as_json)
         screen_json(answer);
     else if (is_paused)
-        screen_say("%s is paused. Its records wait until `retryd resume %s`.", topic, topic);
+        screen_say("%s is paused. Its records wait until `retryd resume %s`.", what, what);
     else
-        screen_say("%s is not paused now.", topic);
+        say_resumed(json_object_get(answer, "remaining"), what);
     if (is_paused)
-        note_if_unknown(call, topic);
+        note_if_unknown(call, topic, what);
     return 0;
 }
 
@@ -52,10 +76,13 @@ static int let_go(struct invocation *call)
 int pause_main(int argc, char **argv)
 {
     static const struct action action = {
-        "pause", "TOPIC", "Hold all retries and replays for a topic, on every instance.",
-        "The pause lasts through restarts, until `retryd resume TOPIC`. Records keep\n"
-        "arriving and wait. Other topics are not held.",
-        .run = hold
+        "pause",
+        "TOPIC",
+        "Hold a topic's retries and replays, on every instance.",
+        "TOPIC is the one that the records came from, or the one that they go to. The pause\n"
+        "lasts through restarts, until `retryd resume TOPIC`. Records keep arriving and wait.",
+        FLAGS_GROUP,
+        hold
     };
     return action_run(&action, argc, argv);
 }
@@ -63,8 +90,12 @@ int pause_main(int argc, char **argv)
 int resume_main(int argc, char **argv)
 {
     static const struct action action = {
-        "resume", "TOPIC", "Let go of a paused topic, on every instance.",
-        "What fell due meanwhile goes at once, unless [target:TOPIC] has a rate.", .run = let_go
+        "resume",
+        "TOPIC",
+        "Let go of a paused topic, on every instance.",
+        "What fell due meanwhile goes at once, unless [target:TOPIC] has a rate.",
+        FLAGS_GROUP,
+        let_go
     };
     return action_run(&action, argc, argv);
 }

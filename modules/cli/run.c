@@ -20,18 +20,18 @@ struct process {
     struct task report;
 };
 
-static struct instance *current_instance;
+static struct node *current_node;
 
-struct instance *run_current_instance(void)
+struct node *run_current_node(void)
 {
-    return current_instance;
+    return current_node;
 }
 
 /* Tells systemd that the loop still turns, and how the service is. */
 static void report(void *context)
 {
     struct process *process = context;
-    const char *reason = node_unready_reason(current_instance);
+    const char *reason = node_unready_reason(current_node);
     g_autofree char *state = g_strdup_printf(
         "WATCHDOG=1\nSTATUS=%s%s", reason ? "not ready: " : "ready", reason ? reason : "");
     notify_send(state);
@@ -47,7 +47,7 @@ static void on_stop(struct ev_loop *loop, ev_signal *watcher, int events)
         log_info("stopping");
     process->is_stopping = true;
     notify_send("STOPPING=1");
-    node_stop(current_instance);
+    node_stop(current_node);
 }
 
 static void reload(struct process *process)
@@ -63,7 +63,7 @@ static void reload(struct process *process)
         log_error("keeping the old configuration: %s", err.text);
         return;
     }
-    node_reload(current_instance, fresh);
+    node_reload(current_node, fresh);
     config_free(fresh);
     log_info("reloaded the [target:NAME] sections; other changes need a restart");
 }
@@ -86,14 +86,14 @@ static void exit_failed(int signal)
     _exit(EXIT_FAILURE);
 }
 
-static enum instance_end serve(struct process *process, const struct route *extra_routes)
+static enum instance_end serve(struct process *process, const struct endpoint *extra_routes)
 {
     struct error err;
-    struct instance *instance = current_instance = node_open(process->config, &err);
-    struct http *http = instance ? http_open(instance, &process->access, extra_routes, &err) : NULL;
+    struct node *node = current_node = node_open(process->config, &err);
+    struct http *http = node ? http_open(node, &process->access, extra_routes, &err) : NULL;
     if (!http) {
         log_error("%s", err.text);
-    } else if (instance->end == INSTANCE_RUNNING) {
+    } else if (node->instance.end == INSTANCE_RUNNING) {
         log_info("retryd %s listens on http://%s", RETRYD_VERSION, process->config->listen.text);
         /* Not /readyz: a machine must be able to boot while the broker is away. */
         notify_send("READY=1");
@@ -101,20 +101,20 @@ static enum instance_end serve(struct process *process, const struct route *extr
         ev_run(EV_DEFAULT, 0);
         task_stop(&process->report);
     }
-    if (!instance)
+    if (!node)
         return INSTANCE_FAILED;
 
-    enum instance_end end = http ? instance->end : INSTANCE_FAILED;
+    enum instance_end end = http ? node->instance.end : INSTANCE_FAILED;
     signal(SIGALRM,
            end == INSTANCE_STOPPED || end == INSTANCE_GAVE_UP ? exit_cleanly : exit_failed);
     alarm(end == INSTANCE_GAVE_UP ? 1 : CLOSE_DEADLINE_S);
-    node_close(g_steal_pointer(&current_instance));
+    node_close(g_steal_pointer(&current_node));
     alarm(0);
     http_close(http);
     return end;
 }
 
-int run_service(struct config *config, const char *path, const struct route *extra_routes)
+int run_service(struct config *config, const char *path, const struct endpoint *extra_routes)
 {
     struct process process = { .config = config, .path = path };
     struct error err;

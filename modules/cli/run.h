@@ -6,9 +6,9 @@
 
 /* Runs the default loop until SIGTERM or SIGINT, and returns the exit status. Borrows all three.
  * SIGHUP reads `path` again; it and `extra_routes` may be NULL. */
-int run_service(struct config *config, const char *path, const struct route *extra_routes);
+int run_service(struct config *config, const char *path, const struct endpoint *extra_routes);
 
 /* The service that it is running, or NULL. It changes when a corrupt store is rebuilt. */
-struct instance *run_current_instance(void);
+struct node *run_current_node(void);
 
 #endif

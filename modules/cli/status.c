@@ -45,8 +45,9 @@ static void print_section(const struct column *columns, const json_t *rows)
 static void print_targets(const json_t *status)
 {
     static const struct column columns[] = {
-        { "TARGET", "topic" },
+        { "SOURCE", "source" },
         { "GROUP", "group" },
+        { "TARGET", "topic" },
         { "WAITING", "waiting", CELL_COUNT },
         { "OVERDUE", "overdue", CELL_COUNT },
         { "NEXT", "next_due_ms", CELL_MOMENT },
@@ -57,6 +58,7 @@ static void print_targets(const json_t *status)
     };
     static const struct column pause_columns[] = {
         { "PAUSED", "topic" },
+        { "GROUP", "group" },
         { "WHEN", "at_ms", CELL_MOMENT },
         { "BY", "by" },
         { 0 },

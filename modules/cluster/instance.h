@@ -31,15 +31,6 @@ struct instance {
     struct readers *readers; /* Of the topics that every instance follows. */
     struct decisions *decisions;
 
-    int64_t stop_deadline_ms;
-    struct task sweep, stop;
-    struct backlog *backlog;
-    struct targets *targets;
-    struct group *group;
-    struct intake *intake;
-    struct overflow *overflow;
-    struct release *release;
-
     struct dead_letters *dead_letters;
 };
 

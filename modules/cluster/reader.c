@@ -109,7 +109,7 @@ static void on_end(void *context, const struct partition_offset *end)
     reader->has_ended = true;
     if (reader->events->end)
         reader->events->end(reader, end->offset);
-    if (!reader->is_paused)
+    if (!reader->is_paused && reader->check.at.witness.offset >= 0)
         reader->check.at.next = MAX(reader->check.at.next, end->offset);
 }
 
@@ -132,9 +132,21 @@ static void on_missing(void *context, const char *topic)
     }
 }
 
+static void stop_all(struct readers *readers)
+{
+    end_batch(readers);
+    for (guint i = 0; i < readers->all->len; i++)
+        ((struct reader *)readers->all->pdata[i])->readers = NULL;
+    g_ptr_array_set_size(readers->all, 0);
+    readers->last = NULL;
+    readers->is_accepted = false;
+}
+
+/* An assignment can follow another with no revocation between. */
 static void on_assigned(void *context, const struct partition_offset *partitions, size_t count)
 {
-    const struct readers *readers = context;
+    struct readers *readers = context;
+    stop_all(readers);
     readers->group->assigned(readers->group_context, partitions, count);
 }
 
@@ -214,12 +226,7 @@ void readers_accept(struct readers *readers)
 
 void readers_give_up(struct readers *readers)
 {
-    end_batch(readers);
-    for (guint i = 0; i < readers->all->len; i++)
-        ((struct reader *)readers->all->pdata[i])->readers = NULL;
-    g_ptr_array_set_size(readers->all, 0);
-    readers->last = NULL;
-    readers->is_accepted = false;
+    stop_all(readers);
     consumer_give_up(readers->consumer);
 }
 
@@ -289,6 +296,8 @@ int64_t reader_high_offset(const struct reader *reader)
 
 int64_t reader_unread(const struct reader *reader)
 {
-    return MAX(reader_high_offset(reader) - MAX(reader_low_offset(reader), reader->check.at.next),
-               0);
+    const struct log_check *check = &reader->check;
+    int64_t next =
+        reader->is_paused || check->at.witness.offset >= 0 ? check->at.next : check->fetching;
+    return MAX(reader_high_offset(reader) - MAX(reader_low_offset(reader), next), 0);
 }

@@ -13,7 +13,8 @@ struct reader_events {
     /* The next record. If there is a gap before it, the position is still below the gap. Returning
      * false pauses the reader before the record. */
     bool (*record)(struct reader *reader, const struct record *record);
-    /* Optional: the partition ends here for now. The position moves there afterwards. */
+    /* Optional: the partition ends here for now. The position moves there afterwards, if
+     * there is a witness. */
     void (*end)(struct reader *reader, int64_t offset);
     /* The position means nothing in this log. The reader is paused until reader_start. */
     void (*other_log)(struct reader *reader);
@@ -52,8 +53,8 @@ struct consumer *readers_consumer(const struct readers *readers);
 /* Has every reader that is not paused go back to its witness, at most once a second. */
 void readers_sweep(struct readers *readers);
 
-/* For a member: answers `assigned` with the readers that have been started since the last
- * readers_give_up, which stops them all and answers `revoked`. */
+/* For a member: answers `assigned` with the readers that have been started since. The second stops
+ * them all, and answers `revoked`. */
 void readers_accept(struct readers *readers);
 void readers_give_up(struct readers *readers);
 

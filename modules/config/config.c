@@ -422,7 +422,7 @@ bool config_is_source(const struct config *config, const char *topic)
            config_adoption(config, topic);
 }
 
-int config_check_target(const struct config *config, struct slice topic, struct error *err)
+int config_check_name(const struct config *config, struct slice topic, struct error *err)
 {
     if (!is_topic_name(topic))
         return FAIL(err, "the target is not a topic name that Kafka accepts");
@@ -433,7 +433,15 @@ int config_check_target(const struct config *config, struct slice topic, struct 
         return FAIL(err, "the target %s is an internal topic of Kafka", name);
     if (g_strv_contains(config->own_topics, name) || config_adoption(config, name))
         return FAIL(err, "the target %s is one of retryd's own topics", name);
+    return 0;
+}
 
+int config_check_target(const struct config *config, struct slice topic, struct error *err)
+{
+    if (config_check_name(config, topic, err) != 0)
+        return -1;
+    char name[TOPIC_NAME_MAX + 1] = "";
+    memcpy(name, topic.data, topic.size);
     for (char **glob = config->allow_targets; *glob; glob++) {
         if (fnmatch(*glob, name, 0) == 0)
             return 0;

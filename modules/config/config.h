@@ -28,6 +28,10 @@ const struct adopt_config *config_adoption(const struct config *config, const ch
 /* Whether retryd reads this topic as its consumer group: a retry topic or an adopted one. */
 bool config_is_source(const struct config *config, const char *topic);
 
+/* Returns 0 if this can be a topic of the applications, or else says why not. */
+MUST_CHECK int config_check_name(const struct config *config, struct slice topic,
+                                 struct error *err);
+
 /* Returns 0 if records may be delivered to this topic, or else says why not. */
 MUST_CHECK int config_check_target(const struct config *config, struct slice topic,
                                    struct error *err);

@@ -58,7 +58,9 @@ static bool on_record(void *context, const struct record *record, bool follows_g
     if (dead_add(instance->db, name, &wrapper, bytes, &death, first_ms > 0 ? written_ms : 0)) {
         index->room_bytes -= (int64_t)bytes.size + KIB;
         if (death.timestamp_ms >= instance->started_ms)
-            counters_tally(instance->counters, wrapper.original.topic, wrapper.group)->dead++;
+            counters_tally(instance->counters, wrapper.original.topic, wrapper.group,
+                           wrapper_target(&wrapper))
+                ->dead++;
     }
     wrapper_clear(&wrapper);
     return true;

@@ -73,9 +73,9 @@ static void change(struct request *request)
     show(request);
 }
 
-const struct route *controls_routes(struct demo *demo)
+const struct endpoint *controls_routes(struct demo *demo)
 {
-    static const struct route routes[] = {
+    static const struct endpoint routes[] = {
         { "GET", "/api/v1/demo", ROLE_READ, show },
         { "PATCH", "/api/v1/demo", ROLE_ADMIN, change },
         { NULL },

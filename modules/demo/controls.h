@@ -6,6 +6,6 @@
 #include "http/request.h"
 
 /* For run_service. A process has one demo. */
-const struct route *controls_routes(struct demo *demo);
+const struct endpoint *controls_routes(struct demo *demo);
 
 #endif

@@ -16,7 +16,7 @@
 #include "demo/stage.h"
 #include "demo/story.h"
 #include "demo/traffic.h"
-#include "retry/survey.h"
+#include "node/query.h"
 #include "store/dead.h"
 
 enum { TICK_MS = 20, REPORT_MS = 5000, FIRST_FAILURE_PERCENT = 30, FIRST_TRAFFIC_PER_S = 10 };
@@ -24,15 +24,16 @@ enum { TICK_MS = 20, REPORT_MS = 5000, FIRST_FAILURE_PERCENT = 30, FIRST_TRAFFIC
 static void report(void *context)
 {
     struct demo *demo = context;
-    struct instance *instance = run_current_instance();
+    struct node *node = run_current_node();
+    struct instance *instance = &node->instance;
     if (instance->is_stopping)
         return;
 
-    struct survey survey;
-    survey_init(&survey, instance_now_ms(instance), SURVEY_HEADS);
-    if (survey_step(&survey, instance))
-        story_tell_totals(demo->story, survey.total.waiting, dead_totals(instance->db).count);
-    survey_clear(&survey);
+    struct waiting_count count;
+    query_count(node, &count, COUNT_HEADS);
+    if (waiting_count_step(&count))
+        story_tell_totals(demo->story, count.total.count, dead_totals(instance->db).count);
+    waiting_count_clear(&count);
     cleaner_run(instance, &demo->cleaning_job);
     task_after(&demo->report, REPORT_MS);
 }
@@ -40,7 +41,8 @@ static void report(void *context)
 static void tick(void *context)
 {
     struct demo *demo = context;
-    struct instance *instance = run_current_instance();
+    struct node *node = run_current_node();
+    struct instance *instance = &node->instance;
     if (instance->is_stopping) {
         /* Now, since a broker that is away can make the process end without returning. */
         stage_remove_store(demo);
@@ -52,7 +54,7 @@ static void tick(void *context)
         story_introduce(demo->story);
     demo->is_announced = true;
 
-    if (!demo->has_begun && billing_is_ready(demo->billing) && !node_unready_reason(instance)) {
+    if (!demo->has_begun && billing_is_ready(demo->billing) && !node_unready_reason(node)) {
         demo->has_begun = true;
         task_after(&demo->report, REPORT_MS);
     }
@@ -64,7 +66,7 @@ static void tick(void *context)
     if (more < 0) {
         log_error("%s", err.text);
         demo->has_failed = true;
-        node_stop(instance);
+        node_stop(node);
     }
     task_after(&demo->tick, more > 0 ? 0 : TICK_MS);
 }

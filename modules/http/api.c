@@ -21,11 +21,16 @@ int api_allow_parameters(struct request *request, const char *const *names)
     return 0;
 }
 
-int api_allow_nothing(struct request *request)
+int api_allow_only(struct request *request, const char *const *names)
 {
     if (json_object_size(request->body) > 0)
         return request_fail(request, MHD_HTTP_BAD_REQUEST, "this route takes no body");
-    return api_allow_parameters(request, NULL);
+    return api_allow_parameters(request, names);
+}
+
+int api_allow_nothing(struct request *request)
+{
+    return api_allow_only(request, NULL);
 }
 
 int api_take_limit(struct request *request, int64_t *limit)
@@ -77,7 +82,7 @@ int api_need_decisions(struct request *request)
     if (decisions_are_current(request->instance->decisions) && !request->instance->is_stopping)
         return 0;
     return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "retryd is not ready: %s; try again",
-                        node_unready_reason(request->instance));
+                        node_unready_reason(request->node));
 }
 
 int api_need_broker(struct request *request)
@@ -95,6 +100,14 @@ int api_check_store(struct request *request)
         return 0;
     instance_store_failed(request->instance, &err);
     return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", err.text);
+}
+
+void api_count_waiting(struct request *request, enum count_depth depth,
+                       void (*step)(struct request *request))
+{
+    query_count(request->node,
+                request_keep(request, sizeof(struct waiting_count), waiting_count_clear), depth);
+    request_step(request, step);
 }
 
 void api_fail_decision(struct request *request, const char *problem)

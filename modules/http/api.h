@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "http/server.h"
+#include "node/query.h"
 #include "wire/filter.h"
 
 #define API "/api/v1"
@@ -11,7 +12,8 @@
 /* Refuses a query parameter that is not among `names`, which ends in NULL or is NULL. */
 MUST_CHECK int api_allow_parameters(struct request *request, const char *const *names);
 
-/* For a route that takes neither parameters nor a body. */
+/* For a route that takes no body, and only these parameters or none. */
+MUST_CHECK int api_allow_only(struct request *request, const char *const *names);
 MUST_CHECK int api_allow_nothing(struct request *request);
 
 /* These take their parameter out of the query, so that what is left is a filter. */
@@ -30,6 +32,10 @@ MUST_CHECK int api_need_decisions(struct request *request);
 MUST_CHECK int api_need_broker(struct request *request);
 
 MUST_CHECK int api_check_store(struct request *request);
+
+/* Starts a waiting_count as the request's state, and has `step` called. */
+void api_count_waiting(struct request *request, enum count_depth depth,
+                       void (*step)(struct request *request));
 
 /* Answers that a decision may not have taken effect. */
 void api_fail_decision(struct request *request, const char *problem);

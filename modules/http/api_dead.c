@@ -125,7 +125,7 @@ static void export_letters(struct request *request)
         request_stream(request, "application/x-ndjson", fill_export);
 }
 
-const struct route dead_routes[] = {
+const struct endpoint dead_routes[] = {
     { "GET", API "/dead", ROLE_READ, list_letters },
     { "GET", API "/dead/groups", ROLE_READ, group_letters },
     { "GET", API "/dead/export", ROLE_READ, export_letters },

@@ -2,7 +2,6 @@
 #include "http/api.h"
 #include "http/view.h"
 #include "io/admin.h"
-#include "retry/group.h"
 
 static json_t *view_member(const struct admin_member *member, bool is_self, json_t *partitions)
 {
@@ -17,8 +16,7 @@ static void on_members(void *context, const struct admin_answer *answer)
 {
     struct request *request = context;
     struct instance *instance = request->instance;
-    g_autofree char *own_id =
-        instance->is_stopping ? g_strdup("") : consumer_member_id(group_consumer(instance->group));
+    g_autofree char *own_id = query_member_id(request->node);
     json_t *items = json_array();
     for (size_t i = 0; i < answer->member_count; i++) {
         const struct admin_member *member = &answer->members[i];
@@ -34,7 +32,7 @@ static void on_members(void *context, const struct admin_answer *answer)
     if (has_failed)
         json_array_append_new(items,
                               view_member(&(struct admin_member){ own_id, "", g_get_host_name() },
-                                          true, view_scope(instance)));
+                                          true, query_scope(request->node)));
     request_reply(request, MHD_HTTP_OK,
                   json_pack("{s:o, s:o, s:o?}", "group",
                             json_text(slice_of(instance->config->group_id)), "items", items,
@@ -48,7 +46,7 @@ static void list_instances(struct request *request)
         admin_list_members(instance->admin, instance->config->group_id, on_members, request);
 }
 
-const struct route instance_routes[] = {
+const struct endpoint instance_routes[] = {
     { "GET", API "/instances", ROLE_READ, list_instances },
     { NULL },
 };

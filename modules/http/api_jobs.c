@@ -144,7 +144,7 @@ static void cancel_job(struct request *request)
     reply_job(request, MHD_HTTP_OK, id_of(request), "cancel job");
 }
 
-const struct route job_routes[] = {
+const struct endpoint job_routes[] = {
     { "GET", API "/jobs", ROLE_READ, list_jobs },
     { "POST", API "/jobs", ROLE_ADMIN, start_job },
     { "GET", API "/jobs/*", ROLE_READ, get_job },

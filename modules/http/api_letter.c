@@ -133,7 +133,7 @@ static void change_letter(struct request *request)
     look_up(request, seen_ms, edit);
 }
 
-const struct route letter_routes[] = {
+const struct endpoint letter_routes[] = {
     { "GET", API "/dead/record", ROLE_READ, get_letter },
     { "PATCH", API "/dead/record", ROLE_ADMIN, change_letter },
     { "DELETE", API "/dead/edit", ROLE_ADMIN, change_letter },

@@ -55,7 +55,7 @@ static void get_asset(struct request *request)
         request_fail(request, MHD_HTTP_NOT_FOUND, "there is no such file");
 }
 
-const struct route dashboard_routes[] = {
+const struct endpoint dashboard_routes[] = {
     { "GET", "/", ROLE_NONE, get_page },
     { "GET", "/assets/*", ROLE_NONE, get_asset },
     { NULL },

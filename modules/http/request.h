@@ -14,6 +14,7 @@
 enum { PAGE_DEFAULT = 50, PAGE_MAX = 1000 };
 
 struct request {
+    struct node *node;
     struct instance *instance;
     enum role role;
     bool has_tokens;
@@ -26,7 +27,7 @@ struct request {
     /* The server's. */
     struct http *http;
     struct MHD_Connection *connection;
-    const struct route *route;
+    const struct endpoint *route;
     GString *upload, *stream;
     void (*step)(struct request *request);
     void (*clear)(void *state);
@@ -34,7 +35,7 @@ struct request {
 };
 
 /* A table of these ends with a row without a method. */
-struct route {
+struct endpoint {
     const char *method;
     const char *path; /* One "*" may stand for a segment. */
     enum role needs;

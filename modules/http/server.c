@@ -28,7 +28,7 @@ static bool matches(const char *pattern, const char *path, struct slice *argumen
 static GString *find_route(struct request *request, const char *method, const char *path,
                            bool *is_page)
 {
-    const struct route *const tables[] = {
+    const struct endpoint *const tables[] = {
         health_routes,
         status_routes,
         instance_routes,
@@ -43,7 +43,7 @@ static GString *find_route(struct request *request, const char *method, const ch
     };
     GString *methods = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
-        for (const struct route *route = tables[i]; route && route->method; route++) {
+        for (const struct endpoint *route = tables[i]; route && route->method; route++) {
             struct slice argument = NO_SLICE;
             if (!matches(route->path, path, &argument))
                 continue;
@@ -173,7 +173,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 
     if (!request) {
         request = *state = g_new(struct request, 1);
-        *request = (struct request){ .instance = http->instance,
+        *request = (struct request){ .node = http->node,
+                                     .instance = &http->node->instance,
                                      .query = json_object(),
                                      .http = http,
                                      .connection = connection,
@@ -228,12 +229,12 @@ static void on_ready(struct ev_loop *loop, ev_io *watcher, int events)
     run(watcher->data);
 }
 
-struct http *http_open(struct instance *instance, const struct access *access,
-                       const struct route *extra_routes, struct error *err)
+struct http *http_open(struct node *node, const struct access *access,
+                       const struct endpoint *extra_routes, struct error *err)
 {
-    const struct address *address = &instance->config->listen;
+    const struct address *address = &node->instance.config->listen;
     struct http *http = g_new(struct http, 1);
-    *http = (struct http){ instance, access, extra_routes };
+    *http = (struct http){ node, access, extra_routes };
     http->daemon = MHD_start_daemon(
         MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME |
             (address->socket.ss_family == AF_INET6 ? MHD_USE_DUAL_STACK : 0),

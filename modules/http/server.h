@@ -8,8 +8,8 @@
 #include "http/request.h"
 
 /* Borrows its arguments; `extra_routes` may be NULL. Returns NULL with err set. */
-struct http *http_open(struct instance *instance, const struct access *access,
-                       const struct route *extra_routes, struct error *err);
+struct http *http_open(struct node *node, const struct access *access,
+                       const struct endpoint *extra_routes, struct error *err);
 
 /* Call it after node_close, which answers the requests that wait for the broker. Accepts NULL.
  */
@@ -18,9 +18,9 @@ void http_close(struct http *http);
 /* For the files in http/. */
 
 struct http {
-    struct instance *instance;
+    struct node *node;
     const struct access *access;
-    const struct route *extra_routes;
+    const struct endpoint *extra_routes;
     struct MHD_Daemon *daemon;
     ev_io ready;
     struct task run, work;
@@ -30,7 +30,7 @@ struct http {
     bool is_closing;
 };
 
-extern const struct route health_routes[], status_routes[], instance_routes[], pause_routes[],
+extern const struct endpoint health_routes[], status_routes[], instance_routes[], pause_routes[],
     pending_routes[], pending_change_routes[], dead_routes[], letter_routes[], job_routes[],
     dashboard_routes[];
 

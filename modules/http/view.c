@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#include "retry/group.h"
-#include "retry/targets.h"
 #include "store/decision_rows.h"
 #include "wire/edit.h"
 #include "wire/outgoing.h"
@@ -119,28 +117,4 @@ json_t *view_dead_letter(const struct dead_entry *letter, bool has_detail)
 json_t *view_partition(const char *topic, int32_t partition)
 {
     return json_pack("{s:o, s:i}", "topic", json_text(slice_of(topic)), "partition", partition);
-}
-
-json_t *view_scope(const struct instance *instance)
-{
-    const GPtrArray *all = group_owned(instance->group);
-    json_t *partitions = json_array();
-    for (guint i = 0; i < all->len; i++) {
-        const struct source *source = ((struct owned *)all->pdata[i])->source;
-        json_array_append_new(partitions, view_partition(source->topic, source->partition));
-    }
-    return partitions;
-}
-
-json_t *view_pauses(struct db *db)
-{
-    json_auto_t *decisions = decision_rows_list(db, DECISION_PAUSE, TARGETS_MAX);
-    json_t *pauses = json_array(), *decision = NULL;
-    const char *topic = NULL;
-    json_object_foreach (decisions, topic, decision) {
-        json_t *pause = json_pack("{s:s}", "topic", topic);
-        json_object_update_new(pause, view_author(decision));
-        json_array_append_new(pauses, pause);
-    }
-    return pauses;
 }

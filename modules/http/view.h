@@ -16,10 +16,4 @@ json_t *view_dead_letter(const struct dead_entry *letter, bool has_detail);
 
 json_t *view_partition(const char *topic, int32_t partition);
 
-/* The partitions that this instance owns. */
-json_t *view_scope(const struct instance *instance);
-
-/* An array of Pause. */
-json_t *view_pauses(struct db *db);
-
 #endif

@@ -4,19 +4,26 @@
 
 #include "cluster/instance.h"
 
-/* Borrows the configuration. The instance runs on the loop, and breaks that when it sets `end`.
+struct node {
+    struct instance instance;
+    struct retry *retry;
+    int64_t stop_deadline_ms;
+    struct task sweep, stop;
+};
+
+/* Borrows the configuration. The instance runs on the loop, and breaks that when it sets its `end`.
  * Returns NULL with err set if it cannot start. */
-struct instance *node_open(struct config *config, struct error *err);
+struct node *node_open(struct config *config, struct error *err);
 
 /* Drains and leaves the group, within [retry] drain_timeout. */
-void node_stop(struct instance *instance);
+void node_stop(struct node *node);
 
-void node_close(struct instance *instance);
+void node_close(struct node *node);
 
 /* Takes over the [target:NAME] sections of `fresh`, and leaves the old ones there. */
-void node_reload(struct instance *instance, struct config *fresh);
+void node_reload(struct node *node, struct config *fresh);
 
 /* What keeps it from being ready, or NULL. */
-const char *node_unready_reason(const struct instance *instance);
+const char *node_unready_reason(const struct node *node);
 
 #endif

@@ -2,33 +2,25 @@
 
 #include "base/counters.h"
 #include "base/log.h"
-#include "io/loop.h"
-#include "io/producer.h"
-#include "retry/audit.h"
-#include "retry/custody.h"
-#include "retry/intake.h"
-#include "retry/release.h"
+#include "cluster/decisions.h"
+#include "retry/copies.h"
 
 enum {
-    COMMIT_INTERVAL_MS = 500,
-    /* A crash repeats what was released since the last commit, so a busy instance commits sooner,
-     * as long as working out the checkpoints takes a small share of its time. */
-    BUSY_INTERVAL_MS = 100,
-    BUSY_RECORDS = 20,
-    BUSY_COST_FACTOR = 20,
-    /* After a rebalance, the rows of partitions that have gone are dropped as soon as they may be.
-     * Should their log be deleted first, they would be delivered twice. */
-    JUDGE_FOR_MS = 5000,
+    TICK_MS = 500,
+    /* After a rebalance, the blocks of partitions that have gone are dropped as soon as they may
+     * be.
+     */
+    JUDGE_FOR_MS = 6000,
     HANDOVER_POLL_MS = 10,
-    DRAIN_MS = 3000, /* For acknowledgements, and as long again for the last commit. */
-    ASK_AGAIN_MS = 500,
+    DRAIN_MS = 3000, /* For acknowledgements, and as long again for the last progress. */
     FIRST_FETCH_MS = 3000,
     FREEZE_MS = 3000, /* A longer gap between ticks means that the process was not running. */
 };
 
 enum phase {
     PHASE_OUTSIDE,
-    PHASE_ASKING, /* Has an assignment, and waits for its checkpoints. */
+    PHASE_CATCHING_UP, /* Has an assignment, and reads what its last owners have told. */
+    PHASE_ASKING,      /* And then their checkpoints. */
     PHASE_OWNING,
     PHASE_DRAINING, /* Has been told to give it up, and waits for acknowledgements. */
     PHASE_COMMITTING,
@@ -36,235 +28,210 @@ enum phase {
 
 struct group {
     struct instance *instance;
-    struct consumer *consumer;
+    struct backlog *backlog;
+    struct intake *intake;
+    struct progress *progress;
+    const struct deliveries *deliveries;
+    void (*on_change)(void *context);
+    void *context;
+    struct readers *readers;
+
     enum phase phase;
-    int64_t phase_deadline_ms;
+    int64_t phase_deadline_ms, ticket;
     bool has_joined;
-    GArray *assigned; /* struct partition_offset, with interned topics. */
-    GPtrArray *owned;
-    struct owned *last_found;
     struct task tick;
-    int64_t ticked_ms, committed_ms, asked_ms, taken_ms;
-    int64_t committed_releases;
+    int64_t ticked_ms, taken_ms;
     int commits_pending;
-    bool omits_marks;
     /* After a freeze, only a commit that was sent since proves that the partitions are ours. */
     enum { LEASE_HELD, LEASE_IN_DOUBT, LEASE_BEING_PROVED } lease;
     int64_t logged_ms;
 };
 
+static void hold_lease(struct group *group)
+{
+    group->lease = LEASE_HELD;
+    group->on_change(group->context);
+}
+
 static void commit(struct group *group)
 {
     g_autoptr(GArray) offsets = g_array_new(FALSE, FALSE, sizeof(struct partition_offset));
     g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; i < group->owned->len; i++) {
-        struct owned *owned = group->owned->pdata[i];
-        const struct source *source = owned->source;
-        if ((owned->committed_changes == source->changes && group->lease == LEASE_HELD) ||
-            custody_update_checkpoint(group->instance, owned) != 0)
+    for (guint i = 0; i < group->intake->partitions->len; i++) {
+        struct partition *partition = group->intake->partitions->pdata[i];
+        if (!partition->is_proved ||
+            (partition->committed_changes == partition->log->changes && group->lease == LEASE_HELD))
             continue;
-
-        struct checkpoint sent = owned->checkpoint;
-        if (group->omits_marks)
-            sent.mark_count = 0;
-        char *text = checkpoint_format(&sent);
+        const struct checkpoint checkpoint = takeover_checkpoint(partition);
+        char *text = checkpoint_format(&checkpoint);
         g_ptr_array_add(texts, text);
-        g_array_append_vals(offsets,
-                            &(struct partition_offset){ source->topic, source->partition,
-                                                        sent.offset, slice_of(text) },
-                            1);
-        owned->committed_changes = source->changes;
+        const struct partition_offset offset = { partition->reader.topic,
+                                                 partition->reader.partition, checkpoint.offset,
+                                                 slice_of(text) };
+        g_array_append_val(offsets, offset);
+        partition->committed_changes = partition->log->changes;
     }
 
-    if (group->lease == LEASE_IN_DOUBT)
-        group->lease = group->owned->len > 0 ? LEASE_BEING_PROVED : LEASE_HELD;
-    if (offsets->len > 0) {
-        group->commits_pending++;
-        consumer_commit(group->consumer, (struct partition_offset *)(void *)offsets->data,
-                        offsets->len);
+    if (offsets->len == 0) {
+        if (group->lease != LEASE_HELD)
+            hold_lease(group);
+        return;
     }
+    if (group->lease == LEASE_IN_DOUBT)
+        group->lease = LEASE_BEING_PROVED;
+    group->commits_pending++;
+    consumer_commit(readers_consumer(group->readers),
+                    (struct partition_offset *)(void *)offsets->data, offsets->len);
 }
 
 static void on_commit_done(void *context, enum commit_result result, const char *problem)
 {
-    struct group *group = ((struct instance *)context)->group;
+    struct group *group = context;
     group->commits_pending--;
     if (result == COMMIT_DONE) {
-        if (group->lease == LEASE_BEING_PROVED) {
-            group->lease = LEASE_HELD;
-            release_sweep(group->instance->release);
-        }
+        if (group->lease == LEASE_BEING_PROVED)
+            hold_lease(group);
         return;
     }
 
     group->instance->counters->commit_failures++;
-    for (guint i = 0; i < group->owned->len; i++)
-        ((struct owned *)group->owned->pdata[i])->committed_changes = -1;
-    group->omits_marks |= result == COMMIT_TOO_LARGE;
+    for (guint i = 0; i < group->intake->partitions->len; i++) {
+        struct partition *partition = group->intake->partitions->pdata[i];
+        partition->committed_changes = -1;
+    }
     if (log_is_due(&group->logged_ms))
-        log_warn("cannot commit the checkpoint, so a takeover would repeat more: %s", problem);
-}
-
-static void disown(struct group *group)
-{
-    for (guint i = 0; i < group->owned->len; i++)
-        ((struct owned *)group->owned->pdata[i])->source->is_owned = false;
-    g_ptr_array_set_size(group->owned, 0);
-    group->last_found = NULL;
+        log_warn("cannot commit the checkpoint: %s", problem);
 }
 
 static void give_up(struct group *group)
 {
-    disown(group);
     group->phase = PHASE_OUTSIDE;
-    consumer_give_up(group->consumer);
+    readers_give_up(group->readers);
+    intake_give_up(group->intake);
 }
 
-/* Asks for the checkpoints of a new assignment, and of what the store has of other partitions. */
-static void ask(struct group *group)
+static void want(GArray *wanted, const char *topic, int32_t partition)
+{
+    const struct partition_offset fresh = { g_intern_string(topic), partition };
+    for (guint i = 0; i < wanted->len; i++) {
+        const struct partition_offset *other = &g_array_index(wanted, struct partition_offset, i);
+        if (other->topic == fresh.topic && other->partition == partition)
+            return;
+    }
+    g_array_append_val(wanted, fresh);
+}
+
+/* Asks for the checkpoints of the partitions that it has yet to take over, and of those that others
+ * own and the store has blocks of. Returns false if there are none. */
+static bool ask(struct group *group)
 {
     g_autoptr(GArray) wanted = g_array_new(FALSE, FALSE, sizeof(struct partition_offset));
-    if (group->phase == PHASE_ASKING)
-        g_array_append_vals(wanted, group->assigned->data, group->assigned->len);
-
-    const GPtrArray *sources = group->instance->backlog->sources;
-    for (guint i = 0; i < sources->len; i++) {
-        const struct source *source = sources->pdata[i];
-        bool is_wanted = source->saved.role == SOURCE_READING && !source->is_owned;
-        const char *topic = g_intern_string(source->topic);
-        for (guint w = 0; w < wanted->len && is_wanted; w++) {
-            const struct partition_offset *other =
-                &g_array_index(wanted, struct partition_offset, w);
-            is_wanted = other->topic != topic || other->partition != source->partition;
-        }
-        if (is_wanted)
-            g_array_append_vals(wanted, &(struct partition_offset){ topic, source->partition }, 1);
+    for (guint i = 0; i < group->intake->partitions->len; i++) {
+        const struct partition *partition = group->intake->partitions->pdata[i];
+        if (!partition->log)
+            want(wanted, partition->reader.topic, partition->reader.partition);
     }
-    group->asked_ms = clock_steady_ms();
+    for (guint i = 0; i < group->backlog->logs->len; i++) {
+        struct log *log = group->backlog->logs->pdata[i];
+        const struct account *account = &log->account;
+        if (!copies_are_kept(log) || log->is_refuted)
+            continue;
+        if (config_is_source(group->instance->config, account->topic))
+            want(wanted, account->topic, account->partition);
+        else
+            log->is_replaced = true; /* Nobody reads it any more. */
+    }
     if (wanted->len > 0)
-        consumer_ask_committed(group->consumer, (struct partition_offset *)(void *)wanted->data,
-                               wanted->len);
-}
-
-static struct partition_offset start_of(struct owned *owned)
-{
-    struct source *source = owned->source;
-    owned->sought_anchor = source->now.bookmark.anchor.offset;
-    int64_t offset = bookmark_resume(&source->now.bookmark);
-    source->saved.bookmark.is_resuming = true;
-    return (struct partition_offset){ source->topic, source->partition, offset > 0 ? offset : -1 };
+        consumer_ask_committed(readers_consumer(group->readers),
+                               (struct partition_offset *)(void *)wanted->data, wanted->len);
+    return wanted->len > 0;
 }
 
 static void start_owning(struct group *group)
 {
-    struct partition_offset *starts = g_new(struct partition_offset, group->owned->len + 1);
-    for (guint i = 0; i < group->owned->len; i++)
-        starts[i] = start_of(group->owned->pdata[i]);
-    consumer_accept(group->consumer, starts, group->owned->len);
-    g_free(starts);
-
-    log_info("owns %u partitions", group->owned->len);
+    for (guint i = 0; i < group->backlog->logs->len; i++) {
+        struct log *log = group->backlog->logs->pdata[i];
+        log->was_owned = log->is_owned;
+    }
+    intake_accept(group->intake, group->readers);
+    log_info("owns %u partitions", group->intake->partitions->len);
     group->phase = PHASE_OWNING;
-    group->lease = LEASE_HELD;
     group->ticked_ms = group->taken_ms = clock_steady_ms();
-    group->committed_ms = 0;
-    task_soon(&group->tick);
-    intake_restart(group->instance->intake);
-    release_sweep(group->instance->release);
+    task_after(&group->tick, TICK_MS / 2);
+    hold_lease(group);
 }
 
-static bool is_assigned(const struct group *group, const struct partition_offset *partition)
+static void take_checkpoint(struct group *group, const struct partition_offset *committed)
 {
-    const char *topic = g_intern_string(partition->topic);
-    for (guint i = 0; i < group->assigned->len; i++) {
-        const struct partition_offset *mine =
-            &g_array_index(group->assigned, struct partition_offset, i);
-        if (mine->topic == topic && mine->partition == partition->partition)
-            return true;
+    struct checkpoint checkpoint;
+    checkpoint_parse(&checkpoint, committed->offset, committed->metadata);
+    struct partition *partition =
+        intake_find(group->intake, committed->topic, committed->partition);
+    bool is_taken = partition && !partition->log;
+    if (is_taken)
+        takeover_begin(group->backlog, partition, &checkpoint);
+    for (guint i = 0; i < group->backlog->logs->len; i++) {
+        struct log *log = group->backlog->logs->pdata[i];
+        if (log_is(log, committed->topic, committed->partition) && copies_are_kept(log))
+            copies_judge(group->backlog, log, &checkpoint);
     }
-    return false;
-}
-
-static void own(struct source *source)
-{
-    source->is_owned = true;
-    source->now.bookmark.is_audited = source->saved.bookmark.is_audited = true;
-}
-
-static void take(struct group *group, const struct partition_offset *partition,
-                 const struct checkpoint *checkpoint)
-{
-    struct instance *instance = group->instance;
-    struct source *source =
-        custody_take(instance, partition->topic, partition->partition, checkpoint);
-    if (!source) {
-        log_error("a store takes at most %d partitions; run more instances", BACKLOG_SOURCES_MAX);
-        instance_end(instance, INSTANCE_FAILED);
-        return;
-    }
-    own(source);
-    struct owned *owned = g_new(struct owned, 1);
-    *owned = (struct owned){ source, *checkpoint, config_adoption(instance->config, source->topic),
-                             -1, -1 };
-    g_ptr_array_add(group->owned, owned);
+    if (!is_taken)
+        checkpoint_clear(&checkpoint);
 }
 
 static void on_committed(void *context, const struct partition_offset *partitions, size_t count,
                          const char *problem)
 {
-    struct instance *instance = context;
-    struct group *group = instance->group;
-    bool is_taking = group->phase == PHASE_ASKING;
-    if (!is_taking && group->phase != PHASE_OWNING)
+    struct group *group = context;
+    if (group->phase != PHASE_ASKING && group->phase != PHASE_OWNING)
         return;
-
-    for (size_t i = 0; i < count; i++) {
-        struct checkpoint checkpoint;
-        checkpoint_parse(&checkpoint, partitions[i].offset, partitions[i].metadata);
-        if (is_taking && is_assigned(group, &partitions[i]))
-            take(group, &partitions[i], &checkpoint);
-        custody_judge(instance, partitions[i].topic, partitions[i].partition, &checkpoint);
+    if (problem) {
+        if (log_is_due(&group->logged_ms))
+            log_warn("cannot read the checkpoints of group %s: %s",
+                     group->instance->config->group_id, problem);
+        if (group->phase == PHASE_ASKING)
+            task_after(&group->tick, TICK_MS);
+        return;
     }
 
-    struct error err;
-    bool has_failed = backlog_commit(instance->backlog, &err) != 0;
-    if (has_failed)
-        instance_store_failed(instance, &err);
-    else if (problem && log_is_due(&group->logged_ms))
-        log_warn("cannot read the checkpoints of group %s: %s", instance->config->group_id,
-                 problem);
-
-    if (is_taking && (has_failed || problem || group->owned->len != group->assigned->len)) {
-        disown(group);
-        backlog_discard_unstored(instance->backlog);
-        task_after(&group->tick, ASK_AGAIN_MS);
-    } else if (is_taking) {
+    /* A partition with no answer waits by itself, and the sweep asks again. */
+    for (size_t i = 0; i < count; i++) {
+        if (!partitions[i].problem)
+            take_checkpoint(group, &partitions[i]);
+        else if (log_is_due(&group->logged_ms))
+            log_warn("cannot read the checkpoint of topic %s, so it is not read: %s",
+                     partitions[i].topic, partitions[i].problem);
+    }
+    if (group->phase == PHASE_ASKING) {
         start_owning(group);
     } else {
-        release_sweep(instance->release);
+        intake_resume(group->intake);
+        group->on_change(group->context);
     }
+}
+
+void group_proceed(struct group *group)
+{
+    if (group->phase != PHASE_CATCHING_UP || !decisions_are_current(group->instance->decisions) ||
+        !progress_has_caught_up(group->progress, group->ticket))
+        return;
+    group->phase = PHASE_ASKING;
+    if (!ask(group))
+        start_owning(group);
 }
 
 static void on_assigned(void *context, const struct partition_offset *partitions, size_t count)
 {
-    struct group *group = ((struct instance *)context)->group;
-    disown(group);
-    g_array_set_size(group->assigned, 0);
-    for (size_t i = 0; i < count; i++)
-        g_array_append_vals(group->assigned,
-                            &(struct partition_offset){ g_intern_string(partitions[i].topic),
-                                                        partitions[i].partition },
-                            1);
-
+    struct group *group = context;
+    intake_give_up(group->intake);
     if (group->instance->is_stopping) {
         give_up(group);
-    } else if (count == 0) {
-        start_owning(group);
-    } else {
-        group->phase = PHASE_ASKING;
-        task_stop(&group->tick);
-        ask(group);
+        return;
     }
+    task_stop(&group->tick);
+    intake_assign(group->intake, partitions, count);
+    group->phase = PHASE_CATCHING_UP;
+    group->ticket = progress_ask(group->progress);
 }
 
 static void enter(struct group *group, enum phase phase)
@@ -276,18 +243,19 @@ static void enter(struct group *group, enum phase phase)
 
 static void on_revoked(void *context, bool is_lost)
 {
-    struct group *group = ((struct instance *)context)->group;
+    struct group *group = context;
     if (is_lost)
         log_warn("lost its partitions, having been out of touch with the group for too long");
-    /* The next owner sends these. They must not go out as well when the brokers are back. */
-    if (is_lost && !release_is_idle(group->instance->release))
-        producer_abandon(group->instance->producer);
-    if (is_lost || group->phase != PHASE_OWNING) {
-        give_up(group);
+    if (!is_lost && group->phase == PHASE_OWNING) {
+        enter(group, PHASE_DRAINING);
+        task_soon(&group->tick);
         return;
     }
-    enter(group, PHASE_DRAINING);
-    task_soon(&group->tick);
+    give_up(group);
+
+    /* The next owner sends these. They must not go out as well when the brokers are back. */
+    if (is_lost && !deliveries_are_idle(group->deliveries))
+        producer_abandon(group->instance->producer);
 }
 
 static void tick_owning(struct group *group)
@@ -297,30 +265,25 @@ static void tick_owning(struct group *group)
         group->lease = LEASE_IN_DOUBT;
     group->ticked_ms = now_ms;
 
-    int64_t releases = release_count(group->instance->release);
-    bool has_released = releases > group->committed_releases;
-    if (group->commits_pending == 0 &&
-        (now_ms - group->committed_ms >= COMMIT_INTERVAL_MS || group->lease == LEASE_IN_DOUBT ||
-         releases - group->committed_releases >= BUSY_RECORDS)) {
-        group->committed_ms = now_ms;
-        group->committed_releases = releases;
+    if (group->commits_pending == 0)
         commit(group);
-    }
-    if (now_ms - group->taken_ms < JUDGE_FOR_MS && now_ms - group->asked_ms >= ASK_AGAIN_MS)
+    if (now_ms - group->taken_ms < JUDGE_FOR_MS)
         ask(group);
-
-    int64_t busy_ms = MAX(BUSY_INTERVAL_MS, BUSY_COST_FACTOR * (clock_steady_ms() - now_ms));
-    int64_t left_ms = MAX(group->committed_ms + COMMIT_INTERVAL_MS - now_ms, BUSY_INTERVAL_MS);
-    task_after(&group->tick, has_released ? MIN(busy_ms, left_ms) : left_ms);
+    if (copies_tick(group->backlog, group->progress))
+        group->on_change(group->context);
+    task_after(&group->tick, TICK_MS);
 }
 
 static void tick_handover(struct group *group)
 {
     bool is_late = clock_steady_ms() > group->phase_deadline_ms;
-    if (group->phase == PHASE_DRAINING && (is_late || release_is_idle(group->instance->release))) {
+    if (group->phase == PHASE_DRAINING && (is_late || deliveries_are_idle(group->deliveries))) {
         commit(group);
+        group->ticket = progress_ask(group->progress);
         enter(group, PHASE_COMMITTING);
-    } else if (group->phase == PHASE_COMMITTING && (is_late || group->commits_pending == 0)) {
+    } else if (group->phase == PHASE_COMMITTING &&
+               (is_late || (group->commits_pending == 0 &&
+                            progress_is_written(group->progress, group->ticket)))) {
         give_up(group);
         return;
     }
@@ -334,102 +297,47 @@ static void tick(void *context)
         ask(group);
     else if (group->phase == PHASE_OWNING)
         tick_owning(group);
-    else if (group->phase != PHASE_OUTSIDE)
+    else if (group->phase >= PHASE_DRAINING)
         tick_handover(group);
 }
 
 void group_sweep(struct group *group)
 {
-    struct instance *instance = group->instance;
-    const char *fatal = consumer_fatal_error(group->consumer);
+    const char *fatal = consumer_fatal_error(readers_consumer(group->readers));
     if (fatal) {
         log_error("the consumer has failed for good: %s", fatal);
-        instance_end(instance, INSTANCE_FAILED);
+        instance_end(group->instance, INSTANCE_FAILED);
     }
     if (group->phase != PHASE_OWNING)
         return;
 
-    for (guint i = instance->backlog->sources->len; i-- > 0;) {
-        struct source *source = instance->backlog->sources->pdata[i];
-        struct error err;
-        if (!source->is_owned && source->queues->len == 0 &&
-            backlog_forget_source(instance->backlog, source, &err) != 0)
-            instance_store_failed(instance, &err);
+    for (guint i = 0; i < group->intake->partitions->len; i++) {
+        const struct reader *reader = group->intake->partitions->pdata[i];
+        decisions_expire_below(group->instance->decisions, reader->topic, reader->partition,
+                               reader_low_offset(reader));
     }
-    audit_sweep(instance);
+    readers_sweep(group->readers);
     ask(group);
 }
 
-void group_rewind(struct group *group, struct owned *owned)
+struct group *group_open(struct intake *intake, struct progress *progress,
+                         const struct deliveries *deliveries, void (*on_change)(void *context),
+                         void *context, struct error *err)
 {
-    struct partition_offset start = start_of(owned);
-    consumer_seek(group->consumer, &start);
-}
-
-int group_break_reading(struct group *group, struct owned *owned, bool is_same_log,
-                        int64_t position, struct error *err)
-{
-    struct backlog *backlog = group->instance->backlog;
-    struct source *old = owned->source;
-    struct source *fresh = backlog_add_source(backlog, old->topic, old->partition, position);
-    if (!fresh)
-        return FAIL(err, "the store has its limit of %d partitions", BACKLOG_SOURCES_MAX);
-    fresh->adopted_at_ms = old->adopted_at_ms;
-    backlog_change_source(backlog, fresh);
-    custody_orphan(group->instance, old);
-    if (backlog_commit(backlog, err) != 0) {
-        backlog_discard_unstored(backlog);
-        return -1;
-    }
-
-    old->is_owned = false;
-    own(fresh);
-    owned->source = fresh;
-    owned->committed_changes = -1;
-    if (!is_same_log) {
-        checkpoint_parse(&owned->checkpoint, -1, NO_SLICE);
-        group_rewind(group, owned);
-    }
-    return 0;
-}
-
-struct owned *group_find(const struct group *group, const char *topic, int64_t partition)
-{
-    /* Records come in long runs from one partition. */
-    struct owned *owned = group->last_found;
-    for (guint i = 0; !owned || owned->source->partition != partition ||
-                      !g_str_equal(owned->source->topic, topic);
-         i++) {
-        if (i == group->owned->len)
-            return NULL;
-        owned = group->owned->pdata[i];
-    }
-    return ((struct group *)group)->last_found = owned;
-}
-
-static const struct consumer_events events = {
-    .record = audit_on_record,
-    .end = audit_on_end,
-    .batch_end = intake_on_batch_end,
-    .missing = intake_on_missing,
-    .assigned = on_assigned,
-    .revoked = on_revoked,
-    .commit_done = on_commit_done,
-    .committed = on_committed,
-};
-
-struct group *group_open(struct instance *instance, struct error *err)
-{
-    struct consumer *consumer = consumer_open(instance->config, &events, instance, err);
-    if (!consumer)
-        return NULL;
-    struct group *group = g_new0(struct group, 1);
-    group->instance = instance;
-    group->consumer = consumer;
-    group->assigned = g_array_new(FALSE, FALSE, sizeof(struct partition_offset));
-    group->owned = g_ptr_array_new_with_free_func(g_free);
+    static const struct consumer_events events = { .assigned = on_assigned,
+                                                   .revoked = on_revoked,
+                                                   .commit_done = on_commit_done,
+                                                   .committed = on_committed };
+    struct backlog *backlog = intake->backlog;
+    struct group *group = g_new(struct group, 1);
+    *group = (struct group){ backlog->instance, backlog,   intake, progress,
+                             deliveries,        on_change, context };
     task_init(&group->tick, tick, group);
-    return group;
+    group->readers = readers_open(group->instance->config, &events, group, err);
+    if (group->readers)
+        return group;
+    g_free(group);
+    return NULL;
 }
 
 void group_close(struct group *group)
@@ -437,31 +345,29 @@ void group_close(struct group *group)
     if (!group)
         return;
     task_stop(&group->tick);
-    if (group->has_joined && !consumer_has_left(group->consumer))
-        consumer_give_up(group->consumer);
-    consumer_close(group->consumer);
-    g_ptr_array_unref(group->owned);
-    g_array_unref(group->assigned);
+    if (!group_has_left(group))
+        give_up(group);
+    readers_close(group->readers);
     g_free(group);
 }
 
 void group_join(struct group *group)
 {
     group->has_joined = true;
-    consumer_join(group->consumer, group->instance->config);
+    consumer_join(readers_consumer(group->readers), group->instance->config);
 }
 
 void group_leave(struct group *group)
 {
-    if (group->phase == PHASE_ASKING)
+    if (group->phase == PHASE_CATCHING_UP || group->phase == PHASE_ASKING)
         give_up(group);
     if (group->has_joined)
-        consumer_leave(group->consumer);
+        consumer_leave(readers_consumer(group->readers));
 }
 
 bool group_has_left(const struct group *group)
 {
-    return !group->has_joined || consumer_has_left(group->consumer);
+    return !group->has_joined || consumer_has_left(readers_consumer(group->readers));
 }
 
 bool group_is_member(const struct group *group)
@@ -472,8 +378,8 @@ bool group_is_member(const struct group *group)
 bool group_is_fetching(const struct group *group)
 {
     bool is_early = clock_steady_ms() - group->taken_ms <= FIRST_FETCH_MS;
-    for (guint i = 0; is_early && i < group->owned->len; i++) {
-        if (((struct owned *)group->owned->pdata[i])->source->now.bookmark.is_resuming)
+    for (guint i = 0; is_early && i < group->intake->partitions->len; i++) {
+        if (!((struct partition *)group->intake->partitions->pdata[i])->is_proved)
             return false;
     }
     return group_is_member(group);
@@ -485,25 +391,7 @@ bool group_may_release(const struct group *group)
            !group->instance->is_stopping && clock_steady_ms() - group->ticked_ms <= FREEZE_MS;
 }
 
-const GPtrArray *group_owned(const struct group *group)
+char *group_member_id(const struct group *group)
 {
-    return group->owned;
-}
-
-int64_t group_unread(const struct group *group, const struct owned *only)
-{
-    int64_t count = 0;
-    for (guint i = 0; i < (only ? 1 : group->owned->len); i++) {
-        const struct source *source =
-            (only ? only : (struct owned *)group->owned->pdata[i])->source;
-        int64_t low = 0, high = 0;
-        consumer_watermarks(group->consumer, source->topic, source->partition, &low, &high);
-        count += MAX(high - MAX(low, source->saved.bookmark.position), 0);
-    }
-    return count;
-}
-
-struct consumer *group_consumer(const struct group *group)
-{
-    return group->consumer;
+    return consumer_member_id(readers_consumer(group->readers));
 }

@@ -2,166 +2,105 @@
 
 #include <inttypes.h>
 
-#include "base/clock.h"
 #include "base/counters.h"
 #include "base/log.h"
 #include "cluster/decisions.h"
-#include "retry/overflow.h"
-#include "retry/release.h"
 
-enum { FULL_RECHECK_MS = 100, FAILURE_RECHECK_MS = 1000, ROW_OVERHEAD_BYTES = 64 };
+enum { FAILURE_RECHECK_MS = 1000 };
 
-struct intake {
-    struct instance *instance;
-    struct arrival arrival;
-    bool is_in_batch;
-    int64_t room_bytes; /* Counted down during a batch. */
-    int64_t used_bytes;
-    const char *pause_reason;
-    int64_t needed_bytes; /* For the record that did not fit. */
-    struct task resume;
-    struct log_gate received_gate, dead_gate;
-    int64_t logged_ms, missing_logged_ms;
-};
-
-static int64_t reserve_bytes(const struct instance *instance)
+struct store_room intake_room(const struct intake *intake)
 {
-    return MIN(instance->config->store_max_bytes / 16, 16 * MIB);
-}
-
-int64_t intake_room_bytes(struct instance *instance)
-{
-    return db_usage(instance->db).room_bytes - reserve_bytes(instance);
-}
-
-static void pause_intake(struct intake *intake, const char *reason, int64_t recheck_ms)
-{
-    const struct group *group = intake->instance->group;
-    const GPtrArray *all = group_owned(group);
-    for (guint i = 0; i < all->len; i++) {
-        const struct source *source = ((struct owned *)all->pdata[i])->source;
-        consumer_pause(group_consumer(group), source->topic, source->partition);
-    }
-    intake->pause_reason = reason;
-    task_after(&intake->resume, recheck_ms);
-}
-
-static void fail(struct intake *intake, const struct error *err)
-{
-    instance_store_failed(intake->instance, err);
-    pause_intake(intake, "its store cannot be written", FAILURE_RECHECK_MS);
-}
-
-static void try_resume(void *context)
-{
-    struct intake *intake = context;
-    struct instance *instance = intake->instance;
-
-    /* With some room to spare, so that it does not pause again at the next record. */
-    int64_t room_bytes = intake_room_bytes(instance);
-    if (instance_check_store(instance) != 0 ||
-        room_bytes < MAX(intake->needed_bytes, reserve_bytes(instance))) {
-        task_after(&intake->resume, FULL_RECHECK_MS);
-        return;
-    }
-    intake_restart(intake);
-    const GPtrArray *all = group_owned(instance->group);
-    for (guint i = 0; i < all->len; i++)
-        group_rewind(instance->group, all->pdata[i]);
-}
-
-void intake_restart(struct intake *intake)
-{
-    task_stop(&intake->resume);
-    intake->pause_reason = NULL;
-    intake->needed_bytes = 0;
-}
-
-void intake_on_batch_end(void *context)
-{
-    struct instance *instance = context;
-    struct intake *intake = instance->intake;
-    if (!intake->is_in_batch)
-        return;
-    intake->is_in_batch = false;
-    struct error err;
-    if (backlog_commit(instance->backlog, &err) != 0)
-        fail(intake, &err);
-}
-
-static void begin_batch(struct intake *intake)
-{
-    if (intake->is_in_batch)
-        return;
-    intake->is_in_batch = true;
-    db_begin(intake->instance->db);
     struct db_usage usage = db_usage(intake->instance->db);
-    intake->room_bytes = usage.room_bytes - reserve_bytes(intake->instance);
-    intake->used_bytes = usage.used_bytes;
+    return store_room(usage.used_bytes, usage.room_bytes,
+                      intake->instance->config->max_record_bytes);
 }
 
-struct arrival *intake_read(struct intake *intake, const struct owned *owned,
-                            const struct record *record)
+struct queue *intake_read(struct intake *intake, struct partition *partition,
+                          const struct record *record)
 {
     struct instance *instance = intake->instance;
     struct arrival *arrival = &intake->arrival;
-    arrival_read(arrival, record, instance->config, owned->adoption, owned->source->adopted_at_ms,
-                 instance_now_ms(intake->instance));
-    if (checkpoint_is_done(&owned->checkpoint, &arrival->claim) ||
-        (!arrival->is_dead &&
-         decisions_cancel_covers(instance->decisions, &arrival->wrapper, record->timestamp_ms) > 0))
-        return NULL;
-    return arrival;
-}
+    struct log *log = partition->log;
+    int64_t now_ms = instance_now_ms(instance);
+    arrival_read(arrival, record, instance->config, partition->adoption, log->account.adopted_at_ms,
+                 now_ms);
+    if (offset_set_has(&log->account.early, record->offset))
+        arrival->due_ms = MIN(arrival->due_ms, now_ms);
 
-struct queue *intake_queue(struct intake *intake, struct source *source, struct arrival *arrival)
-{
-    struct targets *targets = intake->instance->targets;
-    if (!arrival->is_dead) {
-        struct queue *queue =
-            targets_queue(targets, source, arrival->claim.target, arrival->wrapper.group);
-        if (queue)
-            return queue;
-        arrival_refuse(arrival,
-                       "too many targets are waiting: an instance takes 10,000, and 50,000 "
-                       "combinations of partition, target and group",
-                       instance_now_ms(intake->instance));
+    int is_done = checkpoint_marks_done(&partition->inherited, &arrival->claim);
+    if (!is_done && !arrival->is_dead)
+        is_done =
+            decisions_cancel_covers(instance->decisions, &arrival->wrapper, record->timestamp_ms);
+    if (is_done < 0)
+        db_fail(instance->db, "cannot look up a cancellation");
+    if (is_done > 0) {
+        instance->counters->skipped++;
+        progress_finish(intake->progress, log, record->offset, record->offset + 1);
     }
-    return targets_queue(targets, source, NO_SLICE, NO_SLICE);
+    if (is_done != 0)
+        return NULL;
+
+    struct route_name name = route_name_of(&arrival->wrapper);
+    struct queue *queue = backlog_queue(intake->backlog, log, &name);
+    if (queue)
+        return queue;
+    arrival_refuse(arrival,
+                   "too many routes are waiting: an instance takes 50,000 combinations of "
+                   "partition, topic, group and target",
+                   now_ms);
+    return backlog_queue(intake->backlog, log, &(struct route_name){ .is_dead = true });
 }
 
-static int64_t row_bytes(const struct arrival *arrival)
+enum admission intake_admit(struct intake *intake, struct queue *queue, const struct record *record,
+                            struct store_room *room, bool needs_passage)
 {
-    /* Pages are not filled to the brim. */
-    return (int64_t)(arrival->bytes.size + arrival->bytes.size / 8) + ROW_OVERHEAD_BYTES;
+    const struct arrival *arrival = &intake->arrival;
+    struct route *route = queue->route;
+    int64_t bytes = admission_bytes((int64_t)arrival->bytes.size);
+
+    /* Most records find room at once, without a look at the clocks. */
+    enum admission admission = admission_judge(*room, route->load, bytes, false, false);
+    if (admission != ADMIT || needs_passage) {
+        bool is_due_soon = arrival->due_ms <= instance_now_ms(intake->instance) + ADMISSION_SOON_MS;
+        admission = needs_passage && !is_due_soon
+                        ? LEAVE_FOR_SHARE
+                        : admission_judge(*room, route_load(route), bytes, is_due_soon, false);
+    }
+    if (admission > ADMIT_TO_PASSAGE)
+        return admission;
+
+    if (admission == ADMIT_TO_PASSAGE) {
+        route->load.passing_count++;
+        route->load.passing_bytes += (int64_t)arrival->bytes.size;
+    }
+    room->free_bytes -= bytes;
+    backlog_put(intake->backlog, queue, arrival->due_ms,
+                &(struct block_record){ record->offset, record->timestamp_ms, arrival->bytes });
+    return admission;
 }
 
-static void note_delay(struct intake *intake, struct source *source, const struct arrival *arrival)
+void intake_leave(const struct intake *intake, struct overflow_state *state, int64_t offset)
 {
-    struct source_state *state = backlog_change_source(intake->instance->backlog, source);
-    if (arrival->claim.is_configured && !arrival->is_dead)
-        state->configured_delay_ms =
-            MAX(state->configured_delay_ms, (int64_t)arrival->claim.delay_ms);
+    int64_t due_ms = intake->arrival.due_ms;
+    if (state->count++ == 0)
+        *state = (struct overflow_state){ 1,      offset, (int64_t)intake->arrival.bytes.size,
+                                          due_ms, due_ms, due_ms };
+    state->is_out_of_order |= due_ms < state->last_due_ms;
+    state->last_due_ms = due_ms;
+    state->due_ms = MIN(state->due_ms, due_ms);
+    state->earliest_ms = MIN(state->earliest_ms, due_ms);
 }
 
-int64_t intake_put(struct intake *intake, struct queue *queue, const struct arrival *arrival)
+static void count(struct intake *intake, const struct queue *queue)
 {
-    struct place place = { arrival->due_ms, arrival->claim.offset };
-    note_delay(intake, queue->source, arrival);
-    backlog_put(intake->instance->backlog, queue, place, arrival->wrapper.delay_ms, arrival->bytes);
-    release_note(intake->instance->release, queue, place);
-    return row_bytes(arrival);
-}
-
-static void count(struct intake *intake, const struct queue *queue, const struct arrival *arrival)
-{
-    struct counters *metrics = intake->instance->counters;
+    const struct arrival *arrival = &intake->arrival;
     const struct wrapper *wrapper = &arrival->wrapper;
     struct tally *tally = arrival->is_dead
-                              ? counters_tally(metrics, arrival->claim.target, wrapper->group)
-                              : queue->tally;
+                              ? counters_tally(intake->instance->counters, wrapper->original.topic,
+                                               wrapper->group, wrapper_target(wrapper))
+                              : queue->route->tally;
     tally->received++;
-    counters_tier(metrics, queue->source->topic)->received++;
+    queue->log->tier->received++;
 
     if (arrival->is_dead && log_gate_pass(&intake->dead_gate, LOG_LEVEL_WARN)) {
         log_write(LOG_LEVEL_WARN, wrapper_log_fields(wrapper), "dead letter, %s%s%s",
@@ -174,177 +113,246 @@ static void count(struct intake *intake, const struct queue *queue, const struct
     }
 }
 
-/* Returns false if the store is full. */
-static bool take_record(struct intake *intake, struct owned *owned, const struct record *record)
+static void log_overflow(struct intake *intake, const struct queue *queue, enum admission why,
+                         int64_t offset)
 {
-    struct instance *instance = intake->instance;
-    struct arrival *arrival = intake_read(intake, owned, record);
-    if (!arrival) {
-        instance->counters->skipped++;
+    const struct account *account = &queue->log->account;
+    if (why == LEAVE_FOR_SHARE)
+        log_warn("%s has used its share of the store; its further records wait in Kafka",
+                 queue->route->target ? queue->route->target->name : "what is dead on arrival");
+    else
+        log_warn("the store is full, so records wait in Kafka until they are due; raise [store] "
+                 "max_size or free the disk. The first is %s [%d] at offset %" PRId64
+                 ", which needs %" PRId64 " bytes",
+                 account->topic, account->partition, offset,
+                 admission_bytes((int64_t)intake->arrival.bytes.size));
+}
+
+/* A record does not pass one of its queue that waits in Kafka, unless it is due first. */
+static void store_or_leave(struct intake *intake, struct queue *queue, const struct record *record)
+{
+    const struct overflow_state *overflow = &queue->now.overflow;
+    bool is_first = overflow->count == 0;
+    enum admission admission = is_first || intake->arrival.due_ms < overflow->earliest_ms
+                                   ? intake_admit(intake, queue, record, &intake->room, false)
+                                   : LEAVE_FOR_SHARE;
+    if (admission <= ADMIT_TO_PASSAGE)
+        return;
+    if (is_first && log_is_due(&intake->logged_ms))
+        log_overflow(intake, queue, admission, record->offset);
+    intake->is_full |= admission == LEAVE_FOR_ROOM;
+    intake_leave(intake, &backlog_change(intake->backlog, queue)->overflow, record->offset);
+    intake->events->overflowed(intake->context);
+}
+
+static void pass_gap(struct intake *intake, struct partition *partition, int64_t to)
+{
+    const struct reader *reader = &partition->reader;
+    if (to > reader->check.at.next)
+        takeover_pass_gap(intake->progress, partition->log, reader->check.at.next, to,
+                          reader_low_offset(reader));
+}
+
+static bool on_record(struct reader *reader, const struct record *record)
+{
+    struct intake *intake = reader->context;
+    struct partition *partition = (struct partition *)reader;
+    struct log *log = partition->log;
+    struct account *account = &log->account;
+    int64_t offset = record->offset;
+    INVARIANT(offset < OFFSET_LIMIT);
+    if (!intake->is_in_batch)
+        intake->room = intake_room(intake);
+    intake->is_in_batch = partition->is_proved = true;
+    pass_gap(intake, partition, offset);
+    account->end = MAX(account->end, offset + 1);
+    account->latest_ms = MAX(account->latest_ms, record->timestamp_ms);
+
+    bool is_stored = offset_set_has(&log->stored, offset);
+    bool has_marks = offset < partition->inherited.marks_end;
+    if (offset_set_has(&account->done, offset) || (is_stored && !has_marks)) {
+        int64_t next = has_marks ? offset_set_next_gap(&account->done, offset)
+                                 : offset_set_next_in_neither(&account->done, &log->stored, offset);
+        intake->instance->counters->skipped += is_stored ? 0 : next - offset;
+        reader_skip(reader, next);
         return true;
     }
 
-    struct queue *queue = intake_queue(intake, owned->source, arrival);
-    if (!arrival->is_dead && !owned->adoption &&
-        overflow_is_needed(queue, intake->used_bytes, intake->room_bytes)) {
-        note_delay(intake, owned->source, arrival);
-        overflow_leave(instance->overflow, queue,
-                       (struct place){ arrival->due_ms, record->offset });
-    } else if (row_bytes(arrival) <= intake->room_bytes) {
-        int64_t bytes = intake_put(intake, queue, arrival);
-        intake->room_bytes -= bytes;
-        intake->used_bytes += bytes;
-    } else {
-        intake->needed_bytes = row_bytes(arrival);
-        return false;
+    struct queue *queue = intake_read(intake, partition, record);
+    if (queue && !is_stored) {
+        store_or_leave(intake, queue, record);
+        count(intake, queue);
     }
-    count(intake, queue, arrival);
     return true;
 }
 
-static bool break_reading(struct intake *intake, struct owned *owned, bool is_same_log,
-                          int64_t position)
+static void on_end(struct reader *reader, int64_t offset)
 {
-    intake_on_batch_end(intake->instance);
-    if (intake->pause_reason)
-        return false;
-
-    const struct source *source = owned->source;
-    if (!is_same_log)
-        log_warn("%s [%d] is not the log that was read before; reading it from its beginning, and "
-                 "delivering what the store has of the old one",
-                 source->topic, source->partition);
-    else if (source->saved.bookmark.position > 0)
-        log_error("%s [%d] no longer has offsets %" PRId64 " to %" PRId64 "; whichever store still "
-                  "has them delivers them. Its retention must outlast max_delay and an outage",
-                  source->topic, source->partition, source->saved.bookmark.position, position - 1);
-
-    struct error err;
-    if (group_break_reading(intake->instance->group, owned, is_same_log, position, &err) == 0)
-        return true;
-    fail(intake, &err);
-    return false;
+    struct partition *partition = (struct partition *)reader;
+    partition->is_proved = true;
+    if (reader->check.at.witness.offset >= 0)
+        pass_gap(reader->context, partition, offset);
 }
 
-/* Acts on a verdict about what came at `offset`. Returns whether to go on with that. */
-static bool follow_verdict(struct intake *intake, struct owned *owned,
-                           enum bookmark_verdict verdict, int64_t offset)
+static void note_position(struct intake *intake, struct partition *partition)
 {
-    struct group *group = intake->instance->group;
-    if (verdict == BOOKMARK_OTHER_LOG) {
-        break_reading(intake, owned, false, 0);
-    } else if (verdict == BOOKMARK_DOUBT) {
-        intake_on_batch_end(intake->instance);
-        if (!intake->pause_reason)
-            group_rewind(group, owned);
+    struct log *log = partition->log;
+    int64_t next = partition->reader.check.at.next;
+    if (next > log->read || (partition->is_proved && log->needs_whole)) {
+        log->read = MAX(log->read, next);
+        progress_note(intake->progress, log);
     }
-    if (verdict != BOOKMARK_NEW)
-        return false;
-
-    /* Transactions leave holes too; only the start of the log tells that records were deleted. */
-    const struct source *source = owned->source;
-    int64_t position = source->now.bookmark.position, low = -1, high = -1;
-    if (offset > position)
-        consumer_watermarks(group_consumer(group), source->topic, source->partition, &low, &high);
-    return low <= position || break_reading(intake, owned, true, MIN(low, offset));
-}
-
-static struct owned *reading_of(struct instance *instance, const char *topic, int64_t partition)
-{
-    if (instance->intake->pause_reason || !group_is_member(instance->group))
-        return NULL;
-    return group_find(instance->group, topic, partition);
-}
-
-void intake_on_record(void *context, const struct record *record)
-{
-    struct instance *instance = context;
-    struct intake *intake = instance->intake;
-    struct owned *owned = reading_of(instance, record->topic.data, record->partition);
-    if (!owned)
-        return;
-    if (record->offset >> BACKLOG_OFFSET_BITS) {
-        log_error("%s has offsets past the limit of 2^45; use a new topic", owned->source->topic);
-        instance_end(instance, INSTANCE_FAILED);
-        return;
-    }
-
-    struct anchor anchor = { record->offset, record_fingerprint(record) };
-    enum bookmark_verdict verdict =
-        anchor_is_refuted_by_record(owned->checkpoint.anchor, anchor)
-            ? BOOKMARK_OTHER_LOG
-            : bookmark_judge_record(&owned->source->now.bookmark, anchor);
-    if (!follow_verdict(intake, owned, verdict, record->offset))
-        return;
-
-    begin_batch(intake);
-    if (take_record(intake, owned, record)) {
-        bookmark_advance(&backlog_change_source(instance->backlog, owned->source)->bookmark,
-                         anchor);
-        return;
-    }
-    if (log_is_due(&intake->logged_ms))
-        log_warn("the store is full, so intake pauses while release goes on; raise [store] "
-                 "max_size or free the disk. Next is %s [%d] at offset %" PRId64
-                 ", which needs %" PRId64 " bytes",
-                 owned->source->topic, owned->source->partition, record->offset,
-                 intake->needed_bytes);
-    pause_intake(intake, "its store is full", FULL_RECHECK_MS);
-}
-
-void intake_on_end(void *context, const struct partition_offset *end)
-{
-    struct instance *instance = context;
-    struct owned *owned = reading_of(instance, end->topic, end->partition);
-    if (!owned)
-        return;
-
-    enum bookmark_verdict verdict = bookmark_judge_end(&owned->source->now.bookmark, end->offset);
-    if (verdict != BOOKMARK_DOUBT &&
-        anchor_is_refuted_by_end(owned->checkpoint.anchor, end->offset))
-        verdict = BOOKMARK_OTHER_LOG;
-    if (follow_verdict(instance->intake, owned, verdict, end->offset)) {
-        begin_batch(instance->intake);
-        backlog_change_source(instance->backlog, owned->source)->bookmark.position = end->offset;
+    if (partition->inherited.marks && next >= partition->inherited.marks_end) {
+        checkpoint_clear(&partition->inherited);
+        log->awaits_marks = false;
+        backlog_review(intake->backlog, log);
+        intake->events->changed(intake->context);
     }
 }
 
-void intake_on_missing(void *context, const char *topic)
+static void on_batch_end(void *context)
 {
-    struct instance *instance = context;
-    intake_on_batch_end(instance);
-    if (log_is_due(&instance->intake->missing_logged_ms))
-        log_warn("topic %s, or a partition of it, does not exist", topic);
+    struct intake *intake = context;
+    const GPtrArray *all = intake->partitions;
 
-    /* It may come back as another log, which only reading from the bookmark again shows. */
-    const GPtrArray *all = group_owned(instance->group);
+    /* First, since a log's row is written with its first block. */
     for (guint i = 0; i < all->len; i++) {
-        const struct source *source = ((struct owned *)all->pdata[i])->source;
-        if (!source->now.bookmark.is_resuming &&
-            reading_of(instance, topic, source->partition) == all->pdata[i])
-            group_rewind(instance->group, all->pdata[i]);
+        struct partition *partition = all->pdata[i];
+        struct witness_record witness = partition->reader.check.at.witness;
+        if (partition->is_reading && witness.offset > partition->log->account.witness.offset) {
+            partition->log->account.witness = witness;
+            progress_note(intake->progress, partition->log);
+        }
+    }
+
+    bool has_failed = intake->is_in_batch && backlog_commit(intake->backlog) != 0;
+    if (intake->is_in_batch)
+        intake->has_failed = has_failed;
+    intake->is_in_batch = false;
+    for (guint i = 0; i < all->len; i++) {
+        struct partition *partition = all->pdata[i];
+        if (partition->is_reading && has_failed) {
+            partition->is_reading = false;
+            reader_pause(&partition->reader);
+        } else if (partition->is_reading) {
+            note_position(intake, partition);
+        }
+    }
+    if (has_failed)
+        task_after(&intake->resume, FAILURE_RECHECK_MS);
+}
+
+static void on_other_log(struct reader *reader)
+{
+    struct intake *intake = reader->context;
+    on_batch_end(intake);
+    takeover_again(intake->backlog, (struct partition *)reader);
+    if (!intake->has_failed)
+        task_soon(&intake->resume);
+}
+
+static bool start_reading(struct intake *intake, struct partition *partition)
+{
+    struct log *log = partition->log;
+    if (!log || log->phase != LOG_INDEXED)
+        return false;
+    partition->is_reading = true;
+    reader_start(&partition->reader, intake->readers, takeover_position(partition));
+    partition->reader.check.end = log->account.end;
+    partition->reader.check.latest_ms = log->account.latest_ms;
+    return true;
+}
+
+void intake_resume(struct intake *intake)
+{
+    intake->has_failed = false;
+    for (guint i = 0; intake->readers && i < intake->partitions->len; i++) {
+        struct partition *partition = intake->partitions->pdata[i];
+        if (!partition->is_reading)
+            start_reading(intake, partition);
     }
 }
 
-const char *intake_pause_reason(const struct intake *intake)
+static void resume_soon(void *intake)
 {
-    return intake->pause_reason;
+    intake_resume(intake);
 }
 
-struct intake *intake_new(struct instance *instance)
+void intake_assign(struct intake *intake, const struct partition_offset *partitions, size_t count)
 {
-    struct intake *intake = g_new0(struct intake, 1);
-    intake->instance = instance;
+    static const struct reader_events events = { on_record, on_end, on_other_log, on_batch_end };
+    for (size_t i = 0; i < count; i++) {
+        const char *topic = g_intern_string(partitions[i].topic);
+        const struct adopt_config *adoption = config_adoption(intake->instance->config, topic);
+        const struct partition partition = {
+            { topic, partitions[i].partition, adoption != NULL, &events, intake }, adoption
+        };
+        g_ptr_array_add(intake->partitions, g_memdup2(&partition, sizeof partition));
+    }
+}
+
+void intake_accept(struct intake *intake, struct readers *readers)
+{
+    const GPtrArray *all = intake->partitions;
+    intake->readers = readers;
+    intake->has_failed = false;
+    for (guint i = 0; i < all->len; i++) {
+        struct partition *partition = all->pdata[i];
+        if (!start_reading(intake, partition))
+            reader_start(&partition->reader, readers, READ_POSITION_START);
+    }
+    readers_accept(readers);
+    for (guint i = 0; i < all->len; i++) {
+        struct partition *partition = all->pdata[i];
+        if (!partition->is_reading)
+            reader_pause(&partition->reader);
+    }
+}
+
+void intake_give_up(struct intake *intake)
+{
+    for (guint i = 0; i < intake->partitions->len; i++)
+        takeover_end(intake->partitions->pdata[i]);
+    g_ptr_array_set_size(intake->partitions, 0);
+    intake->readers = NULL;
+    task_stop(&intake->resume);
+}
+
+struct partition *intake_find(const struct intake *intake, const char *topic, int32_t number)
+{
+    for (guint i = 0; i < intake->partitions->len; i++) {
+        struct partition *partition = intake->partitions->pdata[i];
+        if (partition->reader.partition == number && g_str_equal(partition->reader.topic, topic))
+            return partition;
+    }
+    return NULL;
+}
+
+int64_t intake_unread(const struct intake *intake)
+{
+    int64_t count = 0;
+    for (guint i = 0; i < intake->partitions->len; i++)
+        count += reader_unread(&((struct partition *)intake->partitions->pdata[i])->reader);
+    return count;
+}
+
+struct intake *intake_new(struct backlog *backlog, struct progress *progress,
+                          const struct intake_events *events, void *context)
+{
+    struct intake *intake = g_new(struct intake, 1);
+    *intake = (struct intake){
+        backlog, g_ptr_array_new_with_free_func(g_free), backlog->instance, progress, events,
+        context
+    };
     arrival_init(&intake->arrival);
-    task_init(&intake->resume, try_resume, intake);
+    task_init(&intake->resume, resume_soon, intake);
     return intake;
 }
 
 void intake_free(struct intake *intake)
 {
-    if (!intake)
-        return;
-    task_stop(&intake->resume);
+    intake_give_up(intake);
     arrival_clear(&intake->arrival);
+    g_ptr_array_unref(intake->partitions);
     g_free(intake);
 }

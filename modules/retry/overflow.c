@@ -1,190 +1,179 @@
 #include "retry/overflow.h"
 
-#include <inttypes.h>
-
-#include "base/clock.h"
-#include "base/log.h"
-#include "retry/intake.h"
-
-/* Multiples of the room left. The gap between them makes each fetch worth starting. */
-enum { SHARE_FULL = 3, SHARE_REFILL = 2, LOOK_AGAIN_MS = 100 };
+enum { LOOK_AGAIN_MS = 100, SILENCE_MS = 10000 };
 
 struct overflow {
-    struct instance *instance;
-    struct consumer *consumer; /* Opened on first use. */
-    struct queue *queue;       /* Being refilled; it counts as a flight, so that it stays. */
+    struct reader reader;
+    struct intake *intake;
+    struct queue *queue;        /* Being fetched for, or NULL. */
+    struct overflow_state rest; /* What this pass has left in Kafka again. */
+    struct store_room room;
     bool is_in_batch, is_finished, is_looking;
-    int64_t room_bytes;
+    int64_t heard_ms;
     struct task look;
-    int64_t logged_ms;
 };
 
-bool overflow_is_needed(const struct queue *queue, int64_t used_bytes, int64_t room_bytes)
+/* The partition and the state to change; NULL if the pass is over. */
+static struct partition *begin(struct overflow *overflow, struct overflow_state **state)
 {
-    /* Once a queue overflows, all its later records do: the overflow is one stretch of offsets. */
-    if (queue->now.overflow_count > 0)
-        return true;
-    return room_bytes > 0 && used_bytes >= SHARE_FULL * room_bytes &&
-           target_stored_bytes(queue->target) >= SHARE_FULL * room_bytes;
-}
-
-void overflow_leave(struct overflow *overflow, struct queue *queue, struct place place)
-{
-    struct queue_state *state = backlog_change_queue(overflow->instance->backlog, queue);
-    if (state->overflow_count++ == 0) {
-        state->overflow = place;
-        if (log_is_due(&overflow->logged_ms))
-            log_warn("%s has used its share of the store; its further records wait in Kafka",
-                     queue->target->name);
-    }
-    state->overflow.due_ms = MIN(state->overflow.due_ms, place.due_ms);
-    overflow_wake(overflow);
-}
-
-static void stop(struct overflow *overflow)
-{
-    const struct source *source = overflow->queue->source;
-    consumer_unfollow(overflow->consumer, source->topic, source->partition);
-    overflow->queue->flights--;
-    overflow->queue = NULL;
-    overflow_wake(overflow);
-}
-
-/* The state to change, or NULL if the refill is over. */
-static struct queue_state *begin(struct overflow *overflow)
-{
-    struct queue *queue = overflow->queue;
-    if (!queue || overflow->is_finished || !queue->source->is_owned)
+    struct intake *intake = overflow->intake;
+    struct partition *partition =
+        intake_find(intake, overflow->reader.topic, overflow->reader.partition);
+    overflow->is_finished |= !partition || partition->log != overflow->queue->log;
+    if (overflow->is_finished)
         return NULL;
-    struct queue_state *state = backlog_change_queue(overflow->instance->backlog, queue);
     if (!overflow->is_in_batch)
-        overflow->room_bytes = intake_room_bytes(overflow->instance);
+        overflow->room = intake_room(intake);
     overflow->is_in_batch = true;
-    return state;
+    overflow->heard_ms = clock_steady_ms();
+    *state = &backlog_change(intake->backlog, overflow->queue)->overflow;
+    return partition;
 }
 
-/* All below `offset` has been looked at. From the source's position on, intake takes over. */
-static void advance(struct overflow *overflow, struct queue_state *state, int64_t offset)
+/* All below `offset` has been looked at. From where intake stands, it takes over. */
+static void advance(struct overflow *overflow, struct overflow_state *state, int64_t offset)
 {
-    state->overflow.offset = MAX(state->overflow.offset, offset);
-    if (offset >= overflow->queue->source->now.bookmark.position) {
-        state->overflow_count = 0;
+    struct log *log = overflow->queue->log;
+    const struct reader *reader = &overflow->reader;
+    int64_t low = offset > reader->check.at.next + 1 ? reader_low_offset(reader) : -1;
+    if (low > reader->check.at.next)
+        takeover_pass_gap(overflow->intake->progress, log, reader->check.at.next, MIN(low, offset),
+                          low);
+
+    if (offset >= log->read) {
+        *state = overflow->rest;
         overflow->is_finished = true;
+    } else if (overflow->rest.count == 0) {
+        state->offset = offset;
     }
 }
 
-static void check_retention(struct overflow *overflow, int64_t wanted, int64_t offset)
+/* The pass ends at a record that has no room, unless one behind it may be due first. */
+static void leave_again(struct overflow *overflow, struct overflow_state *state, int64_t offset)
 {
-    const struct source *source = overflow->queue->source;
-    int64_t low = -1, high = -1;
-    if (offset > wanted)
-        consumer_watermarks(overflow->consumer, source->topic, source->partition, &low, &high);
-    if (low > wanted)
-        log_error("%s [%d] deleted offsets %" PRId64 " to %" PRId64 " while records for %s waited "
-                  "there; raise its retention",
-                  source->topic, source->partition, wanted, low - 1, overflow->queue->target->name);
+    const struct intake *intake = overflow->intake;
+    const struct overflow_state *rest = &overflow->rest;
+    int64_t soon_ms = instance_now_ms(intake->instance) + ADMISSION_SOON_MS;
+    intake_leave(intake, &overflow->rest, offset);
+    state->offset = rest->offset;
+    state->bytes = rest->bytes;
+    state->due_ms = rest->due_ms;
+    if (!state->is_out_of_order)
+        state->earliest_ms = rest->earliest_ms;
+    overflow->is_finished = state->earliest_ms > soon_ms || intake->arrival.due_ms <= soon_ms;
 }
 
-static void on_record(void *context, const struct record *record)
+static bool on_record(struct reader *reader, const struct record *record)
 {
-    struct overflow *overflow = context;
-    struct instance *instance = overflow->instance;
-    struct queue_state *state = begin(overflow);
-    if (!state || record->offset < state->overflow.offset)
-        return;
-    check_retention(overflow, state->overflow.offset, record->offset);
+    struct overflow *overflow = reader->context;
+    struct overflow_state *state = NULL;
+    struct partition *partition = begin(overflow, &state);
+    if (!partition)
+        return false;
 
-    struct queue *queue = overflow->queue;
-    struct source *source = queue->source;
-    struct arrival *arrival =
-        record->offset < source->now.bookmark.position
-            ? intake_read(instance->intake,
-                          group_find(instance->group, source->topic, source->partition), record)
-            : NULL;
-    if (arrival && slice_equal(arrival->claim.target, queue->target_name) &&
-        slice_equal(arrival->wrapper.group, queue->group)) {
-        if (target_stored_bytes(queue->target) >= SHARE_FULL * overflow->room_bytes ||
-            (int64_t)arrival->bytes.size > overflow->room_bytes) {
-            overflow->is_finished = true;
-            return;
+    const struct log *log = partition->log;
+    bool is_left = record->offset < log->read && !offset_set_has(&log->stored, record->offset) &&
+                   !offset_set_has(&log->account.done, record->offset);
+    if (is_left && intake_read(overflow->intake, partition, record) == overflow->queue) {
+        if (intake_admit(overflow->intake, overflow->queue, record, &overflow->room,
+                         overflow->rest.count > 0) > ADMIT_TO_PASSAGE) {
+            leave_again(overflow, state, record->offset);
+        } else {
+            state->count = MAX(state->count - 1, 1);
+            state->due_ms = MAX(state->due_ms, overflow->intake->arrival.due_ms);
         }
-        overflow->room_bytes -=
-            intake_put(instance->intake, intake_queue(instance->intake, source, arrival), arrival);
-        state->overflow_count = MAX(state->overflow_count - 1, 1);
     }
     advance(overflow, state, record->offset + 1);
+    return true;
 }
 
-static void on_end(void *context, const struct partition_offset *end)
+static void on_end(struct reader *reader, int64_t offset)
 {
-    struct overflow *overflow = context;
-    struct queue_state *state = begin(overflow);
-    if (state) {
-        check_retention(overflow, state->overflow.offset, end->offset);
-        advance(overflow, state, end->offset);
-    }
+    struct overflow_state *state = NULL;
+    if (begin(reader->context, &state))
+        advance(reader->context, state, offset);
+}
+
+/* Intake comes to the same finding, and acts on it. */
+static void on_other_log(struct reader *reader)
+{
+    ((struct overflow *)reader->context)->is_finished = true;
 }
 
 static void on_batch_end(void *context)
 {
     struct overflow *overflow = context;
-    struct error err;
-    if (overflow->is_in_batch && backlog_commit(overflow->instance->backlog, &err) != 0) {
-        instance_store_failed(overflow->instance, &err);
-        overflow->is_finished = true;
-    }
+    overflow->is_finished |=
+        overflow->is_in_batch && backlog_commit(overflow->intake->backlog) != 0;
     overflow->is_in_batch = false;
-    if (overflow->queue && (overflow->is_finished || !overflow->queue->source->is_owned))
-        stop(overflow);
+    if (overflow->is_finished)
+        task_soon(&overflow->look);
 }
 
-/* Of the overflowing queues whose targets have room, the one that is due first. */
+static bool has_room(const struct queue *queue, struct store_room room, int64_t now_ms)
+{
+    const struct overflow_state *state = &queue->saved.overflow;
+    return admission_judge(room, route_load(queue->route), admission_bytes(state->bytes),
+                           state->earliest_ms <= now_ms + ADMISSION_SOON_MS,
+                           true) <= ADMIT_TO_PASSAGE;
+}
+
+/* Of the overflowing queues that have room, the one that is due first. */
 static struct queue *choose(struct overflow *overflow, bool *has_any)
 {
-    struct instance *instance = overflow->instance;
+    struct intake *intake = overflow->intake;
+    struct store_room room = intake_room(intake);
+    int64_t now_ms = instance_now_ms(intake->instance);
     struct queue *best = NULL;
-    int64_t room_bytes = ABSENT;
-    GHashTableIter queues;
-    g_hash_table_iter_init(&queues, instance->backlog->queues);
-    for (struct queue *queue = NULL; g_hash_table_iter_next(&queues, (void **)&queue, NULL);) {
-        if (queue->saved.overflow_count == 0 || !queue->source->is_owned)
-            continue;
-        *has_any = true;
-        if (room_bytes == ABSENT)
-            room_bytes = intake_room_bytes(instance);
-        if ((!best || queue->saved.overflow.due_ms < best->saved.overflow.due_ms) &&
-            target_stored_bytes(queue->target) < SHARE_REFILL * room_bytes)
-            best = queue;
+    for (guint i = 0; i < intake->partitions->len; i++) {
+        const struct log *log = ((struct partition *)intake->partitions->pdata[i])->log;
+        for (guint q = 0; log && q < log->queues->len; q++) {
+            struct queue *queue = log->queues->pdata[q];
+            const struct overflow_state *state = &queue->saved.overflow;
+            *has_any |= state->count > 0;
+            if (state->count > 0 && (!best || state->due_ms < best->saved.overflow.due_ms) &&
+                has_room(queue, room, now_ms))
+                best = queue;
+        }
     }
-    return instance_check_store(instance) == 0 ? best : NULL;
+    intake->is_full &= *has_any && room.free_bytes < 2 * room.passage_bytes;
+    return instance_check_store(intake->instance) == 0 ? best : NULL;
+}
+
+static void start_pass(struct overflow *overflow, struct queue *queue)
+{
+    const struct account *account = &queue->log->account;
+    struct instance *instance = overflow->intake->instance;
+    overflow->queue = queue;
+    overflow->rest = (struct overflow_state){ 0 };
+    overflow->is_finished = false;
+    overflow->heard_ms = clock_steady_ms();
+    queue->users++;
+    overflow->reader.topic = account->topic;
+    overflow->reader.partition = account->partition;
+    overflow->reader.may_be_compacted = config_adoption(instance->config, account->topic) != NULL;
+    reader_start(&overflow->reader, instance->readers,
+                 (struct read_position){ queue->saved.overflow.offset, account->witness });
 }
 
 static void look(void *context)
 {
-    static const struct consumer_events events = { on_record, on_end, on_batch_end };
     struct overflow *overflow = context;
     overflow->is_looking = false;
-    if (overflow->queue || overflow->instance->is_stopping)
-        return;
-
-    bool has_any = false;
-    struct queue *queue = choose(overflow, &has_any);
-    struct error err;
-    if (queue && !overflow->consumer) {
-        overflow->consumer = consumer_open(overflow->instance->config, &events, overflow, &err);
-        if (!overflow->consumer && log_is_due(&overflow->logged_ms))
-            log_error("cannot start a consumer: %s", err.text);
-    }
-    if (queue && overflow->consumer) {
-        overflow->queue = queue;
+    bool has_any = overflow->queue != NULL;
+    if (overflow->queue &&
+        (overflow->is_finished || clock_steady_ms() - overflow->heard_ms > SILENCE_MS)) {
         overflow->is_finished = false;
-        queue->flights++;
-        consumer_follow(overflow->consumer,
-                        &(struct partition_offset){ queue->source->topic, queue->source->partition,
-                                                    queue->saved.overflow.offset });
-    } else if (has_any) {
-        overflow_wake(overflow);
+        reader_stop(&overflow->reader);
+        overflow->queue->users--;
+        overflow->queue = NULL;
+    } else if (!overflow->queue && !overflow->intake->instance->is_stopping) {
+        struct queue *queue = choose(overflow, &has_any);
+        if (queue)
+            start_pass(overflow, queue);
     }
+    if (has_any)
+        overflow_wake(overflow);
 }
 
 void overflow_wake(struct overflow *overflow)
@@ -194,19 +183,17 @@ void overflow_wake(struct overflow *overflow)
     overflow->is_looking = true;
 }
 
-struct overflow *overflow_new(struct instance *instance)
+struct overflow *overflow_new(struct intake *intake)
 {
-    struct overflow *overflow = g_new0(struct overflow, 1);
-    overflow->instance = instance;
+    static const struct reader_events events = { on_record, on_end, on_other_log, on_batch_end };
+    struct overflow *overflow = g_new(struct overflow, 1);
+    *overflow = (struct overflow){ { .events = &events, .context = overflow }, intake };
     task_init(&overflow->look, look, overflow);
     return overflow;
 }
 
 void overflow_free(struct overflow *overflow)
 {
-    if (!overflow)
-        return;
     task_stop(&overflow->look);
-    consumer_close(overflow->consumer);
     g_free(overflow);
 }

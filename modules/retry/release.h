@@ -1,38 +1,27 @@
-/* Sends each record when it is due, and removes its row when the broker has acknowledged it.
+/* Sends each record when it is due.
  *
- * Every target has its own pace, window and backoff, so one that is missing, slow or paused
- * delays no other. */
+ * Every route has its own pace, window and backoff, so one that is missing, slow or paused delays
+ * no other. */
 #ifndef RETRY_RELEASE_H
 #define RETRY_RELEASE_H
 
-#include "retry/targets.h"
+#include "retry/delivery.h"
 
-struct release *release_new(struct instance *instance);
+/* Nothing is sent while `may_release` says no. Call release_sweep when that ends. */
+struct release *release_new(struct backlog *backlog, struct deliveries *deliveries,
+                            bool (*may_release)(void *context), void *context);
 void release_free(struct release *release);
 
-/* A row has been stored at, or moved to, this place. */
-void release_note(struct release *release, struct queue *queue, struct place place);
+/* A record waits at this place of the queue. */
+void release_note(struct release *release, struct queue *queue, int64_t due_ms, int64_t offset);
 
-/* Something that held the target back may be gone. */
-void release_wake(struct release *release, struct target *target);
+/* Something that held the route back may be gone. */
+void release_wake(struct release *release, struct route *route);
 
-/* Looks at every queue in the store afresh. */
+/* Looks at every queue afresh. */
 void release_sweep(struct release *release);
 
-/* Whether nothing is on its way to the broker, or waits to be removed. */
-bool release_is_idle(const struct release *release);
-
-/* How many rows it has finished with since the start. */
-int64_t release_count(const struct release *release);
-
-/* How many dead letters the broker refused when last tried, up to 10,000. */
+/* How many dead letters the broker refused when last tried. */
 int64_t release_stuck_count(const struct release *release);
-
-/* Keeps a row from being sent. Returns NULL if it is on its way already. */
-struct flight *release_hold(struct release *release, struct queue *queue, struct backlog_row row,
-                            size_t size);
-
-/* Ends a hold: the row is removed, or it waits again. */
-void release_end_hold(struct flight *flight, bool remove);
 
 #endif

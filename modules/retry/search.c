@@ -1,7 +1,13 @@
 #include "retry/search.h"
 
-#include "io/loop.h"
 #include "wire/outgoing.h"
+
+bool rank_before(struct rank a, struct rank b)
+{
+    if (a.due_ms != b.due_ms)
+        return a.due_ms < b.due_ms;
+    return a.lineage != b.lineage ? a.lineage < b.lineage : a.offset < b.offset;
+}
 
 int search_check_filter(const struct filter *filter, struct error *err)
 {
@@ -13,26 +19,44 @@ int search_check_filter(const struct filter *filter, struct error *err)
     return 0;
 }
 
-void search_start(struct search *search, const struct instance *instance)
+/* The queue at this index if it is still there, and the filter accepts its route. */
+static struct queue *queue_at(const struct search *search, guint index)
 {
-    search->ends = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    const GPtrArray *sources = instance->backlog->sources;
-    for (guint i = 0; i < sources->len; i++) {
-        const struct source *source = sources->pdata[i];
-        g_hash_table_insert(search->ends, GSIZE_TO_POINTER(source->id),
-                            g_memdup2(&source->saved.bookmark.position, sizeof(int64_t)));
+    struct queue *queue =
+        backlog_find_queue(search->backlog, g_array_index(search->queue_ids, int64_t, index));
+    const struct filter *filter = &search->filter;
+    const struct route_name *name = queue ? &queue->route->name : NULL;
+    return name && filter_accepts(filter->group, name->group) &&
+                   (filter_accepts(filter->topic, name->source) ||
+                    filter_accepts(filter->topic, name->target))
+               ? queue
+               : NULL;
+}
+
+static void enter_queue(struct search *search, guint index)
+{
+    search->queue_index = index;
+    search->key = block_key_before(0, search->after.due_ms, 0);
+    offset_set_clear(&search->seen);
+}
+
+void search_start(struct search *search, struct backlog *backlog)
+{
+    search->backlog = backlog;
+    search->queue_ids = backlog_listed_queues(backlog);
+    search->ends = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    for (guint i = 0; i < search->queue_ids->len; i++) {
+        const struct queue *queue = queue_at(search, i);
+        g_array_append_vals(search->ends, &(int64_t){ queue ? queue->log->account.end : 0 }, 1);
     }
+    enter_queue(search, 0);
 }
 
 void search_clear(struct search *search)
 {
-    g_clear_pointer(&search->ends, g_hash_table_unref);
-}
-
-static bool accepts_queue(const struct filter *filter, const struct queue *queue)
-{
-    return filter_accepts(filter->topic, queue->target_name) &&
-           filter_accepts(filter->group, queue->group);
+    g_clear_pointer(&search->queue_ids, g_array_unref);
+    g_clear_pointer(&search->ends, g_array_unref);
+    offset_set_clear(&search->seen);
 }
 
 static bool accepts_error(const struct filter *filter, const struct wrapper *wrapper)
@@ -54,7 +78,6 @@ static bool look_at(struct search *search, struct found found, struct slice byte
 
     struct wrapper wrapper;
     found.wrapper = &wrapper;
-    found.size = bytes.size;
     bool is_accepted = wrapper_decode(&wrapper, bytes, &(struct error){ "" }) == 0 &&
                        filter_accepts_wrapper(filter, &wrapper) && accepts_error(filter, &wrapper);
     bool goes_on = !is_accepted || search->visit(search->context, &found);
@@ -62,60 +85,60 @@ static bool look_at(struct search *search, struct found found, struct slice byte
     return goes_on;
 }
 
-/* Returns whether it has reached the queue's end. */
-static bool walk(struct search *search, struct backlog *backlog, struct queue *queue,
-                 int64_t deadline_us)
+static bool look_in(struct search *search, struct queue *queue, struct block *block)
 {
-    const int64_t *end = g_hash_table_lookup(search->ends, GSIZE_TO_POINTER(queue->source->id));
+    const struct account *account = &queue->log->account;
+    int64_t end = g_array_index(search->ends, int64_t, search->queue_index);
     bool goes_on = true;
-    struct backlog_scan scan;
-    backlog_scan_start(&scan, backlog, queue, search->place);
-    while (end && goes_on && backlog_scan_next(&scan)) {
-        struct place place = search->place = scan.row.place;
-        const struct found found = { queue,
-                                     scan.row,
-                                     { place.due_ms, backlog_rank(queue->source, place.offset) } };
-        if (!place_before(found.rank, search->before))
+    for (size_t i = 0; i < block->count; i++) {
+        int64_t offset = block->records[i].offset;
+        const struct found found = { { block->key.due_ms, account->lineage, offset },
+                                     account->topic,
+                                     account->partition,
+                                     block->records[i].timestamp_ms,
+                                     .queue = queue,
+                                     .span = block_span_of(block) };
+        if (offset >= end || !rank_before(search->after, found.rank) ||
+            !rank_before(found.rank, search->before) || offset_set_has(&account->done, offset) ||
+            !offset_set_add(&search->seen, offset, offset + 1))
+            continue;
+        if (!block->loaded && !blocks_load(search->backlog->instance->db, block))
             break;
-        goes_on = (place.offset >= *end || look_at(search, found, backlog_scan_wrapper(&scan))) &&
-                  clock_steady_us() < deadline_us;
+        goes_on &= look_at(search, found, block->records[i].wrapper);
     }
-    backlog_scan_end(&scan);
+    blocks_unload(block);
     return goes_on;
 }
 
-bool search_step(struct search *search, struct instance *instance)
+bool search_step(struct search *search)
 {
-    g_autoptr(GPtrArray) queues = backlog_active_queues(instance->backlog, search->queue_id);
     int64_t deadline_us = clock_steady_us() + SLICE_US;
-    for (guint i = 0; i < queues->len; i++) {
-        struct queue *queue = queues->pdata[i];
-        if (!accepts_queue(&search->filter, queue))
+    bool goes_on = true;
+    while (search->queue_index < search->queue_ids->len) {
+        if (!goes_on || clock_steady_us() > deadline_us)
+            return false;
+        struct queue *queue = queue_at(search, search->queue_index);
+        struct block block;
+        search->key.queue_id = queue ? queue->id : 0;
+        if (!queue || !blocks_next(search->backlog->instance->db, search->key, &block) ||
+            !rank_before(
+                (struct rank){ block.key.due_ms, queue->log->account.lineage, block.key.offset },
+                search->before)) {
+            enter_queue(search, search->queue_index + 1);
             continue;
-        if (queue->id != search->queue_id) {
-            int64_t offset = search->after.offset - backlog_rank(queue->source, 0);
-            search->queue_id = queue->id;
-            search->place = (struct place){ search->after.due_ms, MAX(offset, -1) };
         }
-        if (!walk(search, instance->backlog, queue, deadline_us))
-            return false;
-        if (clock_steady_us() > deadline_us) {
-            /* Past every row of this queue, so that the next step goes on with the next one. */
-            search->place = PLACE_LAST;
-            return false;
-        }
+        search->key = block.key;
+        goes_on = look_in(search, queue, &block);
     }
     return true;
 }
 
-int64_t search_unlisted(const struct search *search, const struct instance *instance)
+int64_t search_unlisted(const struct search *search)
 {
-    g_autoptr(GPtrArray) queues = backlog_active_queues(instance->backlog, 0);
     int64_t count = 0;
-    for (guint i = 0; i < queues->len; i++) {
-        const struct queue *queue = queues->pdata[i];
-        if (accepts_queue(&search->filter, queue))
-            count += queue->saved.overflow_count;
+    for (guint i = 0; i < search->queue_ids->len; i++) {
+        const struct queue *queue = queue_at(search, i);
+        count += queue ? queue->saved.overflow.count : 0;
     }
     return count;
 }

@@ -3,42 +3,55 @@
 #ifndef RETRY_SEARCH_H
 #define RETRY_SEARCH_H
 
-#include "cluster/instance.h"
-#include "store/backlog.h"
+#include "retry/backlog.h"
 #include "wire/filter.h"
 
-/* Valid during the visit; the queue, until the next turn of the loop. */
+/* A record's place among all that wait. */
+struct rank {
+    int64_t due_ms, lineage, offset;
+};
+
+#define RANK_FIRST ((struct rank){ INT64_MIN, 0, 0 })
+#define RANK_LAST ((struct rank){ INT64_MAX, 0, 0 })
+
+bool rank_before(struct rank a, struct rank b);
+
+/* Valid during the visit. */
 struct found {
-    struct queue *queue;
-    struct backlog_row row;
-    struct place rank; /* Its place among all queues: the offset is a backlog_rank. */
+    struct rank rank;
+    const char *topic; /* The retry topic's. */
+    int32_t partition;
+    int64_t timestamp_ms;
     const struct wrapper *wrapper;
-    size_t size;
+    struct queue *queue;
+    struct block_span span;
 };
 
 struct search {
     struct filter filter;
-    struct place after, before; /* Ranks. A visit may lower the second. */
-    /* Returns false to end the step. It must not change the store. */
+    struct rank after, before; /* A visit may lower the second. */
+    /* Returns false to end the step after this block. It must not change the store. */
     bool (*visit)(void *context, const struct found *found);
     void *context;
 
-    GHashTable *ends; /* From a source's id to its position at the start. */
-    int64_t queue_id; /* Where it stands. */
-    struct place place;
+    struct backlog *backlog;
+    GArray *queue_ids, *ends;
+    guint queue_index; /* Where it stands. */
+    struct block_key key;
+    struct offset_set seen; /* Settling can put a block in its way again. */
 };
 
 /* Refuses the conditions that only dead letters can meet. */
 MUST_CHECK int search_check_filter(const struct filter *filter, struct error *err);
 
 /* Call it with the members above the gap set. */
-void search_start(struct search *search, const struct instance *instance);
+void search_start(struct search *search, struct backlog *backlog);
 void search_clear(struct search *search);
 
 /* Returns true when it is complete. A failure shows at db_check. */
-bool search_step(struct search *search, struct instance *instance);
+bool search_step(struct search *search);
 
 /* How many records it cannot see, since they wait in Kafka for room in the store. */
-int64_t search_unlisted(const struct search *search, const struct instance *instance);
+int64_t search_unlisted(const struct search *search);
 
 #endif

@@ -1,34 +1,60 @@
 #include "rules/checkpoint.h"
 
-#include <stdlib.h>
+enum { FORMAT_VERSION = 1, MARKS_MAX = 4, HELD_MAX = 16 };
 
-#include "base/clock.h"
-#include "base/json.h"
+struct floor {
+    int64_t due_ms, offset;
+};
 
-enum { FORMAT_VERSION = 1, HELD_AFTER_MS = 1000 };
-
-/* jansson reads and writes these through pointers to its own integer type. */
-#define OUT(field) ((json_int_t *)&(field))
-#define IN(field) ((json_int_t)(field))
-G_STATIC_ASSERT(sizeof(json_int_t) == sizeof(int64_t));
+/* Each says: a record below `read` is done if its due time and offset are below the floor, and
+ * below that of its target if the target is held. */
+struct marks {
+    json_t *json;
+    size_t count;
+    struct mark {
+        int64_t read;
+        int64_t configured_delay_ms; /* Stands in for a delay that came from the configuration. */
+        struct floor floor;
+        size_t held_count;
+        struct {
+            int64_t target_crc32;
+            struct floor floor;
+        } held[HELD_MAX];
+    } all[MARKS_MAX];
+};
 
 static bool parse_mark(struct mark *mark, json_t *json)
 {
     json_t *held = NULL;
-    if (json_unpack(json, "{s:I, s:I, s:[II!], s:o}", "read", OUT(mark->read), "delay",
-                    OUT(mark->configured_delay_ms), "floor", OUT(mark->floor.due_ms),
-                    OUT(mark->floor.offset), "held", &held) != 0 ||
-        !json_is_array(held) || json_array_size(held) > CHECKPOINT_HELD_MAX ||
-        mark->configured_delay_ms < 0)
+    if (json_unpack(json, "{s:I, s:I, s:[II!], s:o}", "read", JSON_OUT(mark->read), "delay",
+                    JSON_OUT(mark->configured_delay_ms), "floor", JSON_OUT(mark->floor.due_ms),
+                    JSON_OUT(mark->floor.offset), "held", &held) != 0 ||
+        !json_is_array(held) || json_array_size(held) > HELD_MAX || mark->configured_delay_ms < 0)
         return false;
 
     mark->held_count = json_array_size(held);
     for (size_t i = 0; i < mark->held_count; i++) {
-        json_int_t crc = 0;
-        if (json_unpack(json_array_get(held, i), "[III!]", &crc, OUT(mark->held[i].floor.due_ms),
-                        OUT(mark->held[i].floor.offset)) != 0)
+        if (json_unpack(json_array_get(held, i), "[III!]", JSON_OUT(mark->held[i].target_crc32),
+                        JSON_OUT(mark->held[i].floor.due_ms),
+                        JSON_OUT(mark->held[i].floor.offset)) != 0)
             return false;
-        mark->held[i].target_crc32 = (uint32_t)crc;
+    }
+    return true;
+}
+
+static bool parse_marks(struct checkpoint *checkpoint, json_t *json)
+{
+    struct marks marks = { json, json_array_size(json) };
+    if (!json_is_array(json) || marks.count > MARKS_MAX)
+        return false;
+    for (size_t i = 0; i < marks.count; i++) {
+        if (!parse_mark(&marks.all[i], json_array_get(json, i)))
+            return false;
+        checkpoint->marks_end = MAX(checkpoint->marks_end, marks.all[i].read);
+    }
+    if (marks.count > 0) {
+        json_incref(json);
+        checkpoint->marks = g_memdup2(&marks, sizeof marks);
     }
     return true;
 }
@@ -36,153 +62,95 @@ static bool parse_mark(struct mark *mark, json_t *json)
 static bool parse_metadata(struct checkpoint *checkpoint, struct slice metadata)
 {
     json_auto_t *json = json_loadb(slice_data(metadata), metadata.size, 0, NULL);
-    json_int_t version = 0;
+    json_int_t version = 0, unbroken = 0;
     json_t *marks = NULL;
-    if (json_unpack(json, "{s:I, s:I, s:I, s:I, s:[II!], s:I, s:o}", "v", &version, "writer",
-                    OUT(checkpoint->writer), "lineage", OUT(checkpoint->lineage), "read",
-                    OUT(checkpoint->read), "anchor", OUT(checkpoint->anchor.offset),
-                    OUT(checkpoint->anchor.fingerprint), "since", OUT(checkpoint->adopted_at_ms),
-                    "marks", &marks) != 0 ||
-        version != FORMAT_VERSION || !json_is_array(marks) ||
-        json_array_size(marks) > CHECKPOINT_MARKS_MAX || checkpoint->writer == 0)
+    if (json_unpack(json, "{s:I, s:I, s:I, s:I, s:[II!], s:I, s:o, s?I, s?I}", "v", &version,
+                    "writer", JSON_OUT(checkpoint->writer), "lineage", &unbroken, "read",
+                    JSON_OUT(checkpoint->read), "anchor", JSON_OUT(checkpoint->witness.offset),
+                    JSON_OUT(checkpoint->witness.fingerprint), "since",
+                    JSON_OUT(checkpoint->adopted_at_ms), "marks", &marks, "kept_from",
+                    JSON_OUT(checkpoint->kept_from), "latest_ms",
+                    JSON_OUT(checkpoint->latest_ms)) != 0 ||
+        version != FORMAT_VERSION || checkpoint->writer == 0 || checkpoint->kept_from < 0 ||
+        unbroken < checkpoint->kept_from || unbroken >= OFFSET_LIMIT ||
+        checkpoint->read >= OFFSET_LIMIT)
         return false;
-
-    checkpoint->mark_count = json_array_size(marks);
-    for (size_t i = 0; i < checkpoint->mark_count; i++) {
-        if (!parse_mark(&checkpoint->marks[i], json_array_get(marks, i)))
-            return false;
-    }
-    return true;
+    checkpoint->lineage = unbroken - checkpoint->kept_from;
+    return parse_marks(checkpoint, marks);
 }
 
 void checkpoint_parse(struct checkpoint *checkpoint, int64_t offset, struct slice metadata)
 {
-    const struct checkpoint bare = { .offset = MAX(offset, -1), .anchor = { -1, 0 } };
+    const struct checkpoint bare = { .offset = MAX(offset, -1),
+                                     .latest_ms = ABSENT,
+                                     .adopted_at_ms = NEVER,
+                                     .witness = NO_WITNESS };
     *checkpoint = bare;
     if (offset >= 0 && !parse_metadata(checkpoint, metadata))
         *checkpoint = bare;
 }
 
-static json_t *format_mark(const struct mark *mark)
+void checkpoint_clear(struct checkpoint *checkpoint)
 {
-    json_t *held = json_array();
-    for (size_t i = 0; i < mark->held_count; i++)
-        json_array_append_new(held, json_pack("[III]", IN(mark->held[i].target_crc32),
-                                              IN(mark->held[i].floor.due_ms),
-                                              IN(mark->held[i].floor.offset)));
-    return json_pack("{s:I, s:I, s:[II], s:o}", "read", IN(mark->read), "delay",
-                     IN(mark->configured_delay_ms), "floor", IN(mark->floor.due_ms),
-                     IN(mark->floor.offset), "held", held);
+    if (checkpoint->marks)
+        json_decref(checkpoint->marks->json);
+    g_clear_pointer(&checkpoint->marks, g_free);
+    checkpoint->marks_end = 0;
 }
 
+/* In this format the lineage changes whenever reading is broken off, so it counts `kept_from` in.
+ */
 char *checkpoint_format(const struct checkpoint *checkpoint)
 {
-    json_t *marks = json_array();
-    for (size_t i = 0; i < checkpoint->mark_count; i++)
-        json_array_append_new(marks, format_mark(&checkpoint->marks[i]));
-
-    json_auto_t *json = json_pack("{s:i, s:I, s:I, s:I, s:[II], s:I, s:o}", "v", FORMAT_VERSION,
-                                  "writer", IN(checkpoint->writer), "lineage",
-                                  IN(checkpoint->lineage), "read", IN(checkpoint->read), "anchor",
-                                  IN(checkpoint->anchor.offset), IN(checkpoint->anchor.fingerprint),
-                                  "since", IN(checkpoint->adopted_at_ms), "marks", marks);
+    json_auto_t *json = json_pack(
+        "{s:i, s:I, s:I, s:I, s:[II], s:I, s:o, s:I, s:I}", "v", FORMAT_VERSION, "writer",
+        JSON_IN(checkpoint->writer), "lineage",
+        JSON_IN(checkpoint->lineage + checkpoint->kept_from), "read", JSON_IN(checkpoint->read),
+        "anchor", JSON_IN(checkpoint->witness.offset), JSON_IN(checkpoint->witness.fingerprint),
+        "since", JSON_IN(checkpoint->adopted_at_ms), "marks",
+        checkpoint->marks ? json_incref(checkpoint->marks->json) : json_array(), "kept_from",
+        JSON_IN(checkpoint->kept_from), "latest_ms", JSON_IN(checkpoint->latest_ms));
     return json_dumps(json, JSON_COMPACT);
 }
 
-static struct place floor_for(const struct mark *mark, uint32_t target_crc32)
+bool checkpoint_merge(const struct checkpoint *checkpoint, struct account *account, int64_t now_ms)
 {
-    struct place floor = mark->floor;
-    for (size_t i = 0; i < mark->held_count; i++) {
-        if (mark->held[i].target_crc32 == target_crc32 && place_before(mark->held[i].floor, floor))
-            floor = mark->held[i].floor;
-    }
-    return floor;
+    struct account told = {
+        .witness = checkpoint->witness,
+        .end = MAX(checkpoint->read, checkpoint->offset),
+        .latest_ms = checkpoint->latest_ms,
+        .kept_from = checkpoint->kept_from,
+        .adopted_at_ms = checkpoint->adopted_at_ms,
+    };
+    if (told.latest_ms == ABSENT && told.end > account->end)
+        told.latest_ms = account_latest_possible_ms(now_ms);
+    account_merge(account, &told);
+    return offset_set_add(&account->done, checkpoint->kept_from, checkpoint->offset);
 }
 
-bool checkpoint_is_done(const struct checkpoint *checkpoint, const struct claim *claim)
+static bool is_below(struct floor a, struct floor b)
 {
-    for (size_t i = 0; i < checkpoint->mark_count; i++) {
-        const struct mark *mark = &checkpoint->marks[i];
-        if (claim->offset >= mark->read)
-            continue;
-        uint64_t delay_ms =
-            claim->is_configured ? (uint64_t)mark->configured_delay_ms : claim->delay_ms;
-        struct place place = { clock_add(claim->from_ms, delay_ms), claim->offset };
-        if (place_before(place, floor_for(mark, slice_crc32(0, claim->target))))
+    return a.due_ms != b.due_ms ? a.due_ms < b.due_ms : a.offset < b.offset;
+}
+
+static bool mark_says_done(const struct mark *mark, const struct claim *claim)
+{
+    uint64_t delay_ms =
+        claim->is_configured ? (uint64_t)mark->configured_delay_ms : claim->delay_ms;
+    const struct floor place = { clock_add(claim->from_ms, delay_ms), claim->offset };
+    uint32_t target_crc32 = slice_crc32(0, claim->target);
+    for (size_t i = 0; i < mark->held_count; i++) {
+        if (mark->held[i].target_crc32 == target_crc32 && !is_below(place, mark->held[i].floor))
+            return false;
+    }
+    return claim->offset < mark->read && is_below(place, mark->floor);
+}
+
+bool checkpoint_marks_done(const struct checkpoint *checkpoint, const struct claim *claim)
+{
+    for (size_t i = 0; checkpoint->marks && i < checkpoint->marks->count; i++) {
+        if (mark_says_done(&checkpoint->marks->all[i], claim))
             return true;
     }
     return false;
-}
-
-/* Whether `newer` calls everything done that `older` does. */
-static bool covers(const struct mark *newer, const struct mark *older)
-{
-    if (newer->read < older->read || newer->configured_delay_ms > older->configured_delay_ms ||
-        place_before(newer->floor, older->floor))
-        return false;
-    for (size_t i = 0; i < newer->held_count; i++) {
-        if (place_before(newer->held[i].floor, floor_for(older, newer->held[i].target_crc32)))
-            return false;
-    }
-    return true;
-}
-
-static int compare_heads(const void *a, const void *b)
-{
-    struct place first = ((const struct head *)a)->place, second = ((const struct head *)b)->place;
-    return place_before(first, second) ? -1 : place_before(second, first);
-}
-
-static void set_floors(struct mark *mark, struct head *heads, size_t head_count, int64_t now_ms)
-{
-    if (head_count > 1)
-        qsort(heads, head_count, sizeof *heads, compare_heads);
-
-    mark->floor = PLACE_LAST;
-    for (size_t i = 0; i < head_count; i++) {
-        uint32_t crc = slice_crc32(0, heads[i].target);
-        bool has_name = heads[i].target.size > 0;
-        if (has_name && place_before(floor_for(mark, crc), PLACE_LAST))
-            continue;
-        if (!has_name || mark->held_count == CHECKPOINT_HELD_MAX ||
-            heads[i].place.due_ms > now_ms - HELD_AFTER_MS) {
-            mark->floor = heads[i].place;
-            return;
-        }
-        mark->held[mark->held_count++] = (struct held){ crc, heads[i].place };
-    }
-}
-
-void checkpoint_add_mark(struct checkpoint *checkpoint, struct head *heads, size_t head_count,
-                         int64_t configured_delay_ms, int64_t now_ms)
-{
-    struct mark newest = { .read = checkpoint->read, .configured_delay_ms = configured_delay_ms };
-    set_floors(&newest, heads, head_count, now_ms);
-
-    size_t kept = 0, least = 0;
-    for (size_t i = 0; i < checkpoint->mark_count; i++) {
-        const struct mark *mark = &checkpoint->marks[i];
-        if (mark->read <= checkpoint->offset || covers(&newest, mark))
-            continue;
-        if (kept > 0 && mark->read < checkpoint->marks[least].read)
-            least = kept;
-        checkpoint->marks[kept++] = *mark;
-    }
-
-    /* Dropping a mark only adds repeats. The one that reaches least far goes first, so an
-     * inherited mark stays until it has been read past. */
-    if (newest.read > checkpoint->offset)
-        checkpoint->marks[kept < CHECKPOINT_MARKS_MAX ? kept++ : least] = newest;
-    checkpoint->mark_count = kept;
-}
-
-enum custody checkpoint_custody(const struct checkpoint *checkpoint, int64_t writer,
-                                int64_t lineage, int64_t position)
-{
-    /* A store that is behind its own checkpoint is an old copy, or lost its last commits. */
-    if (checkpoint->offset < 0 || (checkpoint->writer == writer && checkpoint->read <= position))
-        return CUSTODY_RESUME;
-    if (checkpoint->lineage != lineage)
-        return CUSTODY_DELIVER;
-    return checkpoint->read >= position ? CUSTODY_DROP : CUSTODY_KEEP;
 }

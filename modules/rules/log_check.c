@@ -24,7 +24,7 @@ bool log_check_is_due(const struct log_check *check, int64_t low_offset)
     int64_t witness = check->at.witness.offset;
     return check->phase == LOG_FLOWING &&
            (witness >= 0 ? witness >= low_offset || check->latest.offset > witness
-                         : check->at.next > 0 && check->at.next > low_offset);
+                         : check->fetching > 0 && check->fetching > low_offset);
 }
 
 /* To the last offset before the position: what stands there is checked, and can be a witness. */
@@ -85,6 +85,12 @@ enum log_verdict log_check_record(struct log_check *check, struct witness_record
         return went_backwards(check);
     if (check->phase == LOG_CHECKING && end_check(check, record.offset))
         return LOG_SEEK;
+
+    /* With no witness, the empty stretch that was passed may have been another log's. */
+    if (witness.offset < 0 && check->phase == LOG_FLOWING && check->fetching > check->at.next) {
+        log_check_begin(check);
+        return LOG_SEEK;
+    }
 
     check->phase = LOG_FLOWING;
     check->fetching = record.offset + 1;

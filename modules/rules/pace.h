@@ -10,6 +10,12 @@ struct pace {
     double next_us;
 };
 
+/* Of two rates, where 0 is no limit. */
+static inline double lower_rate(double a, double b)
+{
+    return a == 0 || (b > 0 && b < a) ? b : a;
+}
+
 /* Takes effect at once. A rate of 0 lifts the limit. */
 void pace_set(struct pace *pace, double per_second);
 

@@ -3,18 +3,10 @@
 #include <inttypes.h>
 #include <sqlite3.h>
 
-#include "base/clock.h"
-#include "base/embed.h"
-#include "base/log.h"
 #include "base/units.h"
 #include "io/disk.h"
-#include "io/loop.h"
-#include "store/migrate.h"
 
-EMBED_FILE(schema_sql, "schema.sql");
-
-enum { APPLICATION_ID = 0x72747279, SCHEMA_VERSION = 2, PAGE_BYTES = 16384 };
-enum { CHECKPOINT_PAGES = 256 };
+enum { PAGE_BYTES = 16384, CHECKPOINT_PAGES = 256, CACHE_KIB = 4096 };
 
 /* Deleting needs room for the log as well, so this much of the disk is never filled. */
 #define WAL_RESERVE_BYTES (32 * MIB)
@@ -39,7 +31,7 @@ static void note_failure(struct db *db)
     db->has_failed = true;
 }
 
-static void execute(struct db *db, const char *sql)
+void db_execute(struct db *db, const char *sql)
 {
     if (!db->has_failed && sqlite3_exec(db->sqlite, sql, NULL, NULL, NULL) != SQLITE_OK)
         note_failure(db);
@@ -136,13 +128,30 @@ const char *db_text(sqlite3_stmt *statement, int column)
     return text ? text : "";
 }
 
-struct slice db_checked_slice(struct db *db, sqlite3_stmt *statement, int crc_column)
+void db_fail(struct db *db, const char *problem)
+{
+    if (!db->has_failed)
+        error_format(&db->failure, "store %s: %s", db->path, problem);
+    db->has_failed = true;
+}
+
+void db_note_damage(struct db *db, const char *problem)
+{
+    db_fail(db, problem);
+    db->is_corrupt = true;
+}
+
+void db_overlook_damage(struct db *db)
+{
+    db->has_failed = db->is_corrupt = false;
+}
+
+struct slice db_seeded_slice(struct db *db, sqlite3_stmt *statement, int crc_column, uint32_t seed)
 {
     struct slice blob = db_slice(statement, crc_column + 1);
-    if (slice_crc32(0, blob) == db_int(statement, crc_column))
+    if (slice_crc32(seed, blob) == db_int(statement, crc_column))
         return blob;
-    error_format(&db->failure, "store %s: a record does not match its checksum", db->path);
-    db->has_failed = db->is_corrupt = true;
+    db_note_damage(db, "a record does not match its checksum");
     return NO_SLICE;
 }
 
@@ -212,7 +221,7 @@ void db_enforce_size(struct db *db, bool is_enforced)
 {
     g_autofree char *pragma = g_strdup_printf("PRAGMA max_page_count = %" PRId64,
                                               is_enforced ? db->max_bytes / PAGE_BYTES : INT32_MAX);
-    execute(db, pragma);
+    db_execute(db, pragma);
 }
 
 void db_shrink(struct db *db)
@@ -222,100 +231,66 @@ void db_shrink(struct db *db)
         db_run(db, db_query(db, "PRAGMA incremental_vacuum(256)", ""));
 }
 
-static int prepare_schema(struct db *db, struct error *err)
-{
-    int64_t application = db_scalar(db, db_query(db, "PRAGMA application_id", ""), 0);
-    int64_t version = db_scalar(db, db_query(db, "PRAGMA user_version", ""), 0);
-    int64_t objects = db_scalar(db, db_query(db, "SELECT count(*) FROM sqlite_master", ""), 0);
-    if (db_check(db, err) != 0)
-        return -1;
-    if (objects > 0 && application != APPLICATION_ID)
-        return FAIL(err, "%s is another program's database; change [store] path", db->path);
-    if (version > SCHEMA_VERSION)
-        return FAIL(err,
-                    "store %s has schema version %" PRId64 ", and this retryd knows up to %d; "
-                    "run a newer retryd, or change [store] path to rebuild from Kafka",
-                    db->path, version, SCHEMA_VERSION);
-
-    /* The first two count only before the first write. NORMAL may lose the last commits at a power
-     * cut, which is safe: the position goes with them, and Kafka still has the records. */
-    g_autofree char *pragmas = g_strdup_printf(
-        "PRAGMA page_size = %d; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
-        "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF; PRAGMA cache_size = -6144;"
-        "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = %" PRId64,
-        PAGE_BYTES, WAL_RESERVE_BYTES);
-    execute(db, pragmas);
-    sqlite3_wal_autocheckpoint(db->sqlite, CHECKPOINT_PAGES);
-    if (objects == 0) {
-        db_begin(db);
-        execute(db, schema_sql);
-    } else if (version == 1) {
-        db_begin(db);
-        migrate_to_2(db);
-    }
-    db_enforce_size(db, true);
-    return db_commit(db, err);
-}
-
 static void finalize(void *statement)
 {
     sqlite3_finalize(statement);
 }
 
-static struct db *open_once(const char *path, int64_t max_bytes, bool *was_corrupt,
-                            struct error *err)
-{
-    struct db *db = g_new0(struct db, 1);
-    /* With a folder in front, SQLite cannot take the name for a URI or for ":memory:". */
-    db->path = g_canonicalize_filename(path, NULL);
-    db->max_bytes = max_bytes;
-    db->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
-
-    db->file = disk_lock(db->path, err);
-    if (db->file) {
-        if (sqlite3_open_v2(db->path, &db->sqlite, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
-                            NULL) != SQLITE_OK)
-            note_failure(db);
-        if (prepare_schema(db, err) == 0)
-            return db;
-    }
-    *was_corrupt = db->is_corrupt;
-    db_close(db);
-    return NULL;
-}
-
 struct db *db_open(const char *path, int64_t max_bytes, struct error *err)
 {
-    bool was_corrupt = false;
+    /* With a folder in front, SQLite cannot take the name for a URI or for ":memory:". */
+    g_autofree char *full_path = g_canonicalize_filename(path, NULL);
+    struct disk_file *file = disk_lock(full_path, err);
+    if (!file)
+        return NULL;
+    struct db *db = g_new(struct db, 1);
+    *db = (struct db){ .path = g_steal_pointer(&full_path),
+                       .file = file,
+                       .max_bytes = max_bytes,
+                       .statements = g_hash_table_new_full(NULL, NULL, NULL, finalize) };
+
     /* Only the loop calls SQLite, so it needs no locks. This counts before its first use only. */
     sqlite3_config(SQLITE_CONFIG_SINGLETHREAD);
-    struct db *db = open_once(path, max_bytes, &was_corrupt, err);
-    return was_corrupt ? open_once(path, max_bytes, &was_corrupt, err) : db;
+    if (sqlite3_open_v2(db->path, &db->sqlite, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL))
+        note_failure(db);
+    return db;
 }
 
-static void set_aside(const struct db *db)
+void db_configure(struct db *db)
 {
-    g_autofree char *aside = g_strdup_printf("%s.corrupt-%" PRId64, db->path, clock_system_ms());
-    log_error("%s; moving it to %s and rebuilding from Kafka", db->failure.text, aside);
-
-    static const char *const suffixes[] = { "-wal", "-shm", "" };
-    for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
-        g_autofree char *from = g_strconcat(db->path, suffixes[i], NULL);
-        g_autofree char *to = g_strconcat(aside, suffixes[i], NULL);
-        disk_move(from, to);
-    }
+    /* The first two count only before the first write. */
+    g_autofree char *pragmas = g_strdup_printf(
+        "PRAGMA page_size = %d; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
+        "PRAGMA secure_delete = OFF; PRAGMA cache_size = -%d; PRAGMA temp_store = MEMORY;"
+        "PRAGMA wal_autocheckpoint = %d; PRAGMA journal_size_limit = %" PRId64,
+        PAGE_BYTES, CACHE_KIB, CHECKPOINT_PAGES, WAL_RESERVE_BYTES);
+    db_execute(db, pragmas);
 }
 
-void db_close(struct db *db)
+const char *db_path(const struct db *db)
 {
-    if (!db)
-        return;
+    return db->path;
+}
+
+int64_t db_disk_mark(const struct db *db)
+{
+    return disk_mark(db->file);
+}
+
+void db_close(struct db *db, const char *move_to)
+{
     g_hash_table_unref(db->statements);
-    if (db->is_corrupt)
+    if (move_to || db->is_corrupt)
         sqlite3_db_config(db->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     sqlite3_close(db->sqlite);
-    if (db->is_corrupt)
-        set_aside(db);
+
+    static const char *const suffixes[] = { "-wal", "-shm", "" };
+    for (size_t i = 0; move_to && i < G_N_ELEMENTS(suffixes); i++) {
+        g_autofree char *from = g_strconcat(db->path, suffixes[i], NULL);
+        g_autofree char *to = g_strconcat(move_to, suffixes[i], NULL);
+        disk_remove(to);
+        disk_move(from, to);
+    }
 
     /* Last, because closing any descriptor of the file would drop SQLite's own locks. */
     disk_unlock(db->file);

@@ -1,4 +1,4 @@
-/* The SQLite file: opening, locking, transactions and room.
+/* A connection to the SQLite file: statements, transactions and room. store/file.h opens it.
  *
  * A failure sticks: after one, every statement does nothing and finds nothing until db_check or
  * db_commit reports it. So a caller runs its statements in a row and checks once, and must check
@@ -12,17 +12,13 @@
 struct db;
 struct sqlite3_stmt;
 
-/* Returns a store for the caller to close, or NULL with err set. Refuses a file that another
- * process has open. A corrupt file is set aside and replaced by an empty one. */
-struct db *db_open(const char *path, int64_t max_bytes, struct error *err);
-
-/* Sets the file aside if it proved corrupt. Accepts NULL. */
-void db_close(struct db *db);
-
 bool db_is_corrupt(const struct db *db);
 
 /* Whether db_check has a failure to report. For the middle of a scan, which must not forget it. */
 bool db_has_failed(const struct db *db);
+
+/* Fails the open transaction, as a statement could have. */
+void db_fail(struct db *db, const char *problem);
 
 /* Starts a transaction, unless one is open. */
 void db_begin(struct db *db);
@@ -40,13 +36,32 @@ struct db_usage {
 
 struct db_usage db_usage(struct db *db);
 
-/* Whether a write that takes the file past max_size fails, as it does after db_open. */
+/* Whether a write that takes the file past max_size fails, as it does after store_open. */
 void db_enforce_size(struct db *db, bool is_enforced);
 
 /* Gives a slice of the file's unused pages back to the file system. */
 void db_shrink(struct db *db);
 
 /* For the files in store/. */
+
+/* Locks the file, and returns NULL with err set if it cannot. Other failures show at db_check. */
+struct db *db_open(const char *path, int64_t max_bytes, struct error *err);
+
+/* Sets the pragmas, which writes to the file. */
+void db_configure(struct db *db);
+
+/* `move_to` is NULL, or a path to move the files to as they are. */
+void db_close(struct db *db, const char *move_to);
+
+const char *db_path(const struct db *db);
+int64_t db_disk_mark(const struct db *db);
+
+/* The file counts as corrupt, and stays so unless the second is called. */
+void db_note_damage(struct db *db, const char *problem);
+void db_overlook_damage(struct db *db);
+
+/* Runs statements that take no arguments. */
+void db_execute(struct db *db, const char *sql);
 
 /* Binds the arguments to a cached statement and returns it. `sql` must be a string literal. Each
  * letter of `types` is one argument: i int64_t, n int64_t or NULL if negative, s string,
@@ -68,9 +83,16 @@ int64_t db_int(struct sqlite3_stmt *statement, int column);
 struct slice db_slice(struct sqlite3_stmt *statement, int column);
 const char *db_text(struct sqlite3_stmt *statement, int column);
 
-/* The blob in the column after its slice_crc32. If they differ, the file counts as corrupt and the
- * slice is absent. */
-struct slice db_checked_slice(struct db *db, struct sqlite3_stmt *statement, int crc_column);
+/* The blob in the column after its slice_crc32 from `seed`. If they differ, the file counts as
+ * corrupt and the slice is absent. */
+struct slice db_seeded_slice(struct db *db, struct sqlite3_stmt *statement, int crc_column,
+                             uint32_t seed);
+
+static inline struct slice db_checked_slice(struct db *db, struct sqlite3_stmt *statement,
+                                            int crc_column)
+{
+    return db_seeded_slice(db, statement, crc_column, 0);
+}
 
 /* Named numbers, 0 until set. */
 int64_t db_counter(struct db *db, const char *name);

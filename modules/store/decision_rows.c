@@ -86,6 +86,16 @@ json_t *decision_rows_list(struct db *db, enum decision_kind kind, int64_t limit
     return list;
 }
 
+GHashTable *decision_rows_names(struct db *db, enum decision_kind kind)
+{
+    GHashTable *names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    struct sqlite3_stmt *row =
+        db_query(db, "SELECT name FROM decision WHERE kind = ?", "i", (int64_t)kind);
+    while (db_row(db, row))
+        g_hash_table_add(names, g_strdup(db_text(row, 0)));
+    return names;
+}
+
 bool decision_rows_resolve(struct db *db, const char *name, const struct record_location *death)
 {
     /* One that does not say when its record died covers that record whatever the clocks were. */

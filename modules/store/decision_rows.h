@@ -39,6 +39,9 @@ json_t *decision_rows_get(struct db *db, enum decision_kind kind, const char *na
 /* An object of up to `limit` names and their values, for the caller to free. */
 json_t *decision_rows_list(struct db *db, enum decision_kind kind, int64_t limit);
 
+/* A set of all their names, for the caller to free. */
+GHashTable *decision_rows_names(struct db *db, enum decision_kind kind);
+
 /* Whether this death of a dead letter has been replayed or discarded. */
 bool decision_rows_resolve(struct db *db, const char *name, const struct record_location *death);
 

@@ -59,11 +59,11 @@ const sum = (stop, value) => (status) =>
 
 /** The busiest topics first. @param {Status} status */
 function sourcesOf(status) {
-  const busiest = status.targets.toSorted(
-    (a, b) => b.received + b.waiting - a.received - a.waiting,
-  );
+  /** @param {Status} status */
+  const bySource = ({ targets }) => targets.map((route) => ({ ...route, topic: route.source }));
+  const busiest = bySource(status).sort((a, b) => b.received + b.waiting - a.received - a.waiting);
   const topics = [...new Set(busiest.map(({ topic }) => topic))].filter(Boolean);
-  return stops(topics, TOPICS_MAX, ({ targets }) => targets).sort(
+  return stops(topics, TOPICS_MAX, bySource).sort(
     (a, b) => Number(!a.id) - Number(!b.id) || a.id.localeCompare(b.id),
   );
 }

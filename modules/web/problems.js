@@ -10,6 +10,7 @@ const PROBLEMS = new Map([
   ["not_ready", ["Not ready", "warn"]],
   ["broker_away", ["The broker is away", "bad"]],
   ["topic_unsafe", ["A topic can lose records", "bad"]],
+  ["progress_unusable", ["A takeover would repeat records", "bad"]],
   ["store_full", ["The store is full", "bad", "instances"]],
   ["store_nearly_full", ["The store is nearly full", "warn", "instances"]],
   ["overdue", ["Overdue", "bad", "waiting"]],

@@ -12,14 +12,20 @@ import { badge, button, card, clipped, skeleton, topicAndGroup } from "./widgets
 const ROWS_AT_FIRST = 8;
 const ROWS_MAX = 500;
 
+/** @param {Pause} pause @param {Target} target */
+const covers = (pause, { source, topic, group }) =>
+  [source, topic].includes(pause.topic) && (pause.group ?? group) === group;
+
 /** Held and troubled ones first, then those with records, each by name so that rows stay put. @param {Status} status */
 function targetsOf({ targets, pauses }) {
-  const idle = { group: "", waiting: 0, overdue: 0, received: 0, released: 0, dead: 0 };
+  const idle = { waiting: 0, overdue: 0, received: 0, released: 0, dead: 0 };
   const unseen = pauses
-    .filter(({ topic }) => !targets.some((target) => target.topic === topic))
-    .map(({ topic }) => ({
+    .filter((pause) => !targets.some((target) => covers(pause, target)))
+    .map(({ topic, group = "" }) => ({
       ...idle,
       topic,
+      source: topic,
+      group,
       paused: true,
       next_due_ms: null,
       rate_per_s: null,
@@ -30,13 +36,15 @@ function targetsOf({ targets, pauses }) {
   const rank = (target) =>
     all.length <= ROWS_AT_FIRST || target.paused || target.problem ? 0 : target.waiting ? 1 : 2;
   return all.sort(
-    (a, b) => rank(a) - rank(b) || a.topic.localeCompare(b.topic) || a.group.localeCompare(b.group),
+    (a, b) =>
+      rank(a) - rank(b) || a.source.localeCompare(b.source) || a.group.localeCompare(b.group),
   );
 }
 
 /** @param {Target} target @param {Status} status */
-function state({ topic, paused, problem, overdue, waiting, rate_per_s }, status) {
-  const pause = status.pauses.find((pause) => pause.topic === topic);
+function state(target, status) {
+  const { paused, problem, overdue, waiting, rate_per_s } = target;
+  const pause = status.pauses.find((pause) => covers(pause, target));
   const badges = [
     paused && badge("Paused", "warn", pause && moment(pause.at_ms)),
     problem && badge("Failing", "bad"),
@@ -58,12 +66,15 @@ function state({ topic, paused, problem, overdue, waiting, rate_per_s }, status)
 function targetTable(view, targets, status) {
   /** A pause covers a topic, whatever the group. @param {Target} target @returns {Filter} */
   const filter = ({ topic, group }) => (group ? { topic, group } : { topic });
-  return table(targets, ({ topic, group }) => `${topic} ${group}`, [
+  return table(targets, ({ source, topic, group }) => `${source} ${topic} ${group}`, [
     {
-      title: "Target and group",
+      title: "Topic and group",
       kind: "main",
       cell: (target) =>
-        rowLink(href("waiting", filter(target)), topicAndGroup(target.topic, target.group)),
+        rowLink(href("waiting", filter(target)), [
+          ...topicAndGroup(target.source, target.group),
+          target.topic === target.source ? null : clipped(`to ${target.topic}`, "minor"),
+        ]),
     },
     { title: "State", kind: "name", cell: (target) => state(target, status) },
     {
@@ -80,7 +91,13 @@ function targetTable(view, targets, status) {
     view.canChange && {
       title: "Actions",
       kind: "buttons",
-      cell: ({ topic, paused }) => topic && pauseButton(view, topic, paused),
+      cell: (target) =>
+        target.topic &&
+        pauseButton(
+          view,
+          target.source,
+          status.pauses.filter((pause) => covers(pause, target)),
+        ),
     },
   ]);
 }
@@ -93,7 +110,9 @@ export function targetsCard(view) {
 
   /** @param {Status} status */
   function show(status) {
-    const all = targetsOf(status).filter((target) => !topic || target.topic === topic);
+    const all = targetsOf(status).filter(
+      (target) => !topic || [target.source, target.topic].includes(topic),
+    );
     const showMore = () => {
       limit = ROWS_MAX;
       show(status);

@@ -23,8 +23,16 @@ interface Counters {
   dead: number;
 }
 
+interface Pause {
+  topic: string;
+  group?: string;
+  by: string;
+  at_ms: number;
+}
+
 interface Target extends Counters {
   topic: string;
+  source: string;
   group: string;
   waiting: number;
   overdue: number;
@@ -48,7 +56,7 @@ interface Status {
   partitions: (Partition & { waiting: number; unread: number })[];
   tiers: { topic: string; waiting: number; received: number; released: number }[];
   targets: Target[];
-  pauses: { topic: string; by: string; at_ms: number }[];
+  pauses: Pause[];
   lateness: { bounds_ms: number[]; counts: number[]; sum_ms: number };
 }
 

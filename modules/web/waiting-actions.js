@@ -73,15 +73,25 @@ export function rowButtons(view, { id }) {
   ];
 }
 
-/** @param {string} topic @param {boolean} isPaused */
-async function setPaused(topic, isPaused) {
-  await call(isPaused ? "PUT" : "DELETE", `pauses/${encodeURIComponent(topic)}`);
-  return isPaused ? `Paused ${topic}. Its records keep waiting.` : `Resumed ${topic}.`;
+/** @param {string} topic */
+async function pause(topic) {
+  await call("PUT", `pauses/${encodeURIComponent(topic)}`);
+  return `Paused ${topic}. Its records keep waiting.`;
 }
 
-/** @param {View} view @param {string} topic @param {boolean} isPaused */
-export function pauseButton(view, topic, isPaused) {
-  return button(isPaused ? "Resume" : "Pause", () => view.act(() => setPaused(topic, !isPaused)), {
+/** @param {string} name @param {Pause[]} pauses */
+async function resume(name, pauses) {
+  for (const { topic, group } of pauses) {
+    await call("DELETE", `pauses/${encodeURIComponent(topic)}`, { query: group ? { group } : {} });
+  }
+  return `Resumed ${name}.`;
+}
+
+/** @param {View} view @param {string} topic @param {Pause[]} pauses those that hold the row */
+export function pauseButton(view, topic, pauses) {
+  const isPaused = pauses.length > 0;
+  const change = () => (isPaused ? resume(topic, pauses) : pause(topic));
+  return button(isPaused ? "Resume" : "Pause", () => view.act(change), {
     icon: isPaused ? "play" : "pause",
     kind: "small",
   });
@@ -96,9 +106,9 @@ export function askToPause(view) {
   });
   return confirm(view, {
     title: "Pause a topic",
-    body: field("Topic", topic, "No instance releases anything to it until it is resumed."),
+    body: field("Topic", topic, "No instance releases its retries until it is resumed."),
     preview: () => Promise.resolve(null),
     label: () => "Pause",
-    change: () => setPaused(topic.value.trim(), true),
+    change: () => pause(topic.value.trim()),
   });
 }

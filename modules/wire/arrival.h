@@ -3,8 +3,17 @@
 #define WIRE_ARRIVAL_H
 
 #include "config/config.h"
-#include "rules/checkpoint.h"
 #include "wire/wrapper.h"
+
+/* What every owner reads from a record in the same way, whatever its clock and configuration. The
+ * marks of rules/checkpoint.h go by it. */
+struct claim {
+    int64_t offset;
+    struct slice target;
+    int64_t from_ms;
+    uint64_t delay_ms;
+    bool is_configured; /* The delay came from the configuration. */
+};
 
 struct arrival {
     struct wrapper wrapper;
@@ -12,8 +21,6 @@ struct arrival {
     bool is_dead;       /* It goes to the dead-letter topic, at once. */
     const char *cause;  /* Why, if that is retryd's own decision. Safe to log. */
 
-    /* When to release it. Never later than the time that `claim` gives, which is what makes a
-     * floor of stored due times safe for any later owner. */
     int64_t due_ms;
     struct claim claim;
 

@@ -23,6 +23,11 @@ char *decision_attempt_name(const struct wrapper *wrapper)
                            SLICE_ARGS(wrapper->id));
 }
 
+char *decision_pause_name(const char *topic, const char *group)
+{
+    return group ? g_strconcat(topic, "/", group, NULL) : g_strdup(topic);
+}
+
 char *decision_key(enum decision_kind kind, const char *name)
 {
     return g_strconcat(key_prefixes[kind], name, NULL);

@@ -34,6 +34,9 @@ char *decision_dead_letter_name(const struct wrapper *wrapper);
 /* Names one attempt: REPLAYS/ATTEMPT/ID. */
 char *decision_attempt_name(const struct wrapper *wrapper);
 
+/* Names a pause of one group's retries: TOPIC/GROUP. With a NULL group, it is of all. */
+char *decision_pause_name(const char *topic, const char *group);
+
 char *decision_key(enum decision_kind kind, const char *name);
 
 /* Splits a key. `name` points into it. */

@@ -25,10 +25,10 @@ REPEATS_MAX = 0.01
 TAKEOVER_MAX_MS = SESSION_MS + 5000
 
 
-def run(rig, rounds, records, rest_s=0):
+def run(rig, rounds, records):
     try:
         rig.start()
-        rig.play(rounds, records, rest_s)
+        rig.play(rounds, records)
         rig.wait_drained()
     finally:
         rig.kill()
@@ -67,14 +67,13 @@ def parse_options():
     parser = argparse.ArgumentParser(description=__doc__)
     for number in ("seed", "faults", "records"):
         parser.add_argument(f"--{number}", type=int, required=True)
-    parser.add_argument("--rest", type=int, default=0, help="seconds of calm after each round")
     parser.add_argument("--binary", type=Path, required=True)
     parser.add_argument("--mutant", type=Path, help="a build that the checker must find lossy")
     parser.add_argument("--folder", type=Path, required=True, help="for logs; emptied first")
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
     options = parser.parse_args()
-    if options.faults < 1 or options.records < 1000 or options.rest < 0:
-        parser.error("it takes at least 1 fault and 1000 records, and no negative rest")
+    if options.faults < 1 or options.records < 1000:
+        parser.error("it takes at least 1 fault and 1000 records")
     return options
 
 
@@ -101,7 +100,7 @@ def main():
 
         rounds = make_schedule(options.seed, options.faults, names)
         rig = Rig(folder / "real", cluster, make_host, options.binary, options.seed)
-        verdict = run(rig, rounds, options.records, options.rest)
+        verdict = run(rig, rounds, options.records)
         report(verdict, rounds)
         failures = failures_of(verdict, options)
         if not failures:

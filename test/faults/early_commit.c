@@ -1,11 +1,13 @@
-/* Linked in with --wrap, this makes the mistake that the checker must catch: it commits a record's
- * offset as soon as the record is in the store. */
-#include "store/backlog.h"
+/* Linked in with --wrap, this makes the mistake that the checker must catch: it counts a record as
+ * done as soon as it has been read. */
+#include "retry/takeover.h"
 
-int64_t lowest_offset(struct backlog *backlog,
-                      const struct source *source) __asm__("__wrap_backlog_lowest_offset");
+struct checkpoint real(const struct partition *partition) __asm__("__real_takeover_checkpoint");
+struct checkpoint early(const struct partition *partition) __asm__("__wrap_takeover_checkpoint");
 
-int64_t lowest_offset(struct backlog *backlog, const struct source *source)
+struct checkpoint early(const struct partition *partition)
 {
-    return source->saved.bookmark.position;
+    struct checkpoint checkpoint = real(partition);
+    checkpoint.offset = checkpoint.read;
+    return checkpoint;
 }

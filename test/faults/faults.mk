@@ -1,6 +1,6 @@
 # The fault campaign; docs/guarantees.md describes it.
 #
-# make test-faults [SEED=1] [FAULTS=200] [RECORDS=1000000] [REST=0] [KINDS='kill freeze']
+# make test-faults [SEED=1] [FAULTS=200] [RECORDS=1000000] [KINDS='kill freeze']
 
 .PHONY: test-faults test-faults-short faults-tools lint-faults
 
@@ -16,7 +16,7 @@ build/faults/preload.so: test/faults/preload.c
 
 build/faults/retryd-early-commit: $(BUILD)/obj/test/faults/early_commit.o $(BUILD)/obj/main.o $(OBJECTS)
 	@mkdir -p $(@D)
-	$(LINK) -Wl,--wrap=backlog_lowest_offset -o $@ $^ $(LIBS)
+	$(LINK) -Wl,--wrap=takeover_checkpoint -o $@ $^ $(LIBS)
 
 faults-tools: packages packages-client-c test-tools client-go client-python
 	@$(NEED) faketime=faketime iproute2=ip util-linux=unshare mount=mount
@@ -25,7 +25,7 @@ faults-tools: packages packages-client-c test-tools client-go client-python
 
 test-faults: faults-tools
 	$(CAMPAIGN) --folder build/faults/full --seed $(or $(SEED),1) --faults $(or $(FAULTS),200) \
-	    --records $(or $(RECORDS),1000000) --rest $(or $(REST),0) $(if $(KINDS),--kinds $(KINDS))
+	    --records $(or $(RECORDS),1000000) $(if $(KINDS),--kinds $(KINDS))
 
 # Every kind of fault once, and then the build that commits too early.
 test-faults-short: faults-tools

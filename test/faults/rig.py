@@ -91,18 +91,17 @@ class Rig:
         if any(fault.name == "recreate_retry_topic" for fault in faults):
             self.traffic.needs_new_producer = True
 
-    def play(self, rounds, records, rest_s):
+    def play(self, rounds, records):
         """The traffic is spread over the rounds, and goes on until both are through."""
         traffic, started_s = self.traffic, time.monotonic()
         traffic.thread.start()
         for done, faults in enumerate(rounds):
-            round_s = (time.monotonic() - started_s + 2 * (ROUND_GUESS_S + rest_s)) / (done + 2)
+            round_s = (time.monotonic() - started_s + 2 * ROUND_GUESS_S) / (done + 2)
             left = max(records - traffic.sent, records / len(rounds) / 2)
             traffic.rate_per_s = left / ((len(rounds) - done) * round_s)
             if done == 0:
                 wait_for(lambda: all(each.holds_rows() for each in self.instances), "traffic")
             self.play_round(faults)
-            time.sleep(rest_s)
             elapsed_s = time.monotonic() - started_s
             names = "; ".join(map(str, faults))
             print(f"{elapsed_s:5.0f} s {done + 1}/{len(rounds)} {traffic.sent} sent: {names}")

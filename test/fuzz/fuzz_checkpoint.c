@@ -1,33 +1,53 @@
-/* The metadata of a committed offset. */
+/* The metadata of a committed offset, and an entry of the progress topic. */
 #include "fuzz.h"
+#include "rules/checkpoint.h"
 
-enum { BROKER_METADATA_MAX = 4096 };
-
-static void check_round_trip(const struct checkpoint *checkpoint)
+static void fuzz_checkpoint(struct slice input)
 {
-    struct checkpoint again;
-    g_autofree char *text = checkpoint_format(checkpoint);
-    INVARIANT(strlen(text) <= BROKER_METADATA_MAX);
-    checkpoint_parse(&again, checkpoint->offset, slice_of(text));
+    struct checkpoint checkpoint, again;
+    checkpoint_parse(&checkpoint, 5, input);
+    INVARIANT(checkpoint.offset == 5);
+    INVARIANT(checkpoint.writer != 0 || !checkpoint.marks);
+
+    const struct claim claim = { 9, slice_of("orders"), NOW_MS, 1000, input.size % 2 };
+    INVARIANT(!checkpoint_marks_done(&checkpoint, &claim) || checkpoint.marks_end > claim.offset);
+
+    struct account account;
+    account_init(&account, "retry", 0, checkpoint.lineage);
+    checkpoint_merge(&checkpoint, &account, NOW_MS);
+    INVARIANT(offset_set_end(&account.done) <= 5);
+    account_clear(&account);
+
+    checkpoint.writer = 1;
+    g_autofree char *text = checkpoint_format(&checkpoint);
+    checkpoint_parse(&again, checkpoint.offset, slice_of(text));
     g_autofree char *text_again = checkpoint_format(&again);
     INVARIANT(g_str_equal(text, text_again));
+    checkpoint_clear(&again);
+    checkpoint_clear(&checkpoint);
+}
+
+static void fuzz_entry(struct slice input)
+{
+    struct progress_entry entry, again;
+    if (progress_entry_parse(&entry, input)) {
+        g_autofree char *text = progress_entry_format(&entry);
+        INVARIANT(progress_entry_parse(&again, slice_of(text)));
+        INVARIANT(!account_merge(&entry.account, &again.account));
+        INVARIANT(!account_merge(&again.account, &entry.account));
+        INVARIANT(!offset_set_has(&entry.account.done, account_lowest_waiting(&entry.account)));
+        progress_entry_clear(&again);
+    }
+    progress_entry_clear(&entry);
+
+    struct offset_set set = { 0 };
+    offset_set_decode(&set, input);
+    INVARIANT(offset_set_end(&set) <= OFFSET_LIMIT && offset_set_count(&set) >= 0);
+    offset_set_clear(&set);
 }
 
 void fuzz(struct slice input)
 {
-    struct checkpoint checkpoint;
-    checkpoint_parse(&checkpoint, 5, input);
-    INVARIANT(checkpoint.offset == 5);
-    INVARIANT(checkpoint.writer != 0 || checkpoint.mark_count == 0);
-    check_round_trip(&checkpoint);
-
-    /* The next owner's mark does not make a record that it has waiting count as done. */
-    const struct claim claim = { 9, slice_of("orders"), NOW_MS, 1000, input.size % 2 };
-    bool was_done = checkpoint_is_done(&checkpoint, &claim);
-    struct head head = { claim.target, { NOW_MS + 1000, claim.offset } };
-    checkpoint.writer = 1;
-    checkpoint.read = 10;
-    checkpoint_add_mark(&checkpoint, &head, 1, 1000, NOW_MS + 1000 * (int64_t)(input.size % 4));
-    INVARIANT(was_done || !checkpoint_is_done(&checkpoint, &claim));
-    check_round_trip(&checkpoint);
+    fuzz_checkpoint(input);
+    fuzz_entry(input);
 }

@@ -28,6 +28,8 @@ STATE = field(1, ORIGINAL) + POLICY + field(8, FAILURE)
 WRAPPER = field(1, ORIGINAL + PAYLOAD) + POLICY + field(8, FAILURE)
 MARK = {"read": 9, "delay": 1000, "floor": [1900000000500, 6], "held": [[3845127662, 17, 5]]}
 CHECKPOINT = {"v": 1, "writer": 3, "lineage": 2, "read": 9, "anchor": [8, 77], "since": 1}
+ENTRY = {"v": 1, "topic": "t", "partition": 0, "lineage": 2, "writer": 3, "owner": True, "end": 9}
+ENTRY |= {"witness": [8, 77], "latest_ms": 5, "kept_from": 0, "since": 1, "done": "AAEb"}
 DECISION = {"v": 1, "action": "replayed", "by": "me", "at_ms": 5}
 
 SEEDS = {
@@ -45,7 +47,8 @@ SEEDS = {
         b"__connect.errors.connector.name=sink\n__connect.errors.exception.message=no\n\nv",
         b"__streams.errors.topic=orders\n__streams.errors.partition=0\n\nv",
     ],
-    "checkpoint": [to_json(CHECKPOINT | {"marks": [MARK] * count}) for count in (0, 1, 4)],
+    "checkpoint": [to_json(CHECKPOINT | {"marks": [MARK] * count}) for count in (0, 1, 4)]
+    + [to_json(ENTRY)],
     "decision": [
         b"pause/orders\n" + to_json(DECISION),
         b"dead/0/0badf00d/id\n"

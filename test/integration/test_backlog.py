@@ -34,7 +34,7 @@ def test_memory_does_not_grow_with_the_backlog(brokers, make_daemon, name, monke
     assert resident_after(25_000) - warm < 25_000 * 4096 / 5
 
 
-def test_a_full_store_pauses_intake_while_release_goes_on(brokers, make_daemon, name):
+def test_a_store_that_held_routes_have_filled_stops_no_other(brokers, make_daemon, name):
     daemon = make_daemon(SMALL_STORE).start()
     targets = [create_topic(brokers, f"{name}-{n}") for n in range(10)]
     for target in targets[:-1]:
@@ -42,20 +42,71 @@ def test_a_full_store_pauses_intake_while_release_goes_on(brokers, make_daemon, 
     sent = {target: random.Random(target).randbytes(600_000) for target in targets}
     produce(brokers, daemon.tiers[0], [wrapped(target, value) for target, value in sent.items()])
 
-    wait_for(lambda: daemon.metric("retryd_intake_paused") == 1, "intake to pause")
-    status, reason = daemon.request("GET", "/readyz")
-    assert (status, b"store is full" in reason) == (503, True)
-    assert daemon.request("GET", "/healthz")[0] == 200
+    assert values(read(brokers, targets[-1], 1)) == [sent[targets[-1]]]
+    wait_for(lambda: daemon.metric("retryd_pending") == 9, "the rest to be counted")
+    assert daemon.metric("retryd_intake_paused") == 1
     assert daemon.logged("raise [store] max_size")
     assert daemon.metric("retryd_store_used_bytes") <= 4 << 20
-    assert read(brokers, targets[-1]) == []
     for command in ("list", "cancel --all --dry-run", "release --all --dry-run"):
-        assert "not read yet" in Cli(daemon)("pending", *command.split()).err
+        assert "in Kafka" in Cli(daemon)("pending", *command.split()).err
 
     for target in targets:
         daemon.request("DELETE", f"/api/v1/pauses/{target}")
         assert values(read(brokers, target, 1)) == [sent[target]]
-    wait_for(daemon.is_ready, "retryd to be ready again")
+    wait_for(lambda: daemon.metric("retryd_intake_paused") == 0, "the store to have room")
+
+
+def test_no_mix_of_held_routes_and_dead_letters_stops_the_others(brokers, make_daemon, name):
+    held = create_topic(brokers, f"{name}-held")
+    create_topic(brokers, name)
+    daemon = make_daemon({"store": {"max_size": "8MiB"}}).start()
+    assert daemon.request("PUT", f"/api/v1/pauses/{held}")[0] == 200
+    noise = [random.Random(n).randbytes(20_000) for n in range(500)]
+    for target in (held, "__refused"):
+        produce(brokers, daemon.tiers[0], [wrapped(target, value) for value in noise])
+    read(brokers, daemon.dlq, 500)
+
+    # At once, and after a wait that is spent in Kafka.
+    sent = [wrapped(name, value, delay_ms=n % 2 * 4000) for n, value in enumerate(noise[:200])]
+    produce(brokers, daemon.tiers[0], sent)
+    assert sorted(values(read(brokers, name, 200))) == sorted(noise[:200])
+    assert daemon.store.stat().st_size <= 8 << 20
+
+
+def test_records_that_are_read_again_are_not_overdue_before_their_time(brokers, make_daemon, name):
+    create_topic(brokers, name)
+    daemon = make_daemon(SMALL_STORE).start()
+    assert daemon.request("PUT", f"/api/v1/pauses/{name}")[0] == 200
+    noise = [random.Random(n).randbytes(20_000) for n in range(600)]
+    sent = [wrapped(name, value, delay_ms=n // 300 * HOUR_MS) for n, value in enumerate(noise)]
+    produce(brokers, daemon.tiers[0], sent)
+    wait_for(lambda: daemon.metric("retryd_pending") == 600, "all to be counted")
+    daemon.request("DELETE", f"/api/v1/pauses/{name}")
+    read(brokers, name, 300)
+    wait_for(lambda: daemon.metric("retryd_pending") == 300, "the rest to wait")
+    wait_for(lambda: daemon.metric("retryd_overdue_seconds") == 0, "nothing to be overdue")
+
+
+def test_a_source_topics_name_means_its_retries(brokers, make_daemon, name):
+    own = {group: create_topic(brokers, f"{name}.{group}.retry") for group in "ab"}
+    settings = {"retry": {"allow_targets": "*.retry"}, f"target:{name}": {"rate": "20/s"}}
+    daemon = make_daemon(settings).start()
+    cli = Cli(daemon)
+    cli("pause", name)
+    cli("pause", name, "--group", "a")
+    sent = [wrapped(name, group=group, target_topic=own[group]) for group in "ab" * 21]
+    produce(brokers, daemon.tiers[0], sent)
+    wait_for(lambda: daemon.metric("retryd_pending", source=name) == 42, "all to wait")
+    for flags, count in (([name], 42), ([name, "--group", "b"], 21), ([own["a"]], 21)):
+        assert len(cli.json("Pending", "pending", "list", "--topic", *flags)) == count
+    assert daemon.metric("retryd_released_total") == 0
+
+    assert f"until `retryd resume {name} --group a`" in cli("resume", name).out
+    back = read(brokers, own["b"], 21)
+    assert time_ms(back[20]) - time_ms(back[0]) >= 750
+    assert read(brokers, own["a"]) == []
+    assert "is not paused now" in cli("resume", name, "--group", "a").out
+    read(brokers, own["a"], 21)
 
 
 def test_one_targets_overflow_stops_no_other_and_is_delivered_later(brokers, make_daemon, name):

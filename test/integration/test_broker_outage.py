@@ -2,9 +2,10 @@
 
 import pytest
 
+from support.api import Api
 from support.broker import Broker
 from support.records import create_topic, produce, read
-from support.retries import values, wrapped
+from support.retries import HOUR_MS, values, wrapped
 from support.waiting import wait_for
 
 
@@ -18,6 +19,24 @@ def broker(tmp_path):
 @pytest.fixture
 def brokers(broker):
     return broker.address
+
+
+def test_what_waits_is_still_counted_while_the_broker_is_away(broker, make_daemon, name):
+    create_topic(broker.address, name)
+    daemon = make_daemon({"retry": {"drain_timeout": "1s", "partitions": 1}}).start()
+    records = [wrapped(name, delay_ms=HOUR_MS if n < 300 else 3000) for n in range(330)]
+    produce(broker.address, daemon.tiers[0], records)
+    wait_for(lambda: daemon.metric("retryd_received_total") == 330, "all to be stored")
+
+    broker.kill()
+    wait_for(lambda: daemon.logged("lost its partitions"), "the session to end")
+    wait_for(lambda: daemon.metric("retryd_broker_reachable") == 0, "the outage to show")
+    overdue = 30 - daemon.metric("retryd_released_total")
+    wait_for(lambda: Api(daemon).get("/status")["totals"]["overdue"] == overdue, "the overdue")
+    status = Api(daemon).get("/status")
+    assert daemon.metric("retryd_pending") == status["totals"]["waiting"] == 300 + overdue
+    assert {problem["code"] for problem in status["problems"]} - {"overdue"} == {"broker_away"}
+    assert [target["problem"] for target in status["targets"]] == [None]
 
 
 def test_records_stay_in_the_store_until_the_broker_is_back(broker, make_daemon, name):

@@ -1,12 +1,12 @@
 """A SIGKILL or a deleted database loses nothing, and repeats little."""
 
-import json
 import random
 
 import pytest
 
-from support.records import Reader, admin, committed, create_topic, header, produce, read
+from support.records import Reader, admin, create_topic, header, produce, read
 from support.retries import HOUR_MS, theirs, time_ms, values, wrapped, wrapper
+from support.scene import wait_told
 from support.waiting import wait_for
 
 COUNT = 100_000
@@ -82,20 +82,13 @@ def test_100000_records_return_intact_and_none_early_past_a_sigkill_and_a_delete
 
 
 @pytest.mark.parametrize("loses_store", [False, True])
-def test_what_was_released_before_the_last_checkpoint_is_not_repeated(
-    brokers, daemon, name, loses_store
-):
+def test_what_was_released_and_told_of_is_not_repeated(brokers, daemon, name, loses_store):
     create_topic(brokers, name)
     tier = daemon.tiers[0]
     records = [wrapped(name, b"%d" % n, delay_ms=n % 3 * 200) for n in range(1000)]
     produce(brokers, tier, [wrapped(name, delay_ms=HOUR_MS), *records])
     read(brokers, name, 1000)
-
-    def has_caught_up():
-        marks = json.loads(committed(brokers, f"{name}d", tier).metadata or "{}").get("marks", [])
-        return any(m["read"] == 1001 and m["floor"][1] == 0 and not m["held"] for m in marks)
-
-    wait_for(has_caught_up, "a checkpoint in which only the first record waits")
+    wait_told(brokers, daemon, 1000)
     daemon.kill()
     if loses_store:
         daemon.delete_store()

@@ -44,7 +44,7 @@ def test_delays_past_their_limits_are_refused(brokers, name, start_capped):
     wait_for(lambda: daemon.metric("retryd_pending") == 2, "the others to wait")
 
 
-@pytest.mark.parametrize(("limit", "varies"), [(10_000, "target"), (50_000, "group")])
+@pytest.mark.parametrize(("limit", "varies"), [(50_000, "target"), (50_000, "group")])
 def test_records_for_too_many_targets_are_refused(brokers, name, start_capped, limit, varies):
     daemon = start_capped()
     values = [b"%d" % number for number in range(2 * limit)]

@@ -1,155 +1,152 @@
 #include "store_changes.h"
 
+#include "store/blocks.h"
 #include "store/dead.h"
 #include "store/decision_rows.h"
+#include "store/queues.h"
 #include "store/read_positions.h"
 #include "wire/outgoing.h"
 
 static const char payload[1 << 20] = "payload";
 
-static struct source *source_of(struct backlog *backlog)
+enum { LINEAGE = 7 };
+
+static const struct route_name orders = { { "orders", 6 }, { "group", 5 }, { "orders", 6 } };
+static const struct route_name payments = { { "payments", 8 }, { "group", 5 }, { "own", 3 } };
+
+/* Four records are due at a time. */
+static void put_blocks(struct db *db, const struct route_name *route, int count, size_t size)
 {
-    return backlog->sources->pdata[0];
+    struct block_writer *writer = block_writer_new(db);
+    db_begin(db);
+    queues_put(db, LINEAGE, route);
+    for (int i = 0; i < count; i++)
+        block_writer_add(writer, queues_id(LINEAGE, route), 1000 + i / 4,
+                         &(struct block_record){ i, 900, { payload, size } });
+    block_writer_flush(writer);
+    block_writer_free(writer);
 }
 
-static struct queue *queue_of(struct backlog *backlog, const char *target)
+static bool first_block(struct db *db, const struct route_name *route, struct block *block)
 {
-    struct source *source = source_of(backlog);
-    struct queue *queue = backlog_find_queue(backlog, source, slice_of(target), slice_of("group"));
-    return queue ? queue : backlog_add_queue(backlog, source, slice_of(target), slice_of("group"));
+    return blocks_next(db, block_key_before(queues_id(LINEAGE, route), 0, 0), block);
 }
 
-static void put_rows(struct backlog *backlog, const char *target, int count, size_t size)
+static int take_partition(struct db *db, struct error *err)
 {
-    struct bookmark *bookmark = &backlog_change_source(backlog, source_of(backlog))->bookmark;
-    for (int i = 0; i < count; i++) {
-        backlog_put(backlog, queue_of(backlog, target),
-                    (struct place){ 1000 + i, bookmark->position }, 1000 + i % 3,
-                    (struct slice){ payload, size });
-        bookmark_advance(bookmark, (struct anchor){ bookmark->position, i });
+    struct account account;
+    account_init(&account, "retry", 0, LINEAGE);
+    queues_put_log(db, &account, 8);
+    return db_check(db, err);
+}
+
+static int store_batch(struct db *db, struct error *err)
+{
+    put_blocks(db, &orders, 40, 1000);
+    put_blocks(db, &payments, 1, 40000);
+    return db_commit(db, err);
+}
+
+static int remove_released(struct db *db, struct error *err)
+{
+    struct block block;
+    for (int i = 0; i < 6 && first_block(db, i > 0 ? &orders : &payments, &block); i++)
+        blocks_remove(db, block.key);
+    return db_commit(db, err);
+}
+
+static int release_early(struct db *db, struct error *err)
+{
+    struct block_writer *writer = block_writer_new(db);
+    struct block block;
+    db_begin(db);
+    if (first_block(db, &orders, &block) && blocks_load(db, &block)) {
+        for (size_t i = 0; i < block.count; i++)
+            block_writer_add(writer, block.key.queue_id, i == 2 ? 1 : block.key.due_ms,
+                             &block.records[i]);
+        blocks_unload(&block);
+        blocks_remove(db, block.key);
     }
+    block_writer_flush(writer);
+    block_writer_free(writer);
+    return db_commit(db, err);
 }
 
-/* The row that the queue would release after `skipped` others. */
-static struct backlog_row row_of(struct backlog *backlog, const char *target, int skipped)
+static int forget_queue(struct db *db, struct error *err)
 {
-    struct backlog_scan scan;
-    backlog_scan_start(&scan, backlog, queue_of(backlog, target), PLACE_FIRST);
-    while (backlog_scan_next(&scan) && skipped-- > 0)
-        continue;
-    backlog_scan_end(&scan);
-    return scan.row;
+    queues_remove(db, queues_id(LINEAGE, &payments));
+    return db_check(db, err);
 }
 
-static int take_partition(struct backlog *backlog, struct error *err)
-{
-    if (backlog->sources->len == 0) {
-        struct source *source = backlog_add_source(backlog, "retry", 0, 0);
-        source->writer = source->lineage = 7;
-    }
-    backlog_change_source(backlog, source_of(backlog));
-    return backlog_commit(backlog, err);
-}
-
-static int store_batch(struct backlog *backlog, struct error *err)
-{
-    put_rows(backlog, "orders", 40, 1000);
-    put_rows(backlog, "payments", 1, 40000);
-    return backlog_commit(backlog, err);
-}
-
-static int remove_released(struct backlog *backlog, struct error *err)
-{
-    for (int i = 0; i < 20; i++)
-        backlog_remove(backlog, queue_of(backlog, "orders"), row_of(backlog, "orders", 0).id, 1000);
-    backlog_remove(backlog, queue_of(backlog, "payments"), row_of(backlog, "payments", 0).id,
-                   40000);
-    return backlog_commit(backlog, err);
-}
-
-static int release_early(struct backlog *backlog, struct error *err)
-{
-    struct backlog_row row = row_of(backlog, "orders", 10);
-    row.place.due_ms = 1;
-    backlog_reschedule(backlog, queue_of(backlog, "orders"), row);
-    return backlog_commit(backlog, err);
-}
-
-static int leave_in_kafka(struct backlog *backlog, struct error *err)
-{
-    struct queue_state *state = backlog_change_queue(backlog, queue_of(backlog, "orders"));
-    state->overflow_count++;
-    state->overflow = (struct place){ 2000, 41 };
-    backlog_change_source(backlog, source_of(backlog))->bookmark.position++;
-    return backlog_commit(backlog, err);
-}
-
-static int index_dead_letters(struct backlog *backlog, struct error *err)
+static int index_dead_letters(struct db *db, struct error *err)
 {
     const struct record record = { slice_of("orders"), 0, 1, 2, slice_of("key") };
     struct wrapper wrapper;
     wrapper_init_malformed(&wrapper, &record, "unreadable", 3);
-    db_begin(backlog->db);
-    dead_add(backlog->db, "0/0/first", &wrapper, (struct slice){ payload, 100 },
+    db_begin(db);
+    dead_add(db, "0/0/first", &wrapper, (struct slice){ payload, 100 },
              &(struct record_location){ "dlq", 0, 0, 4 }, 0);
-    dead_add(backlog->db, "0/0/second", &wrapper, (struct slice){ payload, 20000 },
+    dead_add(db, "0/0/second", &wrapper, (struct slice){ payload, 20000 },
              &(struct record_location){ "dlq", 0, 1, 4 }, 0);
-    read_positions_put(backlog->db, "dlq", 0, (struct read_position){ 2, NO_WITNESS });
+    read_positions_put(db, "dlq", 0, (struct read_position){ 2, NO_WITNESS });
     wrapper_clear(&wrapper);
-    return db_commit(backlog->db, err);
+    return db_commit(db, err);
 }
 
-static int resolve_dead_letter(struct backlog *backlog, struct error *err)
+static int resolve_dead_letter(struct db *db, struct error *err)
 {
-    db_begin(backlog->db);
-    decision_rows_put(backlog->db, &(struct decision_row){ DECISION_RESOLVED, "0/0/first", 5, 5 },
+    db_begin(db);
+    decision_rows_put(db, &(struct decision_row){ DECISION_RESOLVED, "0/0/first", 5, 5 },
                       slice_of("{}"), &(struct record_location){ "dlq", 0, 0 });
-    dead_resolve(backlog->db, "0/0/first", 5);
-    read_positions_put(backlog->db, "state", 0, (struct read_position){ 1, NO_WITNESS });
-    return db_commit(backlog->db, err);
+    dead_resolve(db, "0/0/first", 5);
+    read_positions_put(db, "state", 0, (struct read_position){ 1, NO_WITNESS });
+    return db_commit(db, err);
 }
 
-static int forget_decision(struct backlog *backlog, struct error *err)
+static int forget_decision(struct db *db, struct error *err)
 {
-    db_begin(backlog->db);
-    decision_rows_remove(backlog->db, DECISION_RESOLVED, "0/0/first");
-    dead_detach(backlog->db, 0);
-    read_positions_put(backlog->db, "state", 0, (struct read_position){ 2, NO_WITNESS });
-    return db_commit(backlog->db, err);
+    db_begin(db);
+    decision_rows_remove(db, DECISION_RESOLVED, "0/0/first");
+    dead_detach(db, 0);
+    read_positions_put(db, "state", 0, (struct read_position){ 2, NO_WITNESS });
+    return db_commit(db, err);
 }
 
-static int set_counter(struct backlog *backlog, struct error *err)
+static int set_counter(struct db *db, struct error *err)
 {
-    db_set_counter(backlog->db, "counter", 5);
-    return db_check(backlog->db, err);
+    db_set_counter(db, "counter", 5);
+    return db_check(db, err);
 }
 
-static int forget_index(struct backlog *backlog, struct error *err)
+static int forget_index(struct db *db, struct error *err)
 {
-    db_begin(backlog->db);
-    dead_forget_all(backlog->db);
-    decision_rows_forget_all(backlog->db);
-    return db_commit(backlog->db, err);
+    db_begin(db);
+    dead_forget_all(db);
+    decision_rows_forget_all(db);
+    return db_commit(db, err);
 }
 
 /* Larger than the cache and than the log's limit, so that writes fail in the middle of a statement
  * and in a checkpoint too. */
-static int store_large_batch(struct backlog *backlog, struct error *err)
+static int store_large_batch(struct db *db, struct error *err)
 {
-    put_rows(backlog, "orders", 9, sizeof payload);
-    return backlog_commit(backlog, err);
+    put_blocks(db, &orders, 9, sizeof payload);
+    return db_commit(db, err);
 }
 
-static int drop_rows(struct backlog *backlog, struct error *err)
+static int drop_rows(struct db *db, struct error *err)
 {
-    backlog_change_source(backlog, source_of(backlog))->role = SOURCE_DROPPED;
-    backlog_purge(backlog, queue_of(backlog, "orders"), 1000);
-    return backlog_commit(backlog, err);
+    struct block block;
+    while (first_block(db, &orders, &block))
+        blocks_remove(db, block.key);
+    queues_remove(db, queues_id(LINEAGE, &orders));
+    return db_commit(db, err);
 }
 
-static int forget_partition(struct backlog *backlog, struct error *err)
+static int forget_partition(struct db *db, struct error *err)
 {
-    return backlog_forget_source(backlog, source_of(backlog), err);
+    queues_remove_log(db, LINEAGE);
+    return db_check(db, err);
 }
 
 const struct store_change store_changes[] = {
@@ -157,7 +154,7 @@ const struct store_change store_changes[] = {
     { "store a batch", store_batch, 1 },
     { "remove what was released", remove_released, 1 },
     { "release early", release_early, 1 },
-    { "leave a record in Kafka", leave_in_kafka, 1 },
+    { "forget a queue", forget_queue, 1 },
     { "index dead letters", index_dead_letters, 1 },
     { "resolve a dead letter", resolve_dead_letter, 1 },
     { "forget a decision", forget_decision, 1 },

@@ -3,11 +3,11 @@
 #ifndef TEST_STORE_CHANGES_H
 #define TEST_STORE_CHANGES_H
 
-#include "store/backlog.h"
+#include "store/db.h"
 
 struct store_change {
     const char *name;
-    int (*make)(struct backlog *backlog, struct error *err); /* May be repeated if it fails. */
+    int (*make)(struct db *db, struct error *err); /* May be repeated if it fails. */
     int stride; /* Above 1: it has too many writes to fail each. */
 };
 

@@ -1,9 +1,12 @@
 /* A store of version 1, made from that release's schema, opens whole. */
 #include "base/embed.h"
 #include "expect.h"
+#include "store/blocks.h"
 #include "store/dead.h"
 #include "store/decision_rows.h"
+#include "store/file.h"
 #include "store/job_rows.h"
+#include "store/queues.h"
 #include "store/read_positions.h"
 
 #include <glib/gstdio.h>
@@ -41,7 +44,7 @@ static struct fixture *open_store(const char *rows_1)
         sqlite3_close(old);
     }
     struct error err;
-    f->db = db_open(f->path, INT32_MAX, &err);
+    f->db = store_open(f->path, INT32_MAX, &err);
     if (!f->db)
         fail_msg("%s", err.text);
     return f;
@@ -50,7 +53,7 @@ static struct fixture *open_store(const char *rows_1)
 static void close_store(struct fixture *f)
 {
     assert_int_equal(db_check(f->db, &(struct error){ "" }), 0);
-    db_close(f->db);
+    store_close(f->db);
     assert_int_equal(g_remove(f->path) | g_rmdir(f->folder), 0);
     g_free(f->path);
     g_free(f->folder);
@@ -157,12 +160,80 @@ static void causes_that_were_merged_come_apart(void **state)
     close_store(f);
 }
 
+static void add_row(GString *sql, int queue, int64_t offset, bool is_dead)
+{
+    struct wrapper wrapper;
+    wrapper_init(&wrapper);
+    wrapper.original.topic = slice_of("orders");
+    wrapper.target_topic = slice_of("own");
+    wrapper.delay_ms = 400;
+    wrapper.dead_reason = is_dead ? DEAD_REFUSED : DEAD_UNSPECIFIED;
+    g_autoptr(GString) bytes = g_string_new(NULL);
+    wrapper_encode(&wrapper, bytes);
+    wrapper_clear(&wrapper);
+    g_string_append_printf(sql, "INSERT INTO waiting VALUES (NULL, %d, 5000, %d, %u, x'", queue,
+                           (int)offset, slice_crc32(0, slice_of_string(bytes)));
+    for (size_t i = 0; i < bytes->len; i++)
+        g_string_append_printf(sql, "%02x", (unsigned char)bytes->str[i]);
+    g_string_append(sql, "');");
+}
+
+static void describe_log(void *text, const struct account *account, int64_t writer)
+{
+    g_string_append_printf(text, "%d by %d, done", (int)account->lineage, (int)writer);
+    for (int offset = 0; offset < 20; offset++) {
+        if (offset_set_has(&account->done, offset))
+            g_string_append_printf(text, " %d", offset);
+    }
+    g_string_append(text, "; ");
+}
+
+static void describe_queue(void *text, int64_t lineage, const struct route_name *route)
+{
+    g_string_append_c(text, 'q');
+}
+
+/* One reading goes on, with records from 7 on left in Kafka. One has last copies, and one was being
+ * deleted. */
+static void waiting_records_become_blocks_and_what_is_done_an_account(void **state)
+{
+    g_autoptr(GString) sql = g_string_new(
+        "INSERT INTO source VALUES (1, 't', 0, 0, 11, 1, 10, 9, 99, 0, 0), "
+        "(2, 't', 1, 1, 12, 2, 10, 9, 99, 0, 0), (3, 't', 2, 2, 13, 3, 10, 9, 99, 0, 0);"
+        "INSERT INTO queue VALUES (1, 1, 'own', '', 2, 0, 3, 7, 0), (2, 1, '', '', 1, 0, 0, 0, 0), "
+        "(3, 2, 'own', '', 1, 0, 0, 0, 0), (4, 3, 'own', '', 1, 0, 0, 0, 0);");
+    add_row(sql, 1, 2, false);
+    add_row(sql, 1, 5, false);
+    add_row(sql, 2, 3, true);
+    add_row(sql, 3, 4, false);
+    add_row(sql, 4, 4, false);
+    struct fixture *f = open_store(sql->str);
+
+    g_autoptr(GString) text = g_string_new(NULL);
+    queues_visit(f->db, &(struct queue_visitor){ describe_log, describe_queue }, text);
+    assert_string_equal(text->str, "1 by 11, done 0 1 4 6; 2 by 12, done; qqq");
+
+    const struct route_name own = { slice_of("orders"), NO_SLICE, slice_of("own") };
+    struct block block;
+    assert_true(blocks_next(f->db, block_key_before(queues_id(1, &own), 0, 0), &block));
+    assert_int_equal(block.count, 2);
+    assert_int_equal(block.key.due_ms, 5000);
+    assert_int_equal(block.records[1].offset, 5);
+    assert_int_equal(block.records[1].timestamp_ms, 4600);
+    assert_true(blocks_next(f->db, block_key_before(queues_id(2, &own), 0, 0), &block));
+    int64_t dead_id = queues_id(1, &(struct route_name){ .is_dead = true });
+    assert_true(blocks_next(f->db, block_key_before(dead_id, 0, 0), &block));
+    assert_int_equal(block.key.offset, 3);
+    close_store(f);
+}
+
 int main(void)
 {
     sqlite3_config(SQLITE_CONFIG_SINGLETHREAD);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_migrated_store_has_the_shape_of_a_new_one),
         cmocka_unit_test(causes_that_were_merged_come_apart),
+        cmocka_unit_test(waiting_records_become_blocks_and_what_is_done_an_account),
         cmocka_unit_test(dead_letters_and_decisions_stay_while_their_topics_are_read_again),
         cmocka_unit_test(a_job_keeps_what_it_covers_and_what_it_has_done),
     };

@@ -10,6 +10,10 @@
 
 #include "base/units.h"
 #include "faulty_disk.h"
+#include "store/blocks.h"
+#include "store/dead.h"
+#include "store/file.h"
+#include "store/queues.h"
 #include "store_changes.h"
 
 enum { PAGE_BYTES = 16384 };
@@ -81,26 +85,20 @@ static GBytes *read_aside(void)
     return NULL;
 }
 
-static struct backlog *open_store(const char *name)
+static struct db *open_store(const char *name)
 {
     struct error err;
-    struct db *db = db_open(name, GIB, &err);
-    struct backlog *backlog = db ? backlog_open(db, &err) : NULL;
-    if (!backlog)
+    struct db *db = store_open(name, GIB, &err);
+    if (!db)
         fail_msg("%s", err.text);
-    return backlog;
-}
-
-static void close_store(struct backlog *backlog)
-{
-    struct db *db = backlog->db;
-    backlog_close(backlog);
-    db_close(db);
+    return db;
 }
 
 static uint32_t add_rows(uint32_t crc, sqlite3 *sqlite, const char *table)
 {
-    g_autofree char *sql = g_strconcat("SELECT * FROM ", table, NULL);
+    g_autofree char *sql =
+        g_strconcat("SELECT * FROM ", table,
+                    g_str_equal(table, "counter") ? " WHERE name NOT LIKE '%_mark'" : "", NULL);
     sqlite3_stmt *row = NULL;
     assert_int_equal(sqlite3_prepare_v2(sqlite, sql, -1, &row, NULL), SQLITE_OK);
     while (sqlite3_step(row) == SQLITE_ROW) {
@@ -127,33 +125,11 @@ static uint32_t contents_of(const char *name)
     return crc;
 }
 
-/* The service decides from what is in memory, so that must be what the file says. */
-static void check_memory(struct backlog *backlog)
-{
-    struct backlog *stored = backlog_open(backlog->db, &(struct error){ "" });
-    assert_non_null(stored);
-    for (guint s = 0; s < stored->sources->len; s++) {
-        struct source *source = backlog->sources->pdata[s], *truth = stored->sources->pdata[s];
-        assert_int_equal(source->now.role, truth->now.role);
-        assert_int_equal(source->now.bookmark.position, truth->now.bookmark.position);
-        assert_int_equal(source->now.bookmark.anchor.offset, truth->now.bookmark.anchor.offset);
-        for (guint q = 0; q < source->queues->len; q++) {
-            const struct queue *queue = source->queues->pdata[q];
-            const struct queue *found =
-                backlog_find_queue(stored, truth, queue->target_name, queue->group);
-            const struct queue_state state = found ? found->now : (struct queue_state){ 0 };
-            assert_memory_equal(&queue->now, &state, sizeof state);
-            assert_memory_equal(&queue->saved, &state, sizeof state);
-        }
-    }
-    backlog_close(stored);
-}
-
 static void make_change(const char *name, const struct store_change *change)
 {
-    struct backlog *backlog = open_store(name);
-    assert_int_equal(change->make(backlog, &(struct error){ "" }), 0);
-    close_store(backlog);
+    struct db *db = open_store(name);
+    assert_int_equal(change->make(db, &(struct error){ "" }), 0);
+    store_close(db);
 }
 
 /* Makes the change to a copy of before.db on a failing disk. Returns whether the fault struck. */
@@ -162,14 +138,13 @@ static bool try_change(const struct store_change *change, const struct fault *fa
 {
     struct error err;
     copy_store("before.db", "live.db");
-    struct backlog *backlog = open_store("live.db");
+    struct db *db = open_store("live.db");
     faulty_disk_fail(nth, fault->code, fault->lasts);
-    int rc = change->make(backlog, &err);
+    int rc = change->make(db, &err);
     bool has_struck = faulty_disk_mend();
 
     if (contents_of("live.db") != (rc == 0 ? after : before))
         fail_msg("\"%s\" is half done after write %d got %d", change->name, nth, fault->code);
-    check_memory(backlog);
     copy_store("live.db", "killed.db");
     uint32_t killed = contents_of("killed.db");
     assert_true(killed == after || (rc != 0 && killed == before));
@@ -177,10 +152,9 @@ static bool try_change(const struct store_change *change, const struct fault *fa
     if (rc != 0) {
         assert_true(has_struck);
         assert_non_null(strstr(err.text, fault->code == SQLITE_FULL ? "full" : "I/O error"));
-        assert_int_equal(change->make(backlog, &err), 0);
-        check_memory(backlog);
+        assert_int_equal(change->make(db, &err), 0);
     }
-    close_store(backlog);
+    store_close(db);
     assert_int_equal(contents_of("live.db"), after);
     return has_struck;
 }
@@ -188,7 +162,7 @@ static bool try_change(const struct store_change *change, const struct fault *fa
 static void test_a_change_is_all_or_nothing_whichever_write_fails(void **state)
 {
     int count = 0;
-    close_store(open_store("before.db"));
+    store_close(open_store("before.db"));
     for (const struct store_change *change = store_changes; change->name; change++) {
         copy_store("before.db", "after.db");
         make_change("after.db", change);
@@ -215,7 +189,7 @@ static void test_creating_and_closing_survive_any_failed_write(void **state)
         for (bool has_struck = true; has_struck;) {
             remove_files("live.db*");
             faulty_disk_fail(++nth, fault->code, fault->lasts);
-            db_close(db_open("live.db", GIB, &(struct error){ "" }));
+            store_close(store_open("live.db", GIB, &(struct error){ "" }));
             has_struck = faulty_disk_mend();
 
             make_change("live.db", &store_changes[0]);
@@ -233,35 +207,98 @@ static GBytes *make_used_store(void)
     return read_file("live.db");
 }
 
-/* Starts as the service does, and reads the records. Returns whether all went well. */
+struct contents {
+    struct db *db;
+    int logs, queues;
+    int64_t queue_ids[2], records;
+};
+
+static void see_log(void *contents, const struct account *account, int64_t writer)
+{
+    ((struct contents *)contents)->logs++;
+}
+
+static void see_queue(void *context, int64_t lineage, const struct route_name *route)
+{
+    struct contents *contents = context;
+    assert_true(contents->queues < 2);
+    contents->queue_ids[contents->queues++] = queues_id(lineage, route);
+}
+
+/* Reads what waits as the service does. Every record must be as it was stored. */
+static struct contents read_waiting(struct db *db)
+{
+    struct contents contents = { db };
+    queues_visit(db, &(struct queue_visitor){ see_log, see_queue }, &contents);
+    for (int i = 0; i < contents.queues; i++) {
+        struct block block = { block_key_before(contents.queue_ids[i], 0, 0) };
+        while (blocks_next(db, block.key, &block) && blocks_load(db, &block)) {
+            for (size_t r = 0; r < block.count; r++, contents.records++)
+                assert_string_equal(block.records[r].wrapper.data, "payload");
+            blocks_unload(&block);
+        }
+    }
+    return contents;
+}
+
+/* Returns whether all went well. */
 static bool read_all(void)
 {
     struct error err;
-    struct db *db = db_open("live.db", GIB, &err);
-    assert_non_null(db);
-    struct backlog *backlog = backlog_open(db, &err);
-    if (backlog)
-        db_run(db, db_query(db,
-                            "SELECT max(wrapper) FROM waiting UNION SELECT max(error) FROM dead "
-                            "UNION SELECT max(wrapper) FROM dead_body",
-                            ""));
-    bool is_readable = db_check(db, &err) == 0 && backlog;
+    struct db *db = open_store("live.db");
+    read_waiting(db);
+    db_run(db, db_query(db, "SELECT max(error) FROM dead UNION SELECT max(wrapper) FROM dead_body",
+                        ""));
+    bool is_readable = db_check(db, &err) == 0;
     assert_int_equal(db_is_corrupt(db), !is_readable);
-    backlog_close(backlog);
-    db_close(db);
+    store_close(db);
     return is_readable;
 }
 
+/* Opening writes the file's header and its mark, which are on two pages. */
 static void check_set_aside(const char *bytes, size_t size)
 {
     g_autoptr(GBytes) aside = read_aside();
     assert_non_null(aside);
     assert_int_equal(g_bytes_get_size(aside), size);
-    assert_memory_equal(g_bytes_get_data(aside, NULL), bytes, size);
+    int changed = 0;
+    for (size_t at = 0; at < size; at += PAGE_BYTES)
+        changed += memcmp((const char *)g_bytes_get_data(aside, NULL) + at, bytes + at,
+                          MIN(PAGE_BYTES, size - at)) != 0;
+    assert_true(changed <= 2);
+    assert_true(read_all());
+}
 
-    struct backlog *backlog = open_store("live.db");
-    assert_int_equal(backlog->sources->len, 0);
-    close_store(backlog);
+static void test_a_store_copied_in_use_keeps_only_its_proven_blocks(void **state)
+{
+    g_bytes_unref(make_used_store());
+    struct db *db = open_store("live.db");
+    int64_t letters = dead_totals(db).count;
+    assert_true(letters > 0);
+    copy_store("live.db", "copy.db");
+    copy_store("live.db", "torn.db");
+    store_close(db);
+    copy_store("live.db", "closed.db");
+
+    g_autoptr(GBytes) torn = read_file("torn.db");
+    gsize size = 0;
+    char *bytes = (char *)g_bytes_get_data(torn, &size);
+    for (char *at = bytes; (at = memmem(at, size - (size_t)(at - bytes), "payload", 7)); at += 7)
+        *at = 'P';
+    write_file("torn.db", bytes, size);
+
+    const struct {
+        const char *name;
+        int64_t records, dead_letters;
+    } copies[] = { { "closed.db", 20, letters }, { "copy.db", 20, 0 }, { "torn.db", 0, 0 } };
+    for (size_t i = 0; i < G_N_ELEMENTS(copies); i++) {
+        db = open_store(copies[i].name);
+        assert_int_equal(read_waiting(db).records, copies[i].records);
+        assert_int_equal(dead_totals(db).count, copies[i].dead_letters);
+        assert_int_equal(db_check(db, &(struct error){ "" }), 0);
+        store_close(db);
+    }
+    assert_null(read_file("copy.db.untrusted"));
 }
 
 static void test_a_file_cut_short_is_set_aside_whole(void **state)
@@ -296,7 +333,7 @@ static void test_whichever_page_is_ruined_the_file_is_kept(void **state)
                                 PAGE_BYTES);
         }
     }
-    assert_true(noticed >= 6); /* The schema, sources, queues and the three tables above. */
+    assert_true(noticed >= 6); /* The schema, logs, queues, blocks and the two tables above. */
 }
 
 #define IN_FOLDER(test) cmocka_unit_test_setup_teardown(test, enter_folder, leave_folder)
@@ -306,6 +343,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         IN_FOLDER(test_a_change_is_all_or_nothing_whichever_write_fails),
         IN_FOLDER(test_creating_and_closing_survive_any_failed_write),
+        IN_FOLDER(test_a_store_copied_in_use_keeps_only_its_proven_blocks),
         IN_FOLDER(test_a_file_cut_short_is_set_aside_whole),
         IN_FOLDER(test_whichever_page_is_ruined_the_file_is_kept),
     };

@@ -1,0 +1,113 @@
+#include "node/query.h"
+
+#include "cluster/decisions.h"
+#include "cluster/topics.h"
+#include "store/decision_rows.h"
+
+void query_count(struct node *node, struct waiting_count *count, enum count_depth depth)
+{
+    waiting_count_init(count, node->retry->backlog, depth);
+}
+
+void query_search(struct node *node, struct search *search)
+{
+    search_start(search, node->retry->backlog);
+}
+
+void query_change(struct node *node, struct waiting_change *change)
+{
+    waiting_change_start(change, node->retry);
+}
+
+bool query_broker_is_away(const struct node *node)
+{
+    return topics_broker_is_away(node->instance.topics);
+}
+
+const GPtrArray *query_partitions(const struct node *node)
+{
+    return group_is_member(node->retry->group) ? node->retry->intake->partitions : NULL;
+}
+
+json_t *query_scope(const struct node *node)
+{
+    const GPtrArray *all = query_partitions(node);
+    json_t *partitions = json_array();
+    for (guint i = 0; all && i < all->len; i++) {
+        const struct reader *reader = &((struct partition *)all->pdata[i])->reader;
+        json_array_append_new(partitions, json_pack("{s:s, s:i}", "topic", reader->topic,
+                                                    "partition", reader->partition));
+    }
+    return partitions;
+}
+
+char *query_member_id(const struct node *node)
+{
+    return node->instance.is_stopping ? g_strdup("") : group_member_id(node->retry->group);
+}
+
+json_t *query_pauses(struct node *node)
+{
+    json_auto_t *decisions = decision_rows_list(node->instance.db, DECISION_PAUSE, PAUSES_MAX);
+    json_t *pauses = json_array(), *decision = NULL;
+    const char *name = NULL;
+    json_object_foreach (decisions, name, decision) {
+        size_t size = strcspn(name, "/");
+        json_array_append_new(
+            pauses, json_pack("{s:s%, s:s*, s:o, s:I}", "topic", name, size, "group",
+                              name[size] ? name + size + 1 : NULL, "by",
+                              json_text(json_slice(json_object_get(decision, "by"))), "at_ms",
+                              json_integer_value(json_object_get(decision, "at_ms"))));
+    }
+    return pauses;
+}
+
+json_t *query_pauses_about(struct node *node, const char *topic, const char *group)
+{
+    /* The names that stand for the same retries, as far as this instance has seen them. */
+    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+    const GPtrArray *routes = node->retry->routes->all;
+    bool is_held = false;
+    g_hash_table_add(names, (char *)topic);
+    for (guint i = 0; i < routes->len; i++) {
+        const struct route *route = routes->pdata[i];
+        const struct route_name *name = &route->name;
+        if (route->is_paused && (!group || slice_is(name->group, group)) &&
+            (slice_is(name->source, topic) || slice_is(name->target, topic))) {
+            is_held = true;
+            g_hash_table_add(names, route->source->name);
+            g_hash_table_add(names, route->target->name);
+        }
+    }
+
+    json_auto_t *all = is_held ? query_pauses(node) : NULL;
+    json_t *about = json_array();
+    for (size_t i = 0; i < json_array_size(all); i++) {
+        json_t *pause = json_array_get(all, i);
+        const char *paused_group = json_string_value(json_object_get(pause, "group"));
+        if (g_hash_table_contains(names, json_string_value(json_object_get(pause, "topic"))) &&
+            (!group || !paused_group || g_str_equal(group, paused_group)))
+            json_array_append(about, pause);
+    }
+    return about;
+}
+
+bool query_has_pause(const struct node *node, const char *topic, const char *group)
+{
+    g_autofree char *name = decision_pause_name(topic, group);
+    return g_hash_table_contains(node->retry->routes->pauses, name);
+}
+
+size_t query_pause_count(const struct node *node)
+{
+    return g_hash_table_size(node->retry->routes->pauses);
+}
+
+void query_pause(struct node *node, const char *topic, const char *group, const char *by,
+                 void (*callback)(void *context, const char *problem), void *context)
+{
+    g_autofree char *name = decision_pause_name(topic, group);
+    decisions_make(node->instance.decisions, DECISION_PAUSE, name,
+                   by ? decision_new("paused", by, instance_now_ms(&node->instance), NULL) : NULL,
+                   callback, context);
+}

@@ -1,0 +1,44 @@
+/* All that HTTP sees of a node. JSON is as docs/openapi.yaml has it, for the caller to free.
+ * A failure of the store shows at db_check. */
+#ifndef NODE_QUERY_H
+#define NODE_QUERY_H
+
+#include "node/node.h"
+#include "retry/search.h"
+#include "retry/waiting_change.h"
+#include "retry/waiting_count.h"
+
+/* These start work that the caller steps through, or is called back from. */
+void query_count(struct node *node, struct waiting_count *count, enum count_depth depth);
+void query_search(struct node *node, struct search *search);
+void query_change(struct node *node, struct waiting_change *change);
+
+/* From a count that is complete. */
+json_t *query_status(struct node *node, const struct waiting_count *count);
+void query_metrics(struct node *node, const struct waiting_count *count, GString *out);
+
+/* An array of {code, message}, the gravest first. */
+json_t *query_problems(struct node *node, const struct waiting_count *count, const json_t *pauses);
+
+bool query_broker_is_away(const struct node *node);
+
+/* The partitions that it owns: struct partition, or NULL between assignments; and as JSON. */
+const GPtrArray *query_partitions(const struct node *node);
+json_t *query_scope(const struct node *node);
+
+/* Its name in the group, for the caller to free; empty if it has none. */
+char *query_member_id(const struct node *node);
+
+/* An array of Pause: all of them, or those that still cover some of these retries. In these a NULL
+ * group is every group. */
+json_t *query_pauses(struct node *node);
+json_t *query_pauses_about(struct node *node, const char *topic, const char *group);
+
+bool query_has_pause(const struct node *node, const char *topic, const char *group);
+size_t query_pause_count(const struct node *node);
+
+/* Pauses, or with a NULL `by` resumes. `problem` is NULL once that is in effect here. */
+void query_pause(struct node *node, const char *topic, const char *group, const char *by,
+                 void (*callback)(void *context, const char *problem), void *context);
+
+#endif

@@ -1,0 +1,275 @@
+#include "retry/delivery.h"
+
+#include "base/counters.h"
+#include "base/log.h"
+#include "cluster/decisions.h"
+#include "wire/outgoing.h"
+
+enum {
+    /* A route may have as much on its way as is left of this, so stuck ones cannot take it all. */
+    WINDOW_BYTES = 8 << 20,
+    /* And it may always have this little, until many stuck routes reach the hard limit. */
+    WINDOW_MIN_BYTES = 64 << 10,
+    WINDOW_HARD_BYTES = 64 << 20,
+    IN_FLIGHT_OVERHEAD_BYTES = 768,
+    BACKOFF_MS = 1000,
+};
+
+struct deliveries {
+    struct instance *instance;
+    struct backlog *backlog;
+    struct progress *progress;
+    const struct delivery_events *events;
+    void *context;
+    int64_t in_flight_bytes;
+    struct outgoing outgoing;
+    struct log_gate released_gate, trouble_gate;
+};
+
+struct in_flight {
+    struct pending_send send;
+    struct deliveries *deliveries;
+    struct queue *queue;
+    struct block_span span;
+    int64_t offset, weight_bytes;
+    bool is_dead_letter;
+    json_t *log_fields; /* NULL if this one is not to be logged. */
+};
+
+bool deliveries_have_room(const struct deliveries *deliveries, const struct route *route)
+{
+    int64_t all_bytes = deliveries->in_flight_bytes;
+    return route->in_flight_bytes < WINDOW_BYTES - all_bytes ||
+           (route->in_flight_bytes < WINDOW_MIN_BYTES && all_bytes < WINDOW_HARD_BYTES);
+}
+
+bool deliveries_are_idle(const struct deliveries *deliveries)
+{
+    return deliveries->in_flight_bytes == 0;
+}
+
+static void on_sent(struct pending_send *send);
+
+struct in_flight *deliveries_reserve(struct deliveries *deliveries, struct queue *queue,
+                                     struct block_span span, int64_t offset, size_t size)
+{
+    struct in_flight *in_flight = g_new(struct in_flight, 1);
+    *in_flight = (struct in_flight){ { .done = on_sent },
+                                     deliveries,
+                                     queue,
+                                     span,
+                                     offset,
+                                     (int64_t)size + IN_FLIGHT_OVERHEAD_BYTES };
+    offset_set_add(&queue->log->in_flight, offset, offset + 1);
+    queue->users++;
+    queue->route->in_flight_bytes += in_flight->weight_bytes;
+    deliveries->in_flight_bytes += in_flight->weight_bytes;
+    return in_flight;
+}
+
+static void forget(struct in_flight *in_flight)
+{
+    struct deliveries *deliveries = in_flight->deliveries;
+    struct queue *queue = in_flight->queue;
+    offset_set_remove(&queue->log->in_flight, in_flight->offset, in_flight->offset + 1);
+    queue->users--;
+    queue->route->in_flight_bytes -= in_flight->weight_bytes;
+    deliveries->in_flight_bytes -= in_flight->weight_bytes;
+    if (queue->route->is_window_full)
+        deliveries->events->has_room(deliveries->context, queue->route);
+    json_decref(in_flight->log_fields);
+    g_free(in_flight);
+}
+
+void deliveries_finish(struct in_flight *in_flight, bool is_done)
+{
+    struct deliveries *deliveries = in_flight->deliveries;
+    struct log *log = in_flight->queue->log;
+    if (is_done) {
+        progress_finish(deliveries->progress, log, in_flight->offset, in_flight->offset + 1);
+        offset_set_remove(&log->stuck, in_flight->offset, in_flight->offset + 1);
+        backlog_touch(deliveries->backlog, in_flight->span);
+    } else {
+        deliveries->events->returned(deliveries->context, in_flight->queue, in_flight->span.due_ms,
+                                     in_flight->span.first_offset);
+    }
+    forget(in_flight);
+}
+
+static void send_dead_letter(struct in_flight *in_flight, struct wrapper *wrapper,
+                             enum dead_reason reason, const char *cause)
+{
+    struct deliveries *deliveries = in_flight->deliveries;
+    struct instance *instance = deliveries->instance;
+    if (cause) {
+        wrapper_condemn(wrapper, reason, cause, instance_now_ms(instance));
+        if (log_gate_pass(&deliveries->trouble_gate, LOG_LEVEL_WARN))
+            log_write(LOG_LEVEL_WARN, wrapper_log_fields(wrapper), "dead letter, %s: %s",
+                      dead_reason_name(reason), cause);
+    }
+    in_flight->is_dead_letter = true;
+    outgoing_dead_letter(&deliveries->outgoing, wrapper, instance->config->dead_letter_topic);
+    producer_send(instance->producer, &deliveries->outgoing.record, false, &in_flight->send);
+}
+
+/* A record that passes its checksum and does not decode is kept as it is, as a dead letter. */
+static bool decode(const struct in_flight *in_flight, struct slice bytes, struct wrapper *wrapper)
+{
+    struct error err;
+    if (wrapper_decode(wrapper, bytes, &err) == 0)
+        return true;
+    const struct account *account = &in_flight->queue->log->account;
+    const struct record record = { slice_of(account->topic), account->partition, in_flight->offset,
+                                   ABSENT, .value = bytes };
+    error_wrap(&err, "its copy in the store cannot be read");
+    wrapper_clear(wrapper);
+    wrapper_init_malformed(wrapper, &record, err.text,
+                           instance_now_ms(in_flight->deliveries->instance));
+    return false;
+}
+
+/* Loads the record's block, and returns its wrapper; absent if it is not there. */
+static struct slice load_again(const struct in_flight *in_flight, struct block *block)
+{
+    struct backlog *backlog = in_flight->deliveries->backlog;
+    for (block->count = 0; backlog_next_in_span(backlog, in_flight->span, block);) {
+        for (size_t i = 0; i < block->count; i++) {
+            if (block->records[i].offset == in_flight->offset)
+                return blocks_load(backlog->instance->db, block) ? block->records[i].wrapper
+                                                                 : NO_SLICE;
+        }
+    }
+    return NO_SLICE;
+}
+
+static void wait_again(struct in_flight *in_flight, const struct wrapper *wrapper, bool is_final)
+{
+    struct deliveries *deliveries = in_flight->deliveries;
+    struct route *route = in_flight->queue->route;
+    const struct pending_send *send = &in_flight->send;
+    if (log_gate_pass(&deliveries->trouble_gate, LOG_LEVEL_WARN))
+        log_write(LOG_LEVEL_WARN, wrapper_log_fields(wrapper),
+                  "cannot write to %s, so it waits: %s",
+                  in_flight->is_dead_letter ? deliveries->instance->config->dead_letter_topic
+                                            : route->target->name,
+                  send->problem);
+    if (is_final) {
+        struct log *log = in_flight->queue->log;
+        offset_set_add(&log->stuck, in_flight->offset, in_flight->offset + 1);
+        offset_set_add(&log->resting, in_flight->offset, in_flight->offset + 1);
+        forget(in_flight);
+        return;
+    }
+    if (send->result == SEND_NO_TOPIC && route->target->profile == TARGET_PRESENT)
+        route->target->profile = TARGET_UNKNOWN;
+    route->problem = send->problem;
+    route->backoff_until_ms = clock_steady_ms() + BACKOFF_MS;
+    deliveries_finish(in_flight, false);
+}
+
+static void on_failure(struct in_flight *in_flight)
+{
+    struct instance *instance = in_flight->deliveries->instance;
+    const struct target *target = in_flight->queue->route->target;
+    const struct pending_send *send = &in_flight->send;
+    instance->counters->send_failures++;
+
+    /* One that was abandoned with its partition is the next owner's, and no fault of the target. */
+    const struct log *log = in_flight->queue->log;
+    struct block block;
+    struct slice bytes = instance->is_stopping || (!log->is_owned && log->claimed_below == 0)
+                             ? NO_SLICE
+                             : load_again(in_flight, &block);
+    if (!bytes.data) {
+        instance_check_store(instance);
+        deliveries_finish(in_flight, false);
+        return;
+    }
+    struct wrapper wrapper;
+    decode(in_flight, bytes, &wrapper);
+
+    /* The producer can be behind on which topics exist, so the broker is asked first if it may be.
+     */
+    bool is_final = send->result == SEND_REFUSED ||
+                    (send->result == SEND_NO_TOPIC &&
+                     (in_flight->is_dead_letter || target->profile == TARGET_HIDDEN));
+    if (is_final && !in_flight->is_dead_letter) {
+        g_autofree char *cause =
+            g_strdup_printf("the broker refuses it for %s: %s", target->name, send->problem);
+        send_dead_letter(in_flight, &wrapper, DEAD_UNDELIVERABLE, cause);
+    } else {
+        wait_again(in_flight, &wrapper, is_final);
+    }
+    wrapper_clear(&wrapper);
+    blocks_unload(&block);
+}
+
+static void on_sent(struct pending_send *send)
+{
+    struct in_flight *in_flight = (struct in_flight *)send;
+    if (send->result != SEND_DONE) {
+        on_failure(in_flight);
+        return;
+    }
+    struct instance *instance = in_flight->deliveries->instance;
+    struct queue *queue = in_flight->queue;
+    queue->route->problem = NULL;
+    if (!in_flight->is_dead_letter) {
+        tally_release(queue->route->tally, instance_now_ms(instance) - in_flight->span.due_ms);
+        queue->log->tier->released++;
+        if (in_flight->log_fields)
+            log_write(LOG_LEVEL_INFO, g_steal_pointer(&in_flight->log_fields), "released");
+    }
+    deliveries_finish(in_flight, true);
+}
+
+static void redeliver(struct in_flight *in_flight, const struct wrapper *wrapper, size_t size)
+{
+    struct deliveries *deliveries = in_flight->deliveries;
+    struct instance *instance = deliveries->instance;
+    if (log_gate_pass(&deliveries->released_gate, LOG_LEVEL_INFO))
+        in_flight->log_fields = wrapper_log_fields(wrapper);
+    bool alone = in_flight->queue->route->target->max_record_bytes < PRODUCER_BATCH_BYTES ||
+                 size > PRODUCER_BATCH_BYTES;
+    outgoing_redelivery(&deliveries->outgoing, wrapper, instance_now_ms(instance));
+    producer_send(instance->producer, &deliveries->outgoing.record, alone, &in_flight->send);
+}
+
+bool deliveries_send(struct deliveries *deliveries, struct queue *queue, const struct block *block,
+                     const struct block_record *record, enum target_verdict verdict,
+                     const char *cause)
+{
+    struct in_flight *in_flight = deliveries_reserve(deliveries, queue, block_span_of(block),
+                                                     record->offset, record->wrapper.size);
+    struct wrapper wrapper;
+    bool is_dead = !decode(in_flight, record->wrapper, &wrapper) || queue->route->name.is_dead;
+    int is_cancelled = is_dead ? 0
+                               : decisions_cancel_covers(deliveries->instance->decisions, &wrapper,
+                                                         record->timestamp_ms);
+    if (is_cancelled != 0)
+        deliveries_finish(in_flight, is_cancelled > 0);
+    else if (is_dead)
+        send_dead_letter(in_flight, &wrapper, DEAD_UNSPECIFIED, NULL);
+    else if (verdict != TARGET_SEND)
+        send_dead_letter(in_flight, &wrapper,
+                         verdict == TARGET_REFUSED ? DEAD_REFUSED : DEAD_UNDELIVERABLE, cause);
+    else
+        redeliver(in_flight, &wrapper, record->wrapper.size);
+    wrapper_clear(&wrapper);
+    return is_cancelled >= 0;
+}
+
+struct deliveries *deliveries_new(struct backlog *backlog, struct progress *progress,
+                                  const struct delivery_events *events, void *context)
+{
+    struct deliveries *deliveries = g_new(struct deliveries, 1);
+    *deliveries = (struct deliveries){ backlog->instance, backlog, progress, events, context };
+    outgoing_init(&deliveries->outgoing);
+    return deliveries;
+}
+
+void deliveries_free(struct deliveries *deliveries)
+{
+    outgoing_clear(&deliveries->outgoing);
+    g_free(deliveries);
+}

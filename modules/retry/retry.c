@@ -1,0 +1,110 @@
+#include "retry/retry.h"
+
+#include "retry/copies.h"
+#include "retry/overflow.h"
+
+static void on_waiting(void *retry, struct queue *queue, int64_t due_ms, int64_t offset)
+{
+    release_note(((struct retry *)retry)->release, queue, due_ms, offset);
+}
+
+static void on_room(void *retry, struct route *route)
+{
+    release_wake(((struct retry *)retry)->release, route);
+}
+
+static void on_overflowed(void *retry)
+{
+    overflow_wake(((struct retry *)retry)->overflow);
+}
+
+static void on_change(void *context)
+{
+    struct retry *retry = context;
+    release_sweep(retry->release);
+    overflow_wake(retry->overflow);
+}
+
+static void on_indexed(void *context)
+{
+    struct retry *retry = context;
+    intake_resume(retry->intake);
+    on_change(retry);
+}
+
+static void on_heard(void *retry, struct log *log, const struct progress_entry *entry,
+                     int64_t at_ms)
+{
+    copies_hear(log, entry, at_ms);
+}
+
+static void on_caught_up(void *retry)
+{
+    group_proceed(((struct retry *)retry)->group);
+}
+
+static bool may_release(void *retry)
+{
+    return group_may_release(((struct retry *)retry)->group);
+}
+
+struct retry *retry_open(struct instance *instance, struct error *err)
+{
+    static const struct backlog_events backlog_events = { on_waiting, on_indexed };
+    static const struct progress_events progress_events = { on_heard, on_caught_up };
+    static const struct delivery_events delivery_events = { on_waiting, on_room };
+    static const struct intake_events intake_events = { on_change, on_overflowed };
+
+    struct retry *retry = g_new(struct retry, 1);
+    retry->routes = routes_new(instance);
+    retry->backlog = backlog_open(instance, retry->routes, &backlog_events, retry);
+    retry->progress = progress_new(retry->backlog, &progress_events, retry);
+    retry->deliveries = deliveries_new(retry->backlog, retry->progress, &delivery_events, retry);
+    retry->release = release_new(retry->backlog, retry->deliveries, may_release, retry);
+    retry->intake = intake_new(retry->backlog, retry->progress, &intake_events, retry);
+    retry->overflow = overflow_new(retry->intake);
+    retry->group =
+        group_open(retry->intake, retry->progress, retry->deliveries, on_change, retry, err);
+    if (retry->group)
+        return retry;
+    retry_close(retry);
+    return NULL;
+}
+
+void retry_close(struct retry *retry)
+{
+    if (!retry)
+        return;
+    group_close(retry->group);
+    overflow_free(retry->overflow);
+    intake_free(retry->intake);
+    release_free(retry->release);
+    deliveries_free(retry->deliveries);
+    progress_free(retry->progress);
+    backlog_close(retry->backlog);
+    routes_free(retry->routes);
+    g_free(retry);
+}
+
+void retry_start(struct retry *retry)
+{
+    progress_start(retry->progress);
+    group_join(retry->group);
+}
+
+void retry_sweep(struct retry *retry)
+{
+    backlog_sweep(retry->backlog);
+    routes_sweep(retry->routes);
+    progress_sweep(retry->progress);
+    group_sweep(retry->group);
+    on_change(retry);
+}
+
+void retry_reload(struct retry *retry)
+{
+    routes_reload(retry->routes);
+    for (guint i = 0; i < retry->routes->all->len; i++)
+        release_wake(retry->release, retry->routes->all->pdata[i]);
+    group_proceed(retry->group);
+}

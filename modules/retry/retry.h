@@ -1,0 +1,41 @@
+/* The way of a waiting record, wired together.
+ *
+ *   group      gets partitions, and takeover finds where each stands
+ *   intake     stores what is read from them; overflow fetches what had no room
+ *   backlog    has the blocks, in a queue for each log and route
+ *   release    picks what is due, and delivery sends it
+ *   progress   tells all instances what is done; copies decides who sends what Kafka has lost */
+#ifndef RETRY_RETRY_H
+#define RETRY_RETRY_H
+
+#include "retry/group.h"
+#include "retry/release.h"
+
+struct retry {
+    struct routes *routes;
+    struct backlog *backlog;
+    struct progress *progress;
+    struct deliveries *deliveries;
+    struct release *release;
+    struct intake *intake;
+    struct overflow *overflow;
+    struct group *group;
+};
+
+/* Returns NULL with err set. A failure to read the store shows at db_check. */
+struct retry *retry_open(struct instance *instance, struct error *err);
+
+/* Call after the instance's producer, admin client, readers and decisions are closed. Accepts
+ * NULL. */
+void retry_close(struct retry *retry);
+
+/* Joins the group. */
+void retry_start(struct retry *retry);
+
+/* Enough for correctness by itself: it assumes nothing about what the other timers have done. */
+void retry_sweep(struct retry *retry);
+
+/* The pauses or the [target:NAME] sections have changed, or the decisions have become current. */
+void retry_reload(struct retry *retry);
+
+#endif

@@ -1,0 +1,64 @@
+/* A route is a source topic, a consumer group, and the topic that their retries are delivered to.
+ * Pauses, rates and counts belong to routes, and either topic's name stands for the route. */
+#ifndef RETRY_ROUTES_H
+#define RETRY_ROUTES_H
+
+#include "retry/targets.h"
+#include "rules/admission.h"
+#include "store/queues.h"
+
+enum { PAUSES_MAX = 10000 };
+
+struct route {
+    struct route_name name;         /* Each part ends in a NUL. */
+    struct target *source, *target; /* NULL for the records that are dead on arrival. */
+    struct tally *tally;
+    GPtrArray *queues; /* struct queue */
+    int64_t used_ms;
+    bool is_paused;
+    struct route_load load;
+
+    /* Release's. */
+    int64_t wake_ms; /* Wall clock. Nothing can be sent before. */
+    int64_t backoff_until_ms;
+    int64_t in_flight_bytes;
+    bool is_window_full;
+    const char *problem; /* Why the last send failed, or NULL. */
+};
+
+struct routes {
+    struct instance *instance;
+    struct targets *targets;
+    GPtrArray *all;
+    GHashTable *by_name;
+    GHashTable *pauses; /* A set of the decisions' names. */
+    bool knows_pauses;  /* Nothing may be released until it does. */
+};
+
+struct routes *routes_new(struct instance *instance);
+void routes_free(struct routes *routes);
+
+struct route *routes_find(const struct routes *routes, const struct route_name *name);
+struct route *routes_add(struct routes *routes, const struct route_name *name);
+
+/* Reads the [target:NAME] sections and the pauses again. */
+void routes_reload(struct routes *routes);
+
+/* Frees the routes that have long had no queue. */
+void routes_sweep(struct routes *routes);
+
+/* Whether a pause covers these names. */
+bool routes_are_paused(const struct routes *routes, const char *source, const char *group,
+                       const char *target);
+
+/* The lower of its two topics' rates; 0 if neither has one. */
+double route_rate_per_s(const struct route *route);
+
+/* How long until those rates allow its next record; and taking that turn. */
+int64_t route_pace_wait_ms(const struct route *route, int64_t now_us);
+void route_pace_take(struct route *route, int64_t now_us);
+
+/* Its load, with what it could send soon. */
+struct route_load route_load(const struct route *route);
+
+#endif
