@@ -7,9 +7,8 @@
 #include "sys/offsets.h"
 #include "sys/unpack.h"
 
-/* Prefetch is bounded by what waits in the queue plus one fetch from each broker. librdkafka's
- * kilobyte has 1,000 bytes. */
-enum { PREFETCH_BYTES = 2048 * 1000, PREFETCH_RECORDS = 10000 };
+/* A quarter of what may be prefetched; see wake_fetchers. */
+enum { WAKE_BYTES = 512 * 1000, WAKE_RECORDS = 2500 };
 
 /* What retryd adds to a record that it has read must not keep it from reading that back. */
 enum { OWN_RECORD_ROOM_BYTES = 1 << 20 };
@@ -25,10 +24,9 @@ struct consumer {
     GArray *headers;
     rd_kafka_topic_partition_list_t *paused;
 
-    /* What has come since the queue was last empty; see wake_fetchers. */
-    rd_kafka_topic_partition_list_t *run;
-    int64_t run_bytes;
-    int64_t run_records;
+    /* For wake_fetchers. */
+    int64_t taken_bytes, taken_records;
+    bool may_drop_records; /* Those that librdkafka drops from the queue are never counted. */
 };
 
 static void discard(rd_kafka_error_t *error)
@@ -37,39 +35,28 @@ static void discard(rd_kafka_error_t *error)
         rd_kafka_error_destroy(error);
 }
 
-static void forget_run(struct consumer *consumer)
+static char *property_of(rd_kafka_t *handle, const char *name)
 {
-    if (consumer->run->cnt > 0) {
-        rd_kafka_topic_partition_list_destroy(consumer->run);
-        consumer->run = rd_kafka_topic_partition_list_new(8);
-    }
-    consumer->run_bytes = consumer->run_records = 0;
+    size_t size = 0;
+    rd_kafka_conf_get(rd_kafka_conf(handle), name, NULL, &size);
+    char *value = g_malloc0(size + 1);
+    rd_kafka_conf_get(rd_kafka_conf(handle), name, value, &size);
+    return value;
 }
 
 /* Before 2.2, a fetcher that finds the queue full sleeps for a second, however soon it is emptied.
- * A seek wakes it. With the queue empty, a seek to where we stand loses nothing. */
+ * Setting the credentials, to what they are, is the one call that wakes it and does nothing else.
+ */
 static void wake_fetchers(struct consumer *consumer)
 {
-    bool was_full =
-        consumer->run_bytes >= PREFETCH_BYTES || consumer->run_records >= PREFETCH_RECORDS;
-    if (was_full && consumer->run->cnt > 0 && rd_kafka_version() < 0x02020000)
-        discard(rd_kafka_seek_partitions(consumer->client.handle, consumer->run, 0));
-    forget_run(consumer);
-}
-
-static void hand_over(struct consumer *consumer, const struct record *record)
-{
-    rd_kafka_topic_partition_list_t *run = consumer->run;
-    rd_kafka_topic_partition_t *entry = run->cnt > 0 ? &run->elems[run->cnt - 1] : NULL;
-    if (!entry || entry->partition != record->partition || !slice_is(record->topic, entry->topic)) {
-        rd_kafka_topic_partition_list_del(run, record->topic.data, (int32_t)record->partition);
-        entry =
-            rd_kafka_topic_partition_list_add(run, record->topic.data, (int32_t)record->partition);
-    }
-    entry->offset = record->offset + 1;
-    consumer->run_bytes += (int64_t)(record->key.size + record->value.size);
-    consumer->run_records++;
-    consumer->events->record(consumer->context, record);
+    consumer->taken_bytes = consumer->taken_records = 0;
+    if (rd_kafka_version() >= 0x02020000)
+        return;
+    char *user = property_of(consumer->client.handle, "sasl.username");
+    char *password = property_of(consumer->client.handle, "sasl.password");
+    discard(rd_kafka_sasl_set_credentials(consumer->client.handle, user, password));
+    g_free(password);
+    g_free(user);
 }
 
 static void on_record(struct consumer *consumer, const rd_kafka_message_t *message)
@@ -100,7 +87,10 @@ static void on_record(struct consumer *consumer, const rd_kafka_message_t *messa
     };
     consumer->used_bytes += (int64_t)(message->key_len + message->len);
     consumer->used_records++;
-    hand_over(consumer, &record);
+    consumer->taken_bytes += (int64_t)message->len;
+    if (consumer->taken_bytes >= WAKE_BYTES || ++consumer->taken_records >= WAKE_RECORDS)
+        wake_fetchers(consumer);
+    consumer->events->record(consumer->context, &record);
 }
 
 /* Two records of the largest size fit, and never more than the store can take. */
@@ -122,15 +112,16 @@ static void pass_batch(struct consumer *consumer, const rd_kafka_topic_partition
         batch->first_offset, batch->last_offset, where->topic, where->partition, limit);
     consumer_seek(consumer, &(struct partition_offset){ where->topic, where->partition,
                                                         batch->last_offset + 1 });
-    hand_over(consumer,
-              &(struct record){
-                  .topic = slice_of(where->topic),
-                  .partition = where->partition,
-                  .offset = batch->last_offset,
-                  .timestamp_ms = batch->timestamp_ms < 0 ? ABSENT : batch->timestamp_ms,
-                  .value = { g_bytes_get_data(batch->bytes, NULL), g_bytes_get_size(batch->bytes) },
-                  .problem = problem,
-              });
+    consumer->events->record(
+        consumer->context,
+        &(struct record){
+            .topic = slice_of(where->topic),
+            .partition = where->partition,
+            .offset = batch->last_offset,
+            .timestamp_ms = batch->timestamp_ms < 0 ? ABSENT : batch->timestamp_ms,
+            .value = { g_bytes_get_data(batch->bytes, NULL), g_bytes_get_size(batch->bytes) },
+            .problem = problem,
+        });
 }
 
 static bool on_error(struct consumer *consumer, rd_kafka_event_t *event)
@@ -201,9 +192,10 @@ static void on_batch_end(void *context, bool is_drained)
     struct consumer *consumer = context;
     unpacker_release(consumer->unpacker, consumer->used_records, consumer->used_bytes, is_drained);
     consumer->used_records = consumer->used_bytes = 0;
-    /* First, so that the fetch overlaps the commit. A seek by the callback comes later and wins. */
-    if (is_drained)
+    if (is_drained && consumer->may_drop_records) {
+        consumer->may_drop_records = false;
         wake_fetchers(consumer);
+    }
     consumer->events->batch_end(consumer->context);
 }
 
@@ -213,6 +205,7 @@ static int open_client(struct consumer *consumer, const struct config *config, s
     int64_t limit_bytes = unpacked_limit(config) + OWN_RECORD_ROOM_BYTES;
     g_autofree char *largest = g_strdup_printf("%" PRId64, MAX(3 * limit_bytes + MIB, 200 * MIB));
     const char *const defaults[][2] = {
+        /* Prefetch is bounded by these two, plus one fetch from each broker. */
         { "queued.max.messages.kbytes", "2048" },
         { "queued.min.messages", "10000" },
         { "fetch.max.bytes", "1048576" },
@@ -246,7 +239,6 @@ struct consumer *consumer_open(const struct config *config, const struct consume
         .context = context,
         .headers = g_array_new(FALSE, FALSE, sizeof(struct header)),
         .paused = rd_kafka_topic_partition_list_new(8),
-        .run = rd_kafka_topic_partition_list_new(8),
     };
     if (open_client(consumer, config, err) == 0)
         return consumer;
@@ -259,7 +251,6 @@ void consumer_close(struct consumer *consumer)
     if (!consumer)
         return;
     /* A list holds on to the partitions that it was used with, so it goes first. */
-    rd_kafka_topic_partition_list_destroy(consumer->run);
     rd_kafka_topic_partition_list_destroy(consumer->paused);
     offsets_free(consumer->offsets);
     client_close(&consumer->client);
@@ -294,7 +285,7 @@ void consumer_give_up(struct consumer *consumer)
     rd_kafka_resume_partitions(consumer->client.handle, consumer->paused);
     rd_kafka_topic_partition_list_destroy(consumer->paused);
     consumer->paused = rd_kafka_topic_partition_list_new(8);
-    forget_run(consumer);
+    consumer->may_drop_records = true;
     offsets_disown(consumer->offsets);
     rd_kafka_assign(consumer->client.handle, NULL);
 }
@@ -335,17 +326,17 @@ const char *consumer_fatal_error(const struct consumer *consumer)
     return code ? rd_kafka_err2str(code) : NULL;
 }
 
-/* Returns a list of the one partition, which wake_fetchers must now leave alone. */
-static rd_kafka_topic_partition_list_t *take_over(struct consumer *consumer,
-                                                  const struct partition_offset *partition)
+/* Returns a list of the one partition, whose records in the queue are about to be outdated. */
+static rd_kafka_topic_partition_list_t *outdate(struct consumer *consumer,
+                                                const struct partition_offset *partition)
 {
-    rd_kafka_topic_partition_list_del(consumer->run, partition->topic, partition->partition);
+    consumer->may_drop_records = true;
     return partition_list_new(partition, 1);
 }
 
 void consumer_follow(struct consumer *consumer, const struct partition_offset *start)
 {
-    rd_kafka_topic_partition_list_t *list = take_over(consumer, start);
+    rd_kafka_topic_partition_list_t *list = outdate(consumer, start);
     discard(rd_kafka_incremental_assign(consumer->client.handle, list));
     rd_kafka_topic_partition_list_destroy(list);
 }
@@ -353,7 +344,7 @@ void consumer_follow(struct consumer *consumer, const struct partition_offset *s
 void consumer_unfollow(struct consumer *consumer, const char *topic, int32_t partition)
 {
     rd_kafka_topic_partition_list_t *list =
-        take_over(consumer, &(struct partition_offset){ topic, partition });
+        outdate(consumer, &(struct partition_offset){ topic, partition });
     discard(rd_kafka_incremental_unassign(consumer->client.handle, list));
     rd_kafka_topic_partition_list_destroy(list);
 }
@@ -364,14 +355,14 @@ void consumer_pause(struct consumer *consumer, const char *topic, int32_t partit
         return;
     rd_kafka_topic_partition_list_add(consumer->paused, topic, partition);
     rd_kafka_topic_partition_list_t *list =
-        take_over(consumer, &(struct partition_offset){ topic, partition });
+        outdate(consumer, &(struct partition_offset){ topic, partition });
     rd_kafka_pause_partitions(consumer->client.handle, list);
     rd_kafka_topic_partition_list_destroy(list);
 }
 
 void consumer_seek(struct consumer *consumer, const struct partition_offset *start)
 {
-    rd_kafka_topic_partition_list_t *list = take_over(consumer, start);
+    rd_kafka_topic_partition_list_t *list = outdate(consumer, start);
     if (rd_kafka_topic_partition_list_del(consumer->paused, start->topic, start->partition))
         rd_kafka_resume_partitions(consumer->client.handle, list);
     discard(rd_kafka_seek_partitions(consumer->client.handle, list, 0));
