@@ -10,6 +10,7 @@ enum {
     SPARE_BYTES = 4 << 20,
     RECORD_BYTES = 400, /* What librdkafka allocates for a record, besides its bytes. */
     SETTLE_MS = 200,    /* What was unpacked this long ago has reached the queue. */
+    REFUSAL_LIFE_MS = 5000,
     GZIP_COUNTING_BYTES = 512,
 };
 
@@ -94,6 +95,7 @@ static void refuse(void)
         .first_offset = header_field(0, 8),
         .last_offset = header_field(0, 8) + header_field(AT_LAST_DELTA, 4),
         .timestamp_ms = header_field(AT_TIMESTAMP, 8),
+        .refused_ms = clock_steady_ms(),
         .packed_bytes = batch.packed_bytes,
         .bytes = batch.is_past_limit ? g_bytes_new(batch.header, HEADER_BYTES + batch.packed_bytes)
                                      : NULL,
@@ -265,7 +267,10 @@ void unpacker_release(struct unpacker *unpacker, int64_t records, int64_t bytes,
         unpacker->held_bytes = MIN(unpacker->held_bytes, unpacker->recent_bytes);
         unpacker->recent_bytes = 0;
         unpacker->settled_ms = clock_steady_ms();
-        g_array_set_size(unpacker->refusals, 0);
+        GArray *refusals = unpacker->refusals;
+        while (refusals->len > 0 && g_array_index(refusals, struct refused_batch, 0).refused_ms <
+                                        unpacker->settled_ms - REFUSAL_LIFE_MS)
+            g_array_remove_index(refusals, 0);
     }
 }
 

@@ -30,6 +30,7 @@ void unpacker_release(struct unpacker *unpacker, int64_t records, int64_t bytes,
 
 struct refused_batch {
     int64_t first_offset, last_offset, timestamp_ms;
+    int64_t refused_ms;
     size_t packed_bytes;
     GBytes *bytes; /* As on the broker, if it is past the limit. NULL if it only has to wait. */
 };
