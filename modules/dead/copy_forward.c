@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "cluster/decisions.h"
 #include "io/producer.h"
-#include "store/dead.h"
 #include "wire/outgoing.h"
 
 enum { WINDOW_LETTERS = 256, WINDOW_BYTES = 2 << 20 };
@@ -22,7 +21,7 @@ static void on_sent(struct pending_send *send)
     g_autofree struct copy *copy = (struct copy *)send;
     g_autofree char *name = copy->name;
     struct copy_forward *copier = copy->copier;
-    struct instance *instance = copier->instance;
+    struct instance *instance = copier->follower->instance;
 
     /* A full index would not read it back. */
     if (send->result == SEND_DONE) {
@@ -35,7 +34,7 @@ static void on_sent(struct pending_send *send)
         if (db_commit(instance->db, &err) != 0)
             instance_store_failed(instance, &err);
     } else if (!instance->is_stopping && log_is_due(&copier->logged_ms)) {
-        log_error("cannot copy a dead letter forward on %s before it expires: %s; trying again",
+        log_error("cannot copy a dead letter forward on %s, which may lose it: %s; trying again",
                   instance->config->dead_letter_topic, send->problem);
     }
     if (--copier->sends == 0)
@@ -45,7 +44,7 @@ static void on_sent(struct pending_send *send)
 static void send_copy(struct copy_forward *copier, const char *name,
                       const struct dead_stored *letter)
 {
-    struct instance *instance = copier->instance;
+    struct instance *instance = copier->follower->instance;
     struct slice bytes = slice_of_string(letter->bytes);
     struct wrapper wrapper;
     if (wrapper_decode(&wrapper, bytes, &(struct error){ "" }) == 0) {
@@ -66,45 +65,59 @@ static void send_copy(struct copy_forward *copier, const char *name,
     wrapper_clear(&wrapper);
 }
 
+/* Moves `after` on to the next that needs a copy, and returns its name for the caller to free. */
+static char *next_due(const struct follower *follower, struct dead_place *after)
+{
+    int64_t until_ms = decisions_copy_before_ms(follower->instance->decisions, follower->topic);
+    for (; after->partition < follower->partitions->len;
+         *after = DEAD_PLACE_BEFORE(after->partition + 1)) {
+        const struct followed *followed = follower->partitions->pdata[after->partition];
+        g_autofree char *name = dead_next_by_offset(follower->instance->db, after);
+
+        /* Records are in order of time, so the first that is safe ends its partition. */
+        if (name &&
+            (after->offset < reader_low_offset(&followed->reader) || after->written_ms < until_ms))
+            return g_steal_pointer(&name);
+    }
+    return NULL;
+}
+
 static void on_caught_up(void *context, const char *problem)
 {
     struct copy_forward *copier = context;
-    struct db *db = copier->instance->db;
+    struct db *db = copier->follower->instance->db;
     copier->send_bytes = 0;
-    while (!problem && !copier->instance->is_stopping && copier->sends < WINDOW_LETTERS &&
+    while (!problem && !copier->follower->instance->is_stopping && copier->sends < WINDOW_LETTERS &&
            copier->send_bytes < WINDOW_BYTES) {
-        g_autofree char *name = dead_next_written_before(db, &copier->after, copier->until_ms);
+        g_autofree char *name = next_due(copier->follower, &copier->after);
         struct dead_stored letter;
         if (!name || !dead_load(db, name, &letter))
             break;
         send_copy(copier, name, &letter);
         g_string_free(letter.bytes, TRUE);
     }
-    instance_check_store(copier->instance);
+    instance_check_store(copier->follower->instance);
     if (copier->sends == 0)
-        copier->until_ms = 0;
+        copier->is_in_round = false;
 }
 
 /* A copy of what was resolved long ago would outlive its decision, so the decisions come first. */
 static void next_window(struct copy_forward *copier)
 {
-    struct instance *instance = copier->instance;
-    struct record_location after = copier->after;
-    g_autofree char *name = dead_next_written_before(instance->db, &after, copier->until_ms);
+    struct instance *instance = copier->follower->instance;
+    struct dead_place after = copier->after;
+    g_autofree char *name = next_due(copier->follower, &after);
     if (instance_check_store(instance) == 0 && name && !instance->is_stopping)
         decisions_catch_up(instance->decisions, on_caught_up, copier);
     else
-        copier->until_ms = 0;
+        copier->is_in_round = false;
 }
 
 void copy_forward_sweep(struct copy_forward *copier)
 {
-    struct instance *instance = copier->instance;
-    if (copier->until_ms != 0)
+    if (copier->is_in_round)
         return;
-    copier->until_ms =
-        decisions_copy_before_ms(instance->decisions, instance->config->dead_letter_topic);
-    copier->after = (struct record_location){ .offset = -1 };
-    if (copier->until_ms != 0)
-        next_window(copier);
+    copier->is_in_round = true;
+    copier->after = DEAD_PLACE_BEFORE(0);
+    next_window(copier);
 }

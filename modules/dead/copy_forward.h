@@ -1,15 +1,15 @@
-/* Where the dead-letter topic does not keep records for ever, writes each unresolved dead letter to
- * it again before it expires, with its time of death. */
+/* Keeps every listed dead letter in Kafka: writes it to its topic again, with its time of death,
+ * before the retention ends it or once something else has. */
 #ifndef DEAD_COPY_FORWARD_H
 #define DEAD_COPY_FORWARD_H
 
-#include "cluster/instance.h"
-#include "wire/decision.h"
+#include "cluster/follower.h"
+#include "store/dead.h"
 
 struct copy_forward {
-    struct instance *instance;
-    struct record_location after; /* Where this round stands. */
-    int64_t until_ms;             /* It copies what was written before; 0 between two rounds. */
+    const struct follower *follower; /* Of the dead-letter topic. */
+    bool is_in_round;
+    struct dead_place after;
     int64_t sends, send_bytes;
     int64_t logged_ms;
 };

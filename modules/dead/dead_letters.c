@@ -22,7 +22,7 @@ struct dead_letters *dead_letters_open(struct instance *instance,
     dead->instance = instance;
     dead_index_init(&dead->index, instance);
     dead_trim_init(&dead->trim, &dead->index);
-    dead->copier.instance = instance;
+    dead->copier.follower = &dead->index.follower;
     dead->claims =
         (struct claims){ instance, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                          is_fetching, context };

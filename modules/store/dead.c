@@ -239,32 +239,21 @@ bool dead_load(struct db *db, const char *name, struct dead_stored *stored)
     return bytes.data != NULL;
 }
 
-char *dead_next_written_before(struct db *db, struct record_location *after, int64_t until_ms)
+char *dead_next_by_offset(struct db *db, struct dead_place *place)
 {
-    /* A partition's records are in order of time, so the first that is too young ends it. */
-    for (;;) {
-        struct sqlite3_stmt *row =
-            db_query(db,
-                     "SELECT offset, max(seq >> 20, copied_ms), name FROM dead WHERE partition = "
-                     "?1 AND offset > ?2 ORDER BY offset LIMIT 1",
-                     "ii", after->partition, after->offset);
-        if (db_row(db, row)) {
-            after->offset = db_int(row, 0);
-            char *name = db_int(row, 1) < until_ms ? g_strdup(db_text(row, 2)) : NULL;
-            db_end(row);
-            if (name)
-                return name;
-        }
-        int64_t next = db_scalar(db,
-                                 db_query(db, "SELECT min(partition) FROM dead WHERE partition > ?",
-                                          "i", after->partition),
-                                 -1);
-        if (next < 0) {
-            after->offset = INT64_MAX;
-            return NULL;
-        }
-        *after = (struct record_location){ .partition = next, .offset = -1 };
-    }
+    struct sqlite3_stmt *row = db_query(
+        db,
+        "SELECT offset, seq, max(seq >> 20, copied_ms), name FROM dead WHERE seq = ifnull("
+        "(SELECT min(seq) FROM dead WHERE partition = ?1 AND offset = ?2 AND seq > ?3), "
+        "(SELECT seq FROM dead WHERE partition = ?1 AND offset > ?2 ORDER BY offset LIMIT 1))",
+        "iii", place->partition, place->offset, place->seq);
+    if (!db_row(db, row))
+        return NULL;
+    *place =
+        (struct dead_place){ place->partition, db_int(row, 0), db_int(row, 1), db_int(row, 2) };
+    char *name = g_strdup(db_text(row, 3));
+    db_end(row);
+    return name;
 }
 
 int64_t dead_generation(struct db *db)

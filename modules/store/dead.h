@@ -32,9 +32,16 @@ struct dead_stored {
 /* Returns false if there is no such dead letter, or the store has failed. */
 bool dead_load(struct db *db, const char *name, struct dead_stored *stored);
 
-/* Moves `after` on to the next dead letter whose record was written before a time, and returns its
- * name for the caller to free; or NULL. Start at offset -1 of partition 0. */
-char *dead_next_written_before(struct db *db, struct record_location *after, int64_t until_ms);
+/* Walks a partition's dead letters in order of offset. Those that have none come first. */
+struct dead_place {
+    int64_t partition, offset, seq;
+    int64_t written_ms; /* Of its record. */
+};
+
+#define DEAD_PLACE_BEFORE(partition) ((struct dead_place){ (partition), -1 })
+
+/* Moves on to the next, and returns its name for the caller to free; or NULL. */
+char *dead_next_by_offset(struct db *db, struct dead_place *place);
 
 void dead_forget_all(struct db *db);
 

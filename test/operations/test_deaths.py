@@ -1,9 +1,11 @@
 """A decision covers only what came before it, whatever else is written under its key."""
 
 import json
+import signal
 import zlib
 
 import pytest
+from confluent_kafka import TopicPartition
 
 from operations.letters import HOUR_MS, bury, delay, ids_of, letter, now_ms, send, wrapper
 from operations.test_state import TIDY, live_decisions, picture, start_afresh, wait_for_trim
@@ -115,6 +117,17 @@ def test_late_upkeep_of_an_earlier_decision_neither_hides_nor_lifts(own, brokers
     assert bury(api, [letter(topic, 1)]) == api.ids("/dead")
 
 
+def test_a_listed_dead_letter_that_another_has_trimmed_is_written_again(own, brokers, topic):
+    api = own({"retry": {"sweep_interval": "200ms"}})
+    ids = bury(api, [letter(topic, n) for n in range(600)])
+    api.run_job("discard", filter={"id": ids[0]})
+    client = admin(brokers)
+    for deleted in client.delete_records([TopicPartition(api.daemon.dlq, 0, 600)]).values():
+        deleted.result()
+    assert ids_of(read(brokers, api.daemon.dlq, 599)) == ids[1:]
+    wait_for_same_picture(api)
+
+
 def recreate(brokers, topic):
     client = admin(brokers)
     client.delete_topics([topic])[topic].result()
@@ -138,9 +151,9 @@ def test_a_state_topic_that_is_made_again_gets_its_decisions_back(own, brokers, 
     api.call("PUT", f"/pauses/{topic}")
     before = sorted(live_decisions(brokers, api))
 
-    api.daemon.stop()
+    api.daemon.process.send_signal(signal.SIGSTOP)
     recreate(brokers, state_topic(api))
-    api.daemon.start()
+    api.daemon.process.send_signal(signal.SIGCONT)
     assert api.run_job("discard", filter={"id": ids[2]})["done"] == 1
     wait_for(lambda: set(live_decisions(brokers, api)) > set(before), "the copies")
     wait_for_same_picture(api)

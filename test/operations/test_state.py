@@ -167,6 +167,13 @@ def test_a_dead_letter_topic_that_is_made_again_and_outgrows_the_old_is_read_who
     api.daemon.process.send_signal(signal.SIGCONT)
     api.wait_for_dead(13)
 
+    # The store had the last copies of three, and writes them to the new topic.
+    read(brokers, api.daemon.dlq, 13)
+    before = {line["id"]: line for line in api.get("/dead/export")}
+    start_afresh(api)
+    api.wait_for_dead(13)
+    assert {line["id"]: line for line in api.get("/dead/export")} == before
+
 
 def test_more_decisions_than_the_store_takes_do_not_stop_release(own, brokers, topic):
     api = own({"store": {"max_size": "4MiB"}})

@@ -13,9 +13,11 @@ SHORT = {"retention.ms": 6000, "message.timestamp.type": "LogAppendTime"}
 
 
 def test_what_is_unresolved_or_decided_is_copied_before_it_expires(make_daemon, brokers, name):
-    prefix = f"{name}-managed"
+    prefix = f"{name}-managed-expiring"
     dlq = create_topic(brokers, f"{prefix}-dlq", config=SHORT)
-    state = create_topic(brokers, f"{prefix}-state", config=SHORT | {"cleanup.policy": "delete"})
+    state = create_topic(
+        brokers, f"{prefix}-state", config=SHORT | {"cleanup.policy": "compact,delete"}
+    )
     retry = {"prefix": prefix, "partitions": 1, "sweep_interval": "200ms"}
     daemon = make_daemon({"retry": retry})
     daemon.dlq = dlq
