@@ -4,6 +4,10 @@
 #include "wire/adopted.h"
 #include "wire/outgoing.h"
 
+/* A timestamp this little ahead may be right, and our own clock behind. Counting from our clock
+ * would make the record early once that has caught up. */
+enum { CLOCK_LAG_MS = 5000 };
+
 /* One call of arrival_read. */
 struct reading {
     struct arrival *arrival;
@@ -142,7 +146,8 @@ static void schedule(struct reading *reading)
 {
     struct arrival *arrival = reading->arrival;
     int64_t stamp_ms = reading->record->timestamp_ms;
-    int64_t start_ms = stamp_ms == ABSENT ? reading->now_ms : MIN(stamp_ms, reading->now_ms);
+    bool is_plausible = stamp_ms != ABSENT && stamp_ms <= reading->now_ms + CLOCK_LAG_MS;
+    int64_t start_ms = is_plausible ? stamp_ms : reading->now_ms;
 
     arrival->claim.from_ms = stamp_ms == ABSENT ? NEVER : stamp_ms;
     arrival->claim.delay_ms = arrival->wrapper.delay_ms;
