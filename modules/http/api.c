@@ -3,9 +3,6 @@
 #include <inttypes.h>
 
 #include "base/log.h"
-#include "cluster/decisions.h"
-#include "cluster/topics.h"
-#include "store/db.h"
 
 int api_allow_parameters(struct request *request, const char *const *names)
 {
@@ -79,7 +76,7 @@ int api_read_filter(struct request *request, struct filter *filter)
 
 int api_need_decisions(struct request *request)
 {
-    if (decisions_are_current(request->instance->decisions) && !request->instance->is_stopping)
+    if (query_has_decisions(request->node))
         return 0;
     return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "retryd is not ready: %s; try again",
                         node_unready_reason(request->node));
@@ -87,7 +84,7 @@ int api_need_decisions(struct request *request)
 
 int api_need_broker(struct request *request)
 {
-    if (topics_broker_is_away(request->instance->topics))
+    if (query_broker_is_away(request->node))
         return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE,
                             "the broker does not answer, so nothing was changed; try again");
     return api_need_decisions(request);
@@ -96,9 +93,8 @@ int api_need_broker(struct request *request)
 int api_check_store(struct request *request)
 {
     struct error err;
-    if (db_check(request->instance->db, &err) == 0)
+    if (query_check_store(request->node, &err) == 0)
         return 0;
-    instance_store_failed(request->instance, &err);
     return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", err.text);
 }
 

@@ -1,5 +1,4 @@
 /* Listing, grouping and exporting dead letters. */
-#include "dead/dead_letters.h"
 #include "http/api.h"
 #include "http/view.h"
 

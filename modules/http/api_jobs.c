@@ -1,5 +1,4 @@
 /* Bulk actions on dead letters. */
-#include "dead/dead_letters.h"
 #include "http/api.h"
 #include "io/admin.h"
 

@@ -1,5 +1,4 @@
 /* Showing and editing one dead letter. */
-#include "dead/dead_letters.h"
 #include "http/api.h"
 #include "http/view.h"
 

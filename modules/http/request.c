@@ -1,6 +1,6 @@
 #include "http/request.h"
 
-#include "http/server.h"
+#include "http/state.h"
 
 enum { STREAM_BLOCK_BYTES = 64 * 1024 };
 

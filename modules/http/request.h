@@ -66,4 +66,14 @@ void request_step(struct request *request, void (*step)(struct request *request)
 void request_stream(struct request *request, const char *content_type,
                     void (*fill)(struct request *request));
 
+/* For the server. */
+
+void request_suspend(struct request *request);
+void request_resume(struct request *request);
+
+/* Runs the next request's step. */
+void request_work(void *http);
+
+void request_free(struct request *request);
+
 #endif

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "store/decision_rows.h"
 #include "wire/edit.h"
 #include "wire/outgoing.h"
 

@@ -3,8 +3,7 @@
 #define HTTP_VIEW_H
 
 #include "base/json.h"
-#include "cluster/instance.h"
-#include "dead/query.h"
+#include "node/query.h"
 
 json_t *view_summary(const struct wrapper *wrapper);
 

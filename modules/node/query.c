@@ -24,6 +24,16 @@ bool query_broker_is_away(const struct node *node)
     return topics_broker_is_away(node->instance.topics);
 }
 
+bool query_has_decisions(const struct node *node)
+{
+    return decisions_are_current(node->instance.decisions) && !node->instance.is_stopping;
+}
+
+int query_check_store(struct node *node, struct error *err)
+{
+    return db_check(node->instance.db, err) == 0 ? 0 : instance_store_failed(&node->instance, err);
+}
+
 const GPtrArray *query_partitions(const struct node *node)
 {
     return group_is_member(node->retry->group) ? node->retry->intake->partitions : NULL;

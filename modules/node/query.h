@@ -3,6 +3,7 @@
 #ifndef NODE_QUERY_H
 #define NODE_QUERY_H
 
+#include "dead/dead_letters.h"
 #include "node/node.h"
 #include "retry/search.h"
 #include "retry/waiting_change.h"
@@ -21,6 +22,12 @@ void query_metrics(struct node *node, const struct waiting_count *count, GString
 json_t *query_problems(struct node *node, const struct waiting_count *count, const json_t *pauses);
 
 bool query_broker_is_away(const struct node *node);
+
+/* Whether it has read the decisions, and is not stopping. */
+bool query_has_decisions(const struct node *node);
+
+/* Fails if the store has since the last check, and has the node deal with that. */
+MUST_CHECK int query_check_store(struct node *node, struct error *err);
 
 /* The partitions that it owns: struct partition, or NULL between assignments; and as JSON. */
 const GPtrArray *query_partitions(const struct node *node);

@@ -166,7 +166,7 @@ void partition_trim(struct partition *partition, int64_t below)
     brokers.on_change(partition);
 }
 
-void partition_compact(struct partition *partition, int64_t below)
+static void compact(struct partition *partition, int64_t below)
 {
     g_autoptr(GHashTable) later_keys = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (int64_t offset = below - 1; offset >= partition->low; offset--) {
@@ -180,5 +180,30 @@ void partition_compact(struct partition *partition, int64_t below)
                            wall_ms() - record->timestamp_ms > partition->topic->tombstone_ms;
         if (!is_latest || has_expired)
             entry->kind = ENTRY_COMPACTED;
+    }
+}
+
+static void expire(struct partition *partition)
+{
+    int64_t below = partition->low, since_ms = wall_ms() - partition->topic->retention_ms;
+    while (below < partition_stable(partition) &&
+           ((struct entry *)partition->entries->pdata[below])->record.timestamp_ms < since_ms)
+        below++;
+    partition_trim(partition, below);
+}
+
+void brokers_clean(void)
+{
+    for (guint t = 0; t < brokers.topics->len; t++) {
+        struct topic *topic = brokers.topics->pdata[t];
+        for (struct partition *each = topic->partitions; each < topic->partitions + topic->count;
+             each++) {
+            /* The last record is in the active segment, which is not compacted. */
+            int64_t high = partition_high(each);
+            if (topic->is_compacted)
+                compact(each, (one_in(2) ? high : between(0, high)) - 1);
+            if (topic->is_deleting && topic->retention_ms >= 0)
+                expire(each);
+        }
     }
 }

@@ -21,6 +21,7 @@ struct partition {
     GPtrArray *entries; /* By offset, from 0. */
     int64_t low;
     int64_t open_from; /* The first offset of a transaction that is still open, or -1. */
+    int64_t closed_us; /* When the last one ended. */
     int64_t committed; /* The group's offset, or -1. It goes with the topic. */
     struct slice metadata;
 };
@@ -39,6 +40,7 @@ struct brokers {
     bool is_down[BROKERS];
     int coordinator;
     bool loses_acks;
+    const char *forbidden; /* A topic that the nodes may not write to. */
 
     /* A partition has grown or shrunk; with NULL, the topics have changed. */
     void (*on_change)(const struct partition *partition);
@@ -58,6 +60,9 @@ bool hears(const struct host *host, int broker);
 /* Gives every role of this broker, or with -1 of any, to one that is up. */
 void brokers_elect(int broker);
 
+/* Compacts the topics and applies their retention, as their settings say. */
+void brokers_clean(void);
+
 struct topic *topic_find(const char *name);
 struct partition *partition_find(const char *topic, int64_t index);
 
@@ -73,7 +78,6 @@ struct record keep_record(const struct record *record);
 /* The record's bytes must last as long as the history. */
 struct entry *partition_append(struct partition *partition, const struct record *record);
 void partition_trim(struct partition *partition, int64_t below);
-void partition_compact(struct partition *partition, int64_t below);
 
 static inline int64_t partition_high(const struct partition *partition)
 {

@@ -1,9 +1,12 @@
 /* Judges what the nodes write to the targets, the dead-letter topic and the retry topics. */
 #include "check.h"
 
+#include "consumer.h"
 #include "history.h"
 #include "protobuf.h"
 #include "traffic.h"
+
+enum { LATE_MS = 2000 };
 
 /* A redelivery, a dead letter or a replay, in one shape. */
 struct copy {
@@ -186,5 +189,22 @@ void check_written(const struct record *record, const struct host *writer)
         TELL("%s writes %.*s to %s [%" PRId64 "] at %" PRId64 ", %zu bytes", writer->name,
              SLICE_ARGS(record->key), record->topic.data, record->partition, record->offset,
              record->value.size);
+    }
+}
+
+void check_lateness(void)
+{
+    for (guint i = 0; i < ledger.debts->len && world.is_gentle; i++) {
+        const struct debt *debt = ledger.debts->pdata[i];
+        const struct partition *source = debt->sources->pdata[0];
+        const struct pause *pause = &ledger.pauses[debt->item->target];
+        if (debt->paid > 0 || debt->item->is_malformed || debt->item->is_too_large ||
+            debt->cancelled_us || wall_ms() < debt->due_ms + LATE_MS || source->open_from >= 0 ||
+            pause->since_us || (debt->item->target == NARROW && world.has_rate))
+            continue;
+        int64_t free_us =
+            MAX(consumers_owned_since_us(source), MAX(source->closed_us, pause->changed_us));
+        if (world.now_us - free_us > MS(world.has_small_stores ? 3 * LATE_MS : LATE_MS))
+            BLAME("held up", debt, "is overdue, and nothing is in its way");
     }
 }

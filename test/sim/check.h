@@ -8,6 +8,9 @@
 void check_sent(const struct record *record);
 void check_written(const struct record *record, const struct host *writer);
 
+/* Blames a record that is overdue although nothing stands in its way. */
+void check_lateness(void);
+
 /* A record of the state topic. */
 void check_decision(const struct record *record);
 

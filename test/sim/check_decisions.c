@@ -20,6 +20,7 @@ static bool check_pause(const char *topic, bool is_set)
         note_first(&pause->since_us);
     else
         pause->since_us = 0;
+    pause->changed_us = world.now_us;
     ++*(is_set ? &pause->sets : &pause->lifts);
     return is_set ? pause->may_be_set : pause->may_be_lifted;
 }

@@ -181,19 +181,32 @@ void consumers_wake(const struct partition *partition)
     }
 }
 
-bool consumers_have_read(const struct partition *partition)
+static const struct consumer *owner_of(const struct partition *partition)
 {
     for (guint i = 0; i < consumers->len && !group.is_rebalancing; i++) {
         const struct consumer *consumer = consumers->pdata[i];
-        const struct feed *feed = feed_of(consumer, partition->topic->name, partition->index);
-        if (feed && consumer->standing == STANDING_STEADY &&
-            consumer->generation == group.generation)
-            return feed->partition == partition && !feed->is_paused &&
-                   feed->handed_end == partition_high(partition) &&
-                   world.now_us - MAX(feed->handed_end_us, consumer->host->hindered_until_us) >
-                       MS(READ_FOR_MS);
+        if (consumer->standing == STANDING_STEADY && consumer->generation == group.generation &&
+            feed_of(consumer, partition->topic->name, partition->index))
+            return consumer;
     }
-    return false;
+    return NULL;
+}
+
+int64_t consumers_owned_since_us(const struct partition *partition)
+{
+    const struct consumer *owner = owner_of(partition);
+    return owner ? owner->accepted_us : NEVER;
+}
+
+bool consumers_have_read(const struct partition *partition)
+{
+    const struct consumer *owner = owner_of(partition);
+    const struct feed *feed =
+        owner ? feed_of(owner, partition->topic->name, partition->index) : NULL;
+    return feed && feed->partition == partition && !feed->is_paused &&
+           feed->handed_end == partition_high(partition) &&
+           world.now_us - MAX(feed->handed_end_us, owner->host->hindered_until_us) >
+               MS(READ_FOR_MS);
 }
 
 struct consumer *consumer_open(const struct config *config, const struct consumer_events *events,

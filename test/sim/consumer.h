@@ -31,7 +31,7 @@ struct consumer {
     struct member had; /* Its last assignment. */
     int generation;
     bool is_leaving, is_lost;
-    int64_t answered_us, beat_us;
+    int64_t accepted_us, answered_us, beat_us;
     GQueue errands; /* Commits, and questions about them. */
     int questions;
     struct timer attend;
@@ -45,6 +45,9 @@ void consumers_wake(const struct partition *partition);
 /* Whether the partition's owner was handed all of it a good while ago, and has asked for no pause.
  */
 bool consumers_have_read(const struct partition *partition);
+
+/* Since when its owner has had it; NEVER if it has none. */
+int64_t consumers_owned_since_us(const struct partition *partition);
 
 /* Between the halves. */
 void consumer_drop_feeds(struct consumer *consumer);

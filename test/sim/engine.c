@@ -1,26 +1,44 @@
+/* Orders take the way that they take from modules/http. */
 #include "engine.h"
 
-#include "cluster/decisions.h"
-#include "dead/dead_letters.h"
-#include "node/node.h"
-#include "retry/release.h"
-#include "retry/search.h"
-#include "store/dead.h"
-#include "store/decision_rows.h"
+#include "node/query.h"
 
 struct engine {
     struct config *config;
-    struct instance *node;
+    struct node *node;
+    GPtrArray *requests;
 };
+
+struct request {
+    struct dead_edit edit;
+    struct waiting_change change;
+    struct order *order;
+    json_t *filter;
+    char *ref;
+};
+
+static void request_free(void *pointer)
+{
+    struct request *request = pointer;
+    waiting_change_clear(&request->change);
+    json_decref(request->edit.changes);
+    json_decref(request->edit.log_fields);
+    json_decref(request->filter);
+    g_free(request->ref);
+    g_free(request);
+}
 
 struct engine *engine_open(GPtrArray *settings, struct error *err)
 {
     struct config *config = config_from_settings(settings, err);
-    struct instance *node = config ? node_open(config, err) : NULL;
-    if (node)
-        return g_memdup2(&(struct engine){ config, node }, sizeof(struct engine));
-    config_free(config);
-    return NULL;
+    struct node *node = config ? node_open(config, err) : NULL;
+    if (!node) {
+        config_free(config);
+        return NULL;
+    }
+    struct engine *engine = g_new(struct engine, 1);
+    *engine = (struct engine){ config, node, g_ptr_array_new_with_free_func(request_free) };
+    return engine;
 }
 
 void engine_stop(struct engine *engine)
@@ -30,90 +48,138 @@ void engine_stop(struct engine *engine)
 
 enum engine_end engine_end(const struct engine *engine)
 {
-    return (enum engine_end)engine->node->end;
+    static const enum engine_end ends[] = {
+        [INSTANCE_RUNNING] = ENGINE_RUNS,    [INSTANCE_STOPPED] = ENGINE_STOPPED,
+        [INSTANCE_GAVE_UP] = ENGINE_GAVE_UP, [INSTANCE_CORRUPT] = ENGINE_CORRUPT,
+        [INSTANCE_FAILED] = ENGINE_FAILED,
+    };
+    return ends[engine->node->instance.end];
 }
 
 void engine_close(struct engine *engine)
 {
     node_close(engine->node);
+    g_ptr_array_unref(engine->requests);
     config_free(engine->config);
     g_free(engine);
 }
 
-static void on_decided(void *context, const char *problem)
+static void read_filter(struct filter *filter, json_t *object)
 {
-    const struct order *order = context;
-    if (!problem)
-        order->on_success(order);
+    struct error err;
+    INVARIANT(filter_parse(filter, object, 0, &err) == 0);
 }
 
-static bool collect(void *rows, const struct found *found)
+static void on_decided(void *context, const char *problem)
 {
-    g_array_append_vals(rows, found, 1);
+    const struct request *request = context;
+    if (!problem)
+        request->order->on_success(request->order);
+}
+
+static void on_edited(struct dead_edit *edit, const char *problem)
+{
+    on_decided(edit, problem);
+}
+
+static void on_changed(void *context)
+{
+    const struct request *request = context;
+    if (!*request->change.problem.text && request->change.changed > 0)
+        request->order->on_success(request->order);
+}
+
+static void start_job(struct node *node, const struct request *request)
+{
+    struct jobs *jobs = dead_letters_jobs(node->instance.dead_letters);
+    const char *action = request->order->kind == ORDER_REPLAY ? "replay" : "discard";
+    json_auto_t *body = json_pack("{s:s, s:O}", "action", action, "filter", request->filter);
+    struct snapshot now;
+    struct error err;
+    int rc = jobs_find_snapshot(jobs, body, &now, &err);
+    if (query_check_store(node, &err) == 0 && rc == 0 && !jobs_are_full(jobs))
+        jobs_start(jobs, body, &now, "sim");
+}
+
+static bool note_letter(void *refs, const struct dead_entry *entry)
+{
+    json_object_set_new(refs, entry->ref, json_true());
     return true;
 }
 
-static void release(struct instance *node, const struct order *order)
+static int list_letters(struct node *node, json_t *conditions, json_t *refs)
 {
-    g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(struct found));
-    struct search search = {
-        { .key = slice_of(order->subject) }, PLACE_FIRST, PLACE_LAST, collect, rows
-    };
-    search_start(&search, node);
-    while (!search_step(&search, node) && !db_has_failed(node->db))
-        continue;
-    search_clear(&search);
-    struct found *first = (struct found *)(void *)rows->data;
-    for (struct found *found = first; found != first + rows->len; found++) {
-        found->row.place.due_ms = MIN(found->row.place.due_ms, instance_now_ms(node));
-        backlog_reschedule(node->backlog, found->queue, found->row);
-    }
+    struct filter filter;
     struct error err;
-    if (backlog_commit(node->backlog, &err) != 0)
-        instance_store_failed(node, &err);
-    release_sweep(node->release);
+    read_filter(&filter, conditions);
+    struct dead_query *query =
+        dead_query_new(&node->instance, &filter, (struct dead_query_options){ 0 });
+    int rc = 0;
+    for (bool is_over = false; !is_over && rc == 0; rc = query_check_store(node, &err))
+        is_over = dead_query_walk(query, note_letter, refs);
+    dead_query_free(query);
+    return rc;
+}
+
+static void edit(struct node *node, struct request *request)
+{
+    json_auto_t *refs = json_object();
+    if (list_letters(node, request->filter, refs) != 0 || json_object_size(refs) == 0)
+        return;
+    request->ref = g_strdup(json_object_iter_key(json_object_iter(refs)));
+    json_t *changes = json_pack("{s:s}", "value", request->order->value);
+    request->edit = (struct dead_edit){ request->ref, "sim", changes, -1, on_edited };
+    struct error err;
+    if (dead_letters_edit(node->instance.dead_letters, &request->edit, &err) == DEAD_EDIT_GONE)
+        instance_check_store(&node->instance);
 }
 
 void engine_order(struct engine *engine, struct order *order)
 {
-    struct instance *node = engine->node;
-    if (node->is_stopping || !decisions_are_current(node->decisions))
+    struct node *node = engine->node;
+    bool is_job = order->kind == ORDER_REPLAY || order->kind == ORDER_DISCARD;
+    if (!query_has_decisions(node) || (!is_job && query_broker_is_away(node)))
         return;
-    if (order->kind == ORDER_PAUSE || order->kind == ORDER_RESUME) {
-        json_t *value = order->kind == ORDER_PAUSE
-                            ? decision_new("paused", "sim", instance_now_ms(node), NULL)
-                            : NULL;
-        decisions_make(node->decisions, DECISION_PAUSE, order->subject, value, on_decided, order);
-    } else if (order->kind == ORDER_RELEASE) {
-        release(node, order);
-    } else if ((order->kind == ORDER_REPLAY || order->kind == ORDER_DISCARD) &&
-               !jobs_are_full(dead_letters_jobs(node->dead_letters))) {
-        json_auto_t *body = json_pack("{s:s, s:{s:s}}", "action",
-                                      order->kind == ORDER_REPLAY ? "replay" : "discard", "filter",
-                                      "key", order->subject);
-        struct snapshot now;
-        if (jobs_find_snapshot(dead_letters_jobs(node->dead_letters), body, &now,
-                               &(struct error){ "" }) == 0)
-            jobs_start(dead_letters_jobs(node->dead_letters), body, &now, "sim");
+    struct request *request = g_new(struct request, 1);
+    *request = (struct request){ .change = { .is_cancel = order->kind == ORDER_CANCEL,
+                                             .by = "sim",
+                                             .on_done = on_changed,
+                                             .context = request },
+                                 .order = order,
+                                 .filter = json_pack("{s:s*}", "key", order->subject) };
+    g_ptr_array_add(engine->requests, request);
+
+    if (is_job) {
+        start_job(node, request);
+    } else if (order->kind == ORDER_EDIT) {
+        edit(node, request);
+    } else if (order->kind == ORDER_PAUSE || order->kind == ORDER_RESUME) {
+        query_pause(node, order->subject, NULL, order->kind == ORDER_PAUSE ? "sim" : NULL,
+                    on_decided, request);
+    } else {
+        read_filter(&request->change.search.filter, request->filter);
+        query_change(node, &request->change);
     }
 }
 
 bool engine_view(struct engine *engine, struct view *view)
 {
-    struct instance *node = engine->node;
-    if (node_unready_reason(node))
+    struct node *node = engine->node;
+    json_auto_t *all = json_object();
+    if (node_unready_reason(node) || list_letters(node, all, view->letters) != 0)
         return false;
-    json_object_update_new(view->pauses, decision_rows_list(node->db, DECISION_PAUSE, 100));
-    struct error err;
-    json_auto_t *nothing = json_object();
-    struct filter filter;
-    INVARIANT(filter_parse(&filter, nothing, 0, &err) == 0);
-    struct dead_scan scan = { &filter, .last_serial = INT64_MAX };
-    while (!scan.is_finished && !db_has_failed(node->db)) {
-        dead_scan_start(&scan, node->db);
-        while (dead_scan_next(&scan))
-            json_object_set_new(view->letters, scan.letter.name, json_true());
-        dead_scan_end(&scan);
+
+    json_auto_t *pauses = query_pauses(node);
+    for (size_t i = 0; i < json_array_size(pauses); i++) {
+        const json_t *topic = json_object_get(json_array_get(pauses, i), "topic");
+        json_object_set_new(view->pauses, json_string_value(topic), json_true());
     }
-    return instance_check_store(node) == 0;
+
+    struct waiting_count count;
+    query_count(node, &count, COUNT_UPCOMING);
+    while (!waiting_count_step(&count))
+        continue;
+    view->waiting = count.total.count;
+    waiting_count_clear(&count);
+    return instance_check_store(&node->instance) == 0;
 }

@@ -2,9 +2,10 @@
 
 #include "history.h"
 #include "ledger.h"
+#include "mistakes.h"
 #include "timeline.h"
 
-enum { AGAIN_MS = 50, RECOVERY_MS = 3000 };
+enum { AGAIN_MS = 50, RECOVERY_MS = 3000, FAVOURED_WEIGHT = 200 };
 
 #define WHILE_IT_LASTS (INT64_MAX / 2)
 
@@ -42,8 +43,9 @@ static void advance(void *context)
 
 static bool clash(const struct fault *a, const struct fault *b)
 {
-    return (a->kind->avoids & b->kind->tags) || (a->host && a->host == b->host) ||
-           ((a->kind->tags & ALL_HOSTS) && (b->kind->tags & (ONE_HOST | ALL_HOSTS)));
+    unsigned ours = a->kind->tags, theirs = b->kind->tags;
+    return (a->kind->avoids & theirs) || (a->host == b->host && (ours & theirs & ONE_HOST)) ||
+           ((ours & ALL_PROCESSES) && (theirs & (PROCESS | ALL_PROCESSES)));
 }
 
 static bool may_strike(const struct fault *fault)
@@ -78,9 +80,10 @@ static void strike(void *context)
 static void add_kinds(const struct fault_kind *kind, int64_t left_out_percent)
 {
     for (; kind->name; kind++) {
-        bool is_in =
-            (!world.is_gentle || (kind->tags & GENTLE)) && between(1, 100) > left_out_percent;
-        for (int i = 0; is_in && i < kind->weight; i++)
+        int weight = mistake && g_strcmp0(mistake->fault, kind->name) == 0 ? FAVOURED_WEIGHT
+                     : between(1, 100) > left_out_percent                  ? kind->weight
+                                                                           : 0;
+        for (int i = 0; i < weight && (!world.is_gentle || (kind->tags & GENTLE)); i++)
             g_ptr_array_add(kinds, (void *)kind);
     }
 }

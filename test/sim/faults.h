@@ -5,15 +5,21 @@
 #include "world.h"
 
 enum fault_tag {
-    GENTLE = 1 << 0,    /* It must cause no repeat. */
-    ONE_HOST = 1 << 1,  /* It has a host to itself. */
-    ALL_HOSTS = 1 << 2, /* It has them all. */
-    HINDERS = 1 << 3,   /* It can keep its host, or else every host, from reading. */
-    STORE = 1 << 4,     /* It gives up the copy in a store. */
-    LOG = 1 << 5,       /* It gives up Kafka's copy. With STORE, that would lose records. */
-    BROKER = 1 << 6,
-    TARGET = 1 << 7,
-    TRANSACTION = 1 << 8,
+    GENTLE = 1 << 0, /* It must cause no repeat. */
+    /* Each of these has that part of one host to itself. */
+    PROCESS = 1 << 1,
+    DISK = 1 << 2,
+    NETWORK = 1 << 3,
+    CLOCK = 1 << 4,
+    ONE_HOST = PROCESS | DISK | NETWORK | CLOCK,
+    ALL_PROCESSES = 1 << 5,
+    HINDERS = 1 << 6, /* It can keep its host, or else every host, from reading. */
+    STORE = 1 << 7,   /* It gives up the copy in a store. */
+    LOG = 1 << 8,     /* It gives up Kafka's copy. With STORE, that would lose records. */
+    BROKER = 1 << 9,
+    TARGET = 1 << 10,
+    TRANSACTION = 1 << 11,
+    RIGHTS = 1 << 12,
 };
 
 /* What a step returns, other than the milliseconds until the next. */

@@ -68,6 +68,15 @@ static int64_t back_up_while_open(struct fault *fault)
     return FAULT_MISSED;
 }
 
+/* The first host's turn moves the time for all. */
+static void pass_days(struct host *host)
+{
+    if (host->index > 0)
+        return;
+    world.now_us += MS(one_in(2) ? 2 * DAY_MS : 8 * DAY_MS);
+    brokers_clean();
+}
+
 static int64_t delete_offsets(struct fault *fault)
 {
     if (fault->step == 0) {
@@ -126,6 +135,12 @@ static int64_t step_clock(struct fault *fault)
     return fault->step > 0 ? FAULT_OVER : between(500, 7000);
 }
 
+static int64_t slow_down(struct fault *fault)
+{
+    fault->host->is_slow = fault->step == 0;
+    return fault->step > 0 ? FAULT_OVER : between(2000, 12000);
+}
+
 static int64_t fail_producer(struct fault *fault)
 {
     producers_fail(fault->host);
@@ -133,25 +148,27 @@ static int64_t fail_producer(struct fault *fault)
 }
 
 const struct fault_kind host_faults[] = {
-    { "restart", absence, 5, ONE_HOST | GENTLE, 0, process_stop, back_up },
-    { "restart with an empty disk", absence, 2, ONE_HOST | GENTLE | STORE, LOG, process_stop,
-      wipe },
-    { "restart with an old copy", absence, 2, ONE_HOST | GENTLE | STORE, LOG, process_stop,
+    { "restart", absence, 5, PROCESS | GENTLE, 0, process_stop, back_up },
+    { "restart with an empty disk", absence, 2, PROCESS | GENTLE | STORE, LOG, process_stop, wipe },
+    { "restart with an old copy", absence, 2, PROCESS | GENTLE | STORE, LOG, process_stop,
       restore },
-    { "kill", absence, 5, ONE_HOST, 0, process_kill },
-    { "delete the store", absence, 3, ONE_HOST | STORE, LOG, wipe_and_kill, wipe },
-    { "corrupt the store", absence, 2, ONE_HOST | STORE, LOG, process_kill, damage },
-    { "stop, and corrupt the store", absence, 2, ONE_HOST | STORE, LOG, process_stop, damage },
-    { "kill, and restore an old copy", absence, 2, ONE_HOST | STORE, LOG, process_kill, restore },
-    { "power cut", absence, 4, ONE_HOST | STORE, LOG, process_kill, cut_power },
-    { "copy the open store", back_up_while_open, 3, ONE_HOST | GENTLE },
-    { "delete the offsets", delete_offsets, 1, ALL_HOSTS | GENTLE },
-    { "delete the offsets and all stores", delete_offsets, 1, ALL_HOSTS | GENTLE | STORE, LOG,
+    { "kill", absence, 5, PROCESS, 0, process_kill },
+    { "delete the store", absence, 3, PROCESS | STORE, LOG, wipe_and_kill, wipe },
+    { "corrupt the store", absence, 2, PROCESS | STORE, LOG, process_kill, damage },
+    { "stop, and corrupt the store", absence, 2, PROCESS | STORE, LOG, process_stop, damage },
+    { "kill, and restore an old copy", absence, 2, PROCESS | STORE, LOG, process_kill, restore },
+    { "power cut", absence, 4, PROCESS | STORE, LOG, process_kill, cut_power },
+    { "copy the open store", back_up_while_open, 3, DISK | GENTLE },
+    { "delete the offsets", delete_offsets, 1, ALL_PROCESSES | GENTLE },
+    { "delete the offsets and all stores", delete_offsets, 1, ALL_PROCESSES | GENTLE | STORE, LOG,
       .meanwhile = wipe },
-    { "freeze", freeze, 4, ONE_HOST | HINDERS },
-    { "full or failing disk", fail_disk, 3, ONE_HOST | HINDERS },
-    { "cut off", cut_off, 4, ONE_HOST | HINDERS },
-    { "step the clock", step_clock, 3, ONE_HOST | GENTLE },
-    { "fatal producer error", fail_producer, 3, ONE_HOST },
+    { "days without any node", delete_offsets, 1, ALL_PROCESSES | GENTLE, LOG,
+      .meanwhile = pass_days },
+    { "freeze", freeze, 4, PROCESS | HINDERS },
+    { "full or failing disk", fail_disk, 3, DISK | HINDERS },
+    { "cut off", cut_off, 4, NETWORK | HINDERS },
+    { "step the clock", step_clock, 3, CLOCK | GENTLE },
+    { "slow machine", slow_down, 2, CLOCK | HINDERS },
+    { "fatal producer error", fail_producer, 3, NETWORK },
     { NULL },
 };

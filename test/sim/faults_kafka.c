@@ -47,6 +47,16 @@ static int64_t lose_acks(struct fault *fault)
     return fault->step > 0 ? FAULT_OVER : between(100, 4000);
 }
 
+/* Not beside a wrong clock: a node learns the brokers' time by writing to the state topic. */
+static int64_t forbid(struct fault *fault)
+{
+    const char *topic = world.is_gentle || one_in(2) ? DEAD_LETTERS : one_in(2) ? PROGRESS : STATE;
+    brokers.forbidden = fault->step == 0 ? topic : NULL;
+    if (brokers.forbidden)
+        TELL("nodes may not write to %s", topic);
+    return fault->step > 0 ? FAULT_OVER : between(1000, 12000);
+}
+
 static int64_t replace_target(struct fault *fault)
 {
     if (fault->step > 0) {
@@ -129,9 +139,11 @@ static int64_t replace_tier(struct fault *fault)
 static int64_t delete_progress(struct fault *fault)
 {
     struct topic *topic = topic_find(PROGRESS);
-    if (topic)
-        topic_delete(topic);
-    return topic ? FAULT_OVER : FAULT_MISSED;
+    if (!topic)
+        return FAULT_MISSED;
+    topic_delete(topic);
+    ledger.progress_lost_us = world.now_us;
+    return FAULT_OVER;
 }
 
 static int64_t add_partition(struct fault *fault)
@@ -151,16 +163,9 @@ static int64_t transact(struct fault *fault)
     return topic ? FAULT_OVER : FAULT_MISSED;
 }
 
-/* The last record is in the active segment, which the cleaner leaves alone. */
-static int64_t compact(struct fault *fault)
+static int64_t clean(struct fault *fault)
 {
-    for (guint t = 0; t < brokers.topics->len; t++) {
-        struct topic *topic = brokers.topics->pdata[t];
-        for (int i = 0; topic->is_compacted && i < topic->count; i++) {
-            int64_t high = partition_high(&topic->partitions[i]);
-            partition_compact(&topic->partitions[i], (one_in(2) ? high : between(0, high)) - 1);
-        }
-    }
+    brokers_clean();
     return FAULT_OVER;
 }
 
@@ -169,12 +174,13 @@ const struct fault_kind kafka_faults[] = {
     { "lose all brokers", lose_all_brokers, 1, BROKER | HINDERS, BROKER },
     { "move the leaders", move_leaders, 2, GENTLE },
     { "lose acknowledgements", lose_acks, 3 },
+    { "forbid a topic", forbid, 2, GENTLE | RIGHTS, RIGHTS | CLOCK },
     { "replace a target", replace_target, 3, TARGET, TARGET },
     { "trim a retry topic", trim_tier, 4, LOG, LOG | TRANSACTION },
     { "replace a retry topic", replace_tier, 4, LOG, LOG | TRANSACTION },
     { "delete the progress topic", delete_progress, 1 },
     { "add a partition", add_partition, 1, GENTLE },
     { "transactions", transact, 3, GENTLE | TRANSACTION },
-    { "compact", compact, 3, GENTLE },
+    { "compaction and retention", clean, 3, GENTLE },
     { NULL },
 };

@@ -1,6 +1,6 @@
 #include "ledger.h"
 
-#include <zlib.h>
+#include <libdeflate.h>
 
 #include "history.h"
 
@@ -73,7 +73,7 @@ struct debt *debt_ask(struct item *item, int64_t replays, int64_t attempt, int64
     }
     debt->asked++;
     history.retries++;
-    g_ptr_array_add(debt->sources, topic_find(record->topic.data));
+    g_ptr_array_add(debt->sources, partition_find(record->topic.data, record->partition));
     TELL("%s (%" PRId64 "/%" PRId64 ") is on %s [%" PRId64 "] at %" PRId64 ", for %s in %" PRId64
          " ms",
          item->key, replays, attempt, record->topic.data, record->partition, record->offset,
@@ -93,9 +93,9 @@ struct letter *letter_find(const char *name)
 
 void letter_add(struct item *item, int64_t replays, struct slice value)
 {
-    uLong crc = crc32(0, (const Bytef *)item->key, (uInt)strlen(item->key));
-    crc = crc32(crc, (const Bytef *)value.data, (uInt)value.size);
-    const char *name = keep_text("%" PRId64 "/%08lx/%s", replays, crc, item->id);
+    uint32_t crc = libdeflate_crc32(0, item->key, strlen(item->key));
+    crc = libdeflate_crc32(crc, value.data, value.size);
+    const char *name = keep_text("%" PRId64 "/%08" PRIx32 "/%s", replays, crc, item->id);
     TELL("%s is the dead letter %s", item->key, name);
     struct letter *letter = letter_find(name);
     if (letter) {
@@ -112,7 +112,8 @@ void ledger_note_last_copies(const struct topic *topic)
 {
     for (guint i = 0; i < ledger.debts->len; i++) {
         struct debt *debt = ledger.debts->pdata[i];
-        debt->is_last_copy |= debt_is_open(debt) && g_ptr_array_find(debt->sources, topic, NULL);
+        for (int p = 0; p < topic->count && debt_is_open(debt); p++)
+            debt->is_last_copy |= g_ptr_array_find(debt->sources, &topic->partitions[p], NULL);
     }
 }
 

@@ -27,10 +27,10 @@ struct debt {
     int64_t replays, attempt;
     int64_t due_ms;
     int asked, paid;
-    bool has_value[2];  /* It was asked for as it was first, or as edited. */
-    GPtrArray *sources; /* Each struct topic that it was written to. */
-    bool is_released;   /* A node has said so. */
-    bool is_last_copy;  /* Kafka has dropped it. */
+    bool has_value[2];   /* It was asked for as it was first, or as edited. */
+    GPtrArray *sources;  /* Each struct partition that it was written to. */
+    int64_t released_us; /* When the order was given, if a node has said that it did so. */
+    bool is_last_copy;   /* Kafka has dropped it. */
     int64_t cancelled_us;
 };
 
@@ -48,13 +48,15 @@ struct letter {
 struct pause {
     bool may_be_set, may_be_lifted;
     int sets, lifts;
+    int64_t changed_us;
     int64_t since_us; /* 0 unless the last word is a pause. */
 };
 
 struct ledger {
     GPtrArray *items, *debts, *letters;
     struct pause pauses[TARGETS];
-    bool was_doomed; /* DOOMED has been deleted. */
+    int64_t progress_lost_us; /* When its topic was last deleted. */
+    bool was_doomed;          /* DOOMED has been deleted. */
 };
 
 extern struct ledger ledger;
@@ -77,6 +79,12 @@ struct debt *debt_ask(struct item *item, int64_t replays, int64_t attempt, int64
 static inline bool debt_is_open(const struct debt *debt)
 {
     return debt->paid < debt->asked && !debt->cancelled_us;
+}
+
+/* Only the progress topic keeps an early release, so it goes with that. */
+static inline bool debt_is_released(const struct debt *debt)
+{
+    return debt->released_us > ledger.progress_lost_us;
 }
 
 /* A dead letter of this item and with this value has reached its topic. */

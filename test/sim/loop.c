@@ -32,7 +32,7 @@ void task_soon(struct task *task)
 {
     struct watchers *watchers = watchers_of(task);
     watchers->is_soon = true;
-    timer_hasten(&watchers->timer, between(10, 100));
+    timer_hasten(&watchers->timer, between(10, world.host->is_slow ? MS(1500) : 100));
 }
 
 void task_after(struct task *task, int64_t delay_ms)

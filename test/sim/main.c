@@ -13,6 +13,7 @@
 enum { REPORT_S = 30, MISTAKE_SEEDS = 1000, HISTORY_SECONDS_MAX = 600 };
 
 static gint64 first_seed = 1, seed_limit = INT64_MAX, fault_limit = INT64_MAX, replay_every = 100;
+static gint mistake_number;
 static gboolean tells, goes_on, tries_mistakes;
 
 /* Shared with the process that runs the histories, since a crash leaves no other word. */
@@ -128,6 +129,7 @@ static bool parse_arguments(int argc, char **argv)
         { "tell", 0, 0, G_OPTION_ARG_NONE, &tells, "Print every history" },
         { "go-on", 0, 0, G_OPTION_ARG_NONE, &goes_on, "Only name a seed that fails, and go on" },
         { "mistakes", 0, 0, G_OPTION_ARG_NONE, &tries_mistakes, "Catch the deliberate mistakes" },
+        { "make", 0, 0, G_OPTION_ARG_INT, &mistake_number, "Make the Nth of them", "N" },
         { NULL },
     };
     g_autoptr(GOptionContext) options = g_option_context_new(NULL);
@@ -150,6 +152,8 @@ int main(int argc, char **argv)
     mallopt(M_TRIM_THRESHOLD, 256 << 20);
     if (tries_mistakes)
         return catch_mistakes();
+    for (int i = 0; i < mistake_number && mistakes[i].name; i++)
+        mistake = &mistakes[i];
 
     tally = mmap(NULL, sizeof *tally, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     INVARIANT(tally != MAP_FAILED);

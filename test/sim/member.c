@@ -166,6 +166,7 @@ void consumer_accept(struct consumer *consumer, const struct partition_offset *s
         blame("misuse", "it accepts partitions that are not on offer");
     for (size_t i = 0; i < count; i++)
         consumer_follow(consumer, &starts[i]);
+    consumer->accepted_us = world.now_us;
     move_to(consumer, STANDING_STEADY);
 }
 

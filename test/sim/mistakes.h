@@ -4,7 +4,8 @@
 
 struct mistake {
     const char *name;
-    const char *rule; /* What it must be blamed for. */
+    const char *rule;  /* What it must be blamed for. */
+    const char *fault; /* The kind that shows it, if that is rare; most faults are then of it. */
 };
 
 /* Ends in an entry without a name. */

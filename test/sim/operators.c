@@ -14,6 +14,7 @@ struct errand {
     struct host *host;
     struct item *item;
     struct pause *pause, pause_before;
+    int64_t given_us;
 };
 
 static int64_t ends_us;
@@ -45,7 +46,7 @@ static void on_success(const struct order *order)
         return;
     TELL("says that it did %s %s", verbs[order->kind], order->subject);
     if (order->kind == ORDER_RELEASE && item->debts->len == 1)
-        ((struct debt *)item->debts->pdata[0])->is_released = true;
+        ((struct debt *)item->debts->pdata[0])->released_us = errand->given_us;
     if ((order->kind == ORDER_PAUSE && errand->pause->sets == errand->pause_before.sets) ||
         (order->kind == ORDER_RESUME && errand->pause->lifts == errand->pause_before.lifts) ||
         (order->kind == ORDER_CANCEL && !any_cancel(item)) ||
@@ -72,6 +73,7 @@ static void hand_in(void *context)
     enum order_kind kind = errand->order.kind;
     TELL("is told to %s %s", verbs[kind], errand->order.subject ? errand->order.subject : "all");
     history.orders++;
+    errand->given_us = world.now_us;
     if (errand->pause) {
         *(kind == ORDER_PAUSE ? &errand->pause->may_be_set : &errand->pause->may_be_lifted) = true;
         errand->pause_before = *errand->pause;

@@ -13,7 +13,6 @@ static struct process {
 
 static struct {
     const char *partitions, *sweep_interval, *trim_after;
-    bool has_rate;
 } choices;
 
 static GPtrArray *make_settings(void)
@@ -31,7 +30,7 @@ static GPtrArray *make_settings(void)
     GPtrArray *settings = settings_new();
     for (size_t i = 0; i < G_N_ELEMENTS(rows); i++)
         settings_put(settings, rows[i][0], NULL, rows[i][1], rows[i][2], "sim");
-    if (choices.has_rate)
+    if (world.has_rate)
         settings_put(settings, "target", target_names[NARROW], "rate", "5/s", "sim");
     return settings;
 }
@@ -152,7 +151,6 @@ void processes_begin(void)
     choices.partitions = keep_text("%" PRId64, between(1, 3));
     choices.sweep_interval = one_in(3) ? "1s" : one_in(2) ? "3s" : "10s";
     choices.trim_after = one_in(2) ? "1h" : one_in(2) ? "3s" : "0s";
-    choices.has_rate = one_in(4);
     EACH (host) {
         host->after_turn = after_turn;
         processes[host->index] =

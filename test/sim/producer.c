@@ -59,6 +59,10 @@ static void append(struct message *message, const struct host *writer)
         answer(message, SEND_REFUSED, "Broker: the record is too large, or has no key");
         return;
     }
+    if (g_strcmp0(topic->name, brokers.forbidden) == 0) {
+        answer(message, SEND_REFUSED, "Broker: Topic authorization failed");
+        return;
+    }
     record = &partition_append(message->partition, record)->record;
     brokers.on_written(record, writer);
     answer(message, SEND_DONE, "Success");

@@ -31,6 +31,7 @@ static void pass(int64_t length_ms)
         if (++steps == STEPS_MAX)
             blame("spinning", "the loops have turned %d times", STEPS_MAX);
     }
+    check_lateness();
 }
 
 /* Lets time pass until `find_problem` finds none, which must be soon. */
@@ -52,11 +53,11 @@ static char *find_debt(bool includes_long_delays)
     operators_resume_all();
     for (guint i = 0; i < ledger.debts->len; i++) {
         const struct debt *debt = ledger.debts->pdata[i];
-        bool is_long = debt->due_ms - wall_ms() > LONG_DELAY_MS / 2 && !debt->is_released;
+        bool is_long = debt->due_ms - wall_ms() > LONG_DELAY_MS / 2 && !debt_is_released(debt);
         if (debt_is_open(debt) && (includes_long_delays || !is_long))
             return g_strdup_printf("%s (%" PRId64 "/%" PRId64 ")%s never comes", debt->item->key,
                                    debt->replays, debt->attempt,
-                                   debt->is_released ? ", which was released," : "");
+                                   debt_is_released(debt) ? ", which was released," : "");
     }
     return NULL;
 }

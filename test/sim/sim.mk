@@ -9,7 +9,7 @@ lint: lint-sim
 SIM_SOURCES := $(wildcard test/sim/*.c)
 SIM_OUTSIDE := $(addsuffix /%,$(addprefix modules/,sys http cli doctor demo))
 SIM_ENGINE  := $(filter-out $(SIM_OUTSIDE),$(wildcard modules/*/*.c))
-SIM_WRAPPED := $(shell sed -n 's/.*"__wrap_\([a-z_0-9]*\)".*/\1/p' $(SIM_SOURCES))
+SIM_WRAPPED := $(shell sed -n 's/.*"__wrap_\([a-z_0-9]*\)".*/\1/p; s/^WRAP(\(.*\));/\1/p' $(SIM_SOURCES))
 
 # Without libev and librdkafka, so that a call that goes round the seam does not link.
 $(BUILD)/simulation: $(patsubst %.c,$(BUILD)/obj/%.o,$(SIM_SOURCES) $(SIM_ENGINE))

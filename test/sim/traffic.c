@@ -4,7 +4,7 @@
 #include "protobuf.h"
 #include "timeline.h"
 
-enum { NARROW_BYTES = 3000, BULKY_BYTES = 150000 };
+enum { NARROW_BYTES = 3000, BULKY_BYTES = 150000, WIDE_GAP = 2100 };
 
 static int64_t ends_us;
 static const char *avoided;
@@ -164,6 +164,7 @@ static void end_transaction(void *context)
 {
     struct partition *partition = context;
     partition->open_from = -1;
+    partition->closed_us = world.now_us;
     partition_append(partition, &(struct record){ 0 })->kind = ENTRY_MARKER;
 }
 
@@ -183,6 +184,10 @@ void traffic_transact(struct partition *partition, bool commits)
                 ENTRY_ABORTED;
         }
     }
+
+    /* A gap so wide that a reader would rather seek across it. */
+    for (int left = !commits && one_in(3) ? WIDE_GAP : 0; left > 0; left--)
+        g_ptr_array_add(partition->entries, partition->entries->pdata[partition->open_from]);
     later(MS(between(0, 2000)), end_transaction, partition);
 }
 

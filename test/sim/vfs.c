@@ -72,9 +72,23 @@ static int check_lock(sqlite3_file *handle, int *is_held)
     return SQLITE_OK;
 }
 
+/* A short history seldom fills the WAL, and a power cut does its harm after a checkpoint. So some
+ * histories checkpoint as often as a busy store does, and pass over the store's own pragma. */
+static int checkpoint_pages;
+static sqlite3 *last_opened;
+
+static int on_connect(sqlite3 *db, char **problem, const void *api)
+{
+    last_opened = db;
+    return SQLITE_OK;
+}
+
 static int control(sqlite3_file *handle, int operation, void *argument)
 {
-    return SQLITE_NOTFOUND;
+    bool is_overruled = operation == SQLITE_FCNTL_PRAGMA && checkpoint_pages > 0 &&
+                        g_str_equal(((char **)argument)[1], "wal_autocheckpoint");
+    return is_overruled ? sqlite3_wal_autocheckpoint(last_opened, checkpoint_pages)
+                        : SQLITE_NOTFOUND;
 }
 
 static int sector_size(sqlite3_file *handle)
@@ -199,6 +213,8 @@ void vfs_install(void)
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     sqlite3_config(SQLITE_CONFIG_PAGECACHE, NULL, 0, 0);
     sqlite3_vfs_register(&vfs, 1);
+    sqlite3_auto_extension((void (*)(void))on_connect);
+    checkpoint_pages = one_in(3) ? 0 : (int)between(5, 60);
 
     /* SQLite seeds its generator again, from this history's chance. */
     sqlite3_randomness(0, NULL);

@@ -17,6 +17,7 @@ void world_begin(uint64_t seed)
     world.latency_ms = one_in(4) ? 40 : 3;
     world.is_gentle = one_in(4);
     world.has_small_stores = one_in(10);
+    world.has_rate = one_in(4);
     world.host_count = one_in(10) ? 1 : (int)between(2, HOSTS_MAX);
     EACH (host) {
         host->index = (int)(host - world.hosts);

@@ -19,6 +19,7 @@ struct host {
     int64_t boot_us;       /* What its steady clock is ahead by. */
     int64_t clock_step_ms; /* What its wall clock is wrong by. */
     int64_t frozen_until_us;
+    bool is_slow; /* Each slice of long work takes very long. */
     enum link { LINK_UP, LINK_DEAF, LINK_CUT } links[BROKERS];
     int64_t deaf_since_us;
     int64_t hindered_until_us; /* A fault may keep it from learning of decisions until then. */
@@ -37,6 +38,7 @@ struct world {
     int64_t latency_ms; /* The most that the network takes, one way. */
     bool is_gentle;     /* It has only faults that must cause no repeat. */
     bool has_small_stores;
+    bool has_rate; /* For the target that names.h calls NARROW. */
     int host_count;
     struct host hosts[HOSTS_MAX];
     struct host *host; /* Whose code is running; NULL for the world's own. */
