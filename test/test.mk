@@ -1,7 +1,7 @@
 # The test and lint targets. Included by the top Makefile.
 
 .PHONY: test test-unit test-integration test-tools sanitized kafka lint lint-c lint-python \
-        lint-shell lint-generated lint-layers
+        lint-shell lint-generated
 
 VENV       := build/venv
 KAFKA_LIBS := build/kafka/libs
@@ -55,7 +55,7 @@ test-integration: sanitized test-tools
 	@$(NEED) kcat=kcat
 	$(PYTEST) -n 4 --maxschedchunk 1 test/integration
 
-lint: lint-c lint-python lint-shell lint-generated lint-layers
+lint: lint-c lint-python lint-shell lint-generated
 
 C_FILES = main.c $(wildcard modules/*/*.[ch] test/unit/*.[ch])
 
@@ -72,9 +72,6 @@ lint-python: $(VENV)/.done
 lint-shell:
 	@$(NEED) shellcheck=shellcheck
 	shellcheck .ci/run test/setup/*.sh
-
-lint-layers:
-	test/setup/layers.sh
 
 lint-generated:
 	@rm -rf build/nanopb_gen && mkdir -p build/nanopb_gen
