@@ -10,7 +10,7 @@ import pytest
 
 from operations.letters import bury, ids_of, letter, now_ms, outage, own_headers, send
 from support.api import Api, Cli
-from support.records import Reader, header, produce, read
+from support.records import Reader, alter_topic, header, produce, read
 from support.waiting import wait_for
 
 
@@ -141,6 +141,23 @@ def test_a_scheduled_record_that_was_refused_waits_for_its_time_when_replayed(ow
     api.wait_for_pending(1)
     assert due_ms <= api.items("/pending")[0]["due_ms"] < due_ms + 60_000
     assert read(brokers, topic) == []
+
+
+def test_a_replay_is_not_sent_again_when_its_decision_cannot_be_written(own, brokers, topic):
+    api = own()
+    ids = []
+
+    def meets_a_refusal():
+        """Races retryd, which mends the setting."""
+        ids.extend(bury(api, [letter(topic, len(ids) + n) for n in range(5)]))
+        alter_topic(brokers, f"{api.daemon.prefix}-state", "max.message.bytes", "10")
+        job = api.run_job("replay", all=True)
+        assert job["done"] == 5
+        return job["problem"]
+
+    wait_for(meets_a_refusal, "a decision to be refused")
+    assert sorted(ids_of(read(brokers, topic, len(ids)))) == sorted(ids)
+    assert len(read(brokers, api.daemon.tiers[0])) == len(ids)
 
 
 def test_a_job_never_chases_its_own_failures(api, brokers, topic):
