@@ -15,6 +15,7 @@ struct feed {
     int64_t low, high, told_end;
     int64_t not_before_us;
     bool is_paused, told_missing;
+    bool may_have_skipped; /* Its topic was made again, and it has not been at the start since. */
 
     GQueue fetched; /* struct entry */
     int64_t fetched_end;
@@ -58,6 +59,7 @@ static bool is_ready(struct consumer *consumer, struct feed *feed)
         return false;
     if (feed->partition && feed->partition->topic->is_deleted) {
         feed->partition = NULL;
+        feed->may_have_skipped = true;
         feed->handed_end = -1;
         feed->not_before_us = world.now_us + MS(between(0, 3000));
     }
@@ -84,6 +86,7 @@ static bool fetch_records(struct feed *feed)
     feed->high = partition_high(partition);
     if (feed->next < feed->low || feed->next > feed->high)
         feed->next = feed->low;
+    feed->may_have_skipped &= feed->next > feed->low;
     int64_t from = feed->next, most = one_in(4) ? between(1, 4) : 1000;
     for (; feed->next < MIN(partition_stable(partition), from + most); feed->next++) {
         struct entry *entry = partition->entries->pdata[feed->next];
@@ -203,7 +206,7 @@ bool consumers_have_read(const struct partition *partition)
     const struct consumer *owner = owner_of(partition);
     const struct feed *feed =
         owner ? feed_of(owner, partition->topic->name, partition->index) : NULL;
-    return feed && feed->partition == partition && !feed->is_paused &&
+    return feed && feed->partition == partition && !feed->is_paused && !feed->may_have_skipped &&
            feed->handed_end == partition_high(partition) &&
            world.now_us - MAX(feed->handed_end_us, owner->host->hindered_until_us) >
                MS(READ_FOR_MS);
