@@ -382,6 +382,18 @@ static void start_over(struct backlog *backlog, struct log *log, enum log_phase 
     start_review(backlog, log);
 }
 
+void log_replace(struct log *log)
+{
+    log->is_replaced = true;
+    for (guint i = 0; i < log->queues->len; i++) {
+        struct queue *queue = log->queues->pdata[i];
+        /* In case it turns out to be the partition's log after all. */
+        if (queue->saved.overflow.count > 0)
+            log->read = MIN(log->read, queue->saved.overflow.offset);
+        queue->now.overflow = queue->saved.overflow = (struct overflow_state){ 0 };
+    }
+}
+
 void backlog_drop(struct backlog *backlog, struct log *log)
 {
     start_over(backlog, log, LOG_DROPPING);

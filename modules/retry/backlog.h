@@ -158,6 +158,9 @@ static inline struct block_span block_span_of(const struct block *block)
 /* Steps through the blocks that are in a span now. Start with block->count at 0. */
 bool backlog_next_in_span(struct backlog *backlog, struct block_span span, struct block *block);
 
+/* Marks it as replaced. What was left in Kafka has gone with it, or is the next reader's. */
+void log_replace(struct log *log);
+
 /* What is stored below this offset is no longer in Kafka. */
 static inline int64_t log_last_copies_below(const struct log *log)
 {

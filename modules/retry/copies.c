@@ -31,12 +31,15 @@ void copies_judge(struct backlog *backlog, struct log *log, const struct checkpo
     if (checkpoint->writer == 0) {
         if (log->uncommitted_since_ms == 0)
             log->uncommitted_since_ms = clock_steady_ms();
-        log->is_replaced |= clock_steady_ms() - log->uncommitted_since_ms >= COMMIT_GRACE_MS;
+        if (clock_steady_ms() - log->uncommitted_since_ms >= COMMIT_GRACE_MS)
+            log_replace(log);
         return;
     }
     log->uncommitted_since_ms = 0;
     bool is_same = checkpoint->lineage == log->account.lineage;
-    log->is_replaced = !is_same || log->is_refuted;
+    log->is_replaced = false;
+    if (!is_same || log->is_refuted)
+        log_replace(log);
     if (!is_same)
         return;
 

@@ -139,7 +139,7 @@ static bool ask(struct group *group)
         if (config_is_source(group->instance->config, account->topic))
             want(wanted, account->topic, account->partition);
         else
-            log->is_replaced = true; /* Nobody reads it any more. */
+            log_replace(log); /* Nobody reads it any more. */
     }
     if (wanted->len > 0)
         consumer_ask_committed(readers_consumer(group->readers),

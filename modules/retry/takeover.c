@@ -63,14 +63,9 @@ void takeover_again(struct backlog *backlog, struct partition *partition)
 {
     struct log *old = partition->log;
     takeover_end(partition);
-    old->is_refuted = old->is_replaced = true;
+    old->is_refuted = true;
     old->was_owned = false;
-
-    /* What was left in Kafka has gone with it. */
-    for (guint i = 0; i < old->queues->len; i++) {
-        struct queue *queue = old->queues->pdata[i];
-        queue->now.overflow = queue->saved.overflow = (struct overflow_state){ 0 };
-    }
+    log_replace(old);
 
     struct log *log = likeliest_log(backlog, &partition->reader);
     if (!log) {
