@@ -10,7 +10,7 @@
 #include "sys/client.h"
 #include "sys/notify.h"
 
-enum { CLOSE_DEADLINE_S = 5, REBUILDS_MAX = 3 };
+enum { CLOSE_DEADLINE_S = 5, REPLACE_DEADLINE_S = 40, REBUILDS_MAX = 3 };
 
 struct process {
     struct config *config;
@@ -107,7 +107,9 @@ static enum instance_end serve(struct process *process, const struct endpoint *e
     enum instance_end end = http ? node->instance.end : INSTANCE_FAILED;
     signal(SIGALRM,
            end == INSTANCE_STOPPED || end == INSTANCE_GAVE_UP ? exit_cleanly : exit_failed);
-    alarm(end == INSTANCE_GAVE_UP ? 1 : CLOSE_DEADLINE_S);
+    alarm(end == INSTANCE_GAVE_UP   ? 1
+          : end == INSTANCE_CORRUPT ? REPLACE_DEADLINE_S
+                                    : CLOSE_DEADLINE_S);
     node_close(g_steal_pointer(&current_node));
     alarm(0);
     http_close(http);

@@ -22,8 +22,9 @@ struct queue *intake_read(struct intake *intake, struct partition *partition,
     struct arrival *arrival = &intake->arrival;
     struct log *log = partition->log;
     int64_t now_ms = instance_now_ms(instance);
-    arrival_read(arrival, record, instance->config, partition->adoption, log->account.adopted_at_ms,
-                 now_ms);
+    bool is_after_adoption = record->offset >= log->account.adopted_end;
+    arrival_read(arrival, record, instance->config, partition->adoption,
+                 is_after_adoption ? INT64_MIN : log->account.adopted_at_ms, now_ms);
     if (offset_set_has(&log->account.early, record->offset))
         arrival->due_ms = MIN(arrival->due_ms, now_ms);
 
@@ -153,6 +154,16 @@ static void pass_gap(struct intake *intake, struct partition *partition, int64_t
                           reader_low_offset(reader));
 }
 
+/* A framework can stamp a dead letter with its source's time, so only the offset tells its age. */
+static void note_proof(struct partition *partition)
+{
+    struct account *account = &partition->log->account;
+    partition->is_proved = true;
+    if (partition->adoption && account->adopted_end == OFFSET_LIMIT &&
+        reader_high_offset(&partition->reader) >= 0)
+        account->adopted_end = reader_high_offset(&partition->reader);
+}
+
 static bool on_record(struct reader *reader, const struct record *record)
 {
     struct intake *intake = reader->context;
@@ -163,7 +174,8 @@ static bool on_record(struct reader *reader, const struct record *record)
     INVARIANT(offset < OFFSET_LIMIT);
     if (!intake->is_in_batch)
         intake->room = intake_room(intake);
-    intake->is_in_batch = partition->is_proved = true;
+    intake->is_in_batch = true;
+    note_proof(partition);
     pass_gap(intake, partition, offset);
     account->end = MAX(account->end, offset + 1);
     account->latest_ms = MAX(account->latest_ms, record->timestamp_ms);
@@ -189,7 +201,7 @@ static bool on_record(struct reader *reader, const struct record *record)
 static void on_end(struct reader *reader, int64_t offset)
 {
     struct partition *partition = (struct partition *)reader;
-    partition->is_proved = true;
+    note_proof(partition);
     if (reader->check.at.witness.offset >= 0)
         pass_gap(reader->context, partition, offset);
 }

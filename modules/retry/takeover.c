@@ -133,6 +133,7 @@ struct checkpoint takeover_checkpoint(const struct partition *partition)
                                 .kept_from = account->kept_from,
                                 .latest_ms = account->latest_ms,
                                 .adopted_at_ms = account->adopted_at_ms,
+                                .adopted_end = account->adopted_end,
                                 .witness = account->witness,
                                 .marks = partition->inherited.marks };
 }

@@ -1,7 +1,7 @@
 /* What is known of one log: one partition of a retry topic, from its creation to its deletion.
  *
- * Every member only grows, so any two accounts of a log can be merged, in any order and as often
- * as they come. One that is missing only adds repeats. docs/wire-format.md has the format. */
+ * Every member moves only one way, so any two accounts of a log can be merged, in any order and as
+ * often as they come. One that is missing only adds repeats. docs/wire-format.md has the format. */
 #ifndef RULES_ACCOUNT_H
 #define RULES_ACCOUNT_H
 
@@ -21,7 +21,9 @@ struct account {
     /* Kafka deleted what lies below before its owner had read it. What is not done there is in
      * some store, as a last copy, or nowhere. */
     int64_t kept_from;
-    int64_t adopted_at_ms; /* Earlier records of an adopted topic are listed, and not retried. */
+    /* When it was first read, and where it ended then; OFFSET_LIMIT if that is not known. Records
+     * of an adopted topic that are before both are listed, and not retried. */
+    int64_t adopted_at_ms, adopted_end;
 
     struct offset_set done;  /* Delivered, dead, cancelled, or no record at all. */
     struct offset_set early; /* Made due by an operator. */

@@ -64,13 +64,13 @@ static bool parse_metadata(struct checkpoint *checkpoint, struct slice metadata)
     json_auto_t *json = json_loadb(slice_data(metadata), metadata.size, 0, NULL);
     json_int_t version = 0, unbroken = 0;
     json_t *marks = NULL;
-    if (json_unpack(json, "{s:I, s:I, s:I, s:I, s:[II!], s:I, s:o, s?I, s?I}", "v", &version,
+    if (json_unpack(json, "{s:I, s:I, s:I, s:I, s:[II!], s:I, s:o, s?I, s?I, s?I}", "v", &version,
                     "writer", JSON_OUT(checkpoint->writer), "lineage", &unbroken, "read",
                     JSON_OUT(checkpoint->read), "anchor", JSON_OUT(checkpoint->witness.offset),
                     JSON_OUT(checkpoint->witness.fingerprint), "since",
                     JSON_OUT(checkpoint->adopted_at_ms), "marks", &marks, "kept_from",
-                    JSON_OUT(checkpoint->kept_from), "latest_ms",
-                    JSON_OUT(checkpoint->latest_ms)) != 0 ||
+                    JSON_OUT(checkpoint->kept_from), "latest_ms", JSON_OUT(checkpoint->latest_ms),
+                    "since_offset", JSON_OUT(checkpoint->adopted_end)) != 0 ||
         version != FORMAT_VERSION || checkpoint->writer == 0 || checkpoint->kept_from < 0 ||
         unbroken < checkpoint->kept_from || unbroken >= OFFSET_LIMIT ||
         checkpoint->read >= OFFSET_LIMIT)
@@ -84,6 +84,7 @@ void checkpoint_parse(struct checkpoint *checkpoint, int64_t offset, struct slic
     const struct checkpoint bare = { .offset = MAX(offset, -1),
                                      .latest_ms = ABSENT,
                                      .adopted_at_ms = NEVER,
+                                     .adopted_end = OFFSET_LIMIT,
                                      .witness = NO_WITNESS };
     *checkpoint = bare;
     if (offset >= 0 && !parse_metadata(checkpoint, metadata))
@@ -110,6 +111,8 @@ char *checkpoint_format(const struct checkpoint *checkpoint)
         "since", JSON_IN(checkpoint->adopted_at_ms), "marks",
         checkpoint->marks ? json_incref(checkpoint->marks->json) : json_array(), "kept_from",
         JSON_IN(checkpoint->kept_from), "latest_ms", JSON_IN(checkpoint->latest_ms));
+    if (checkpoint->adopted_end < OFFSET_LIMIT)
+        json_object_set_new(json, "since_offset", json_integer(checkpoint->adopted_end));
     return json_dumps(json, JSON_COMPACT);
 }
 
@@ -121,6 +124,7 @@ bool checkpoint_merge(const struct checkpoint *checkpoint, struct account *accou
         .latest_ms = checkpoint->latest_ms,
         .kept_from = checkpoint->kept_from,
         .adopted_at_ms = checkpoint->adopted_at_ms,
+        .adopted_end = checkpoint->adopted_end,
     };
     if (told.latest_ms == ABSENT && told.end > account->end)
         told.latest_ms = account_latest_possible_ms(now_ms);

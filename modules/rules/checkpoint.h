@@ -14,7 +14,7 @@ struct checkpoint {
 
     /* As in struct account. `latest_ms` is of the records below `read`; ABSENT if it is not told.
      */
-    int64_t lineage, kept_from, latest_ms, adopted_at_ms;
+    int64_t lineage, kept_from, latest_ms, adopted_at_ms, adopted_end;
     struct witness_record witness;
 
     /* From release 0.1, which had no progress topic: rules for what is done below `marks_end`. They

@@ -272,6 +272,11 @@ const char *db_path(const struct db *db)
     return db->path;
 }
 
+int64_t db_max_bytes(const struct db *db)
+{
+    return db->max_bytes;
+}
+
 int64_t db_disk_mark(const struct db *db)
 {
     return disk_mark(db->file);

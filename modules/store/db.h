@@ -54,6 +54,7 @@ void db_configure(struct db *db);
 void db_close(struct db *db, const char *move_to);
 
 const char *db_path(const struct db *db);
+int64_t db_max_bytes(const struct db *db);
 int64_t db_disk_mark(const struct db *db);
 
 /* The file counts as corrupt, and stays so unless the second is called. */

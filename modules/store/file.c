@@ -59,16 +59,6 @@ static int prepare(struct db *db, struct error *err)
     return db_check(db, err);
 }
 
-static char *set_aside(struct db *db)
-{
-    struct error err = { "" };
-    char *aside = g_strdup_printf("%s.corrupt-%" PRId64, db_path(db), clock_system_ms());
-    if (db_check(db, &err) != 0)
-        log_error("%s; moving it to %s and rebuilding from Kafka", err.text, aside);
-    db_close(db, aside);
-    return aside;
-}
-
 static void remove_store(const char *path)
 {
     static const char *const suffixes[] = { "-wal", "-shm", "" };
@@ -78,26 +68,23 @@ static void remove_store(const char *path)
     }
 }
 
-struct db *store_open(const char *path, int64_t max_bytes, struct error *err)
+/* Closes a store that is corrupt or not to be trusted, and opens a new one with what it proves. */
+static struct db *replace(struct db *db, struct error *err)
 {
-    struct db *db = db_open(path, max_bytes, err);
-    int rc = db ? prepare(db, err) : 0;
-    if (rc == 0)
-        return db;
     bool is_corrupt = db_is_corrupt(db);
-    if (rc < 0 && !is_corrupt) {
-        db_close(db, NULL);
-        return NULL;
-    }
-
+    int64_t max_bytes = db_max_bytes(db);
+    g_autofree char *path = g_strdup(db_path(db));
     g_autofree char *old_path =
-        is_corrupt ? set_aside(db) : g_strconcat(db_path(db), ".untrusted", NULL);
-    if (!is_corrupt) {
+        is_corrupt ? g_strdup_printf("%s.corrupt-%" PRId64, path, clock_system_ms())
+                   : g_strconcat(path, ".untrusted", NULL);
+    if (is_corrupt && db_check(db, err) != 0)
+        log_error("%s; moving it to %s and rebuilding from Kafka", err->text, old_path);
+    else
         log_warn("store %s was in use when its machine went down, or is a copy of one in use; "
                  "keeping what its checksums prove, and reading the rest from Kafka",
-                 db_path(db));
-        db_close(db, old_path);
-    }
+                 path);
+    db_close(db, old_path);
+
     db = db_open(path, max_bytes, err);
     if (db && prepare(db, err) != 0) {
         db_close(db, NULL);
@@ -110,20 +97,35 @@ struct db *store_open(const char *path, int64_t max_bytes, struct error *err)
     return db;
 }
 
-void store_close(struct db *db)
+struct db *store_open(const char *path, int64_t max_bytes, struct error *err)
 {
-    if (!db)
-        return;
+    struct db *db = db_open(path, max_bytes, err);
+    int rc = db ? prepare(db, err) : 0;
+    if (rc == 0)
+        return db;
+    if (rc > 0 || db_is_corrupt(db))
+        return replace(db, err);
+    db_close(db, NULL);
+    return NULL;
+}
 
-    /* The first puts all else on the disk. Only then may the mark be seen to go. */
+/* The first write puts all else on the disk. Only then may the mark be seen to go. */
+static void take_mark_off(struct db *db)
+{
     struct error err;
     db_enforce_size(db, false);
     if ((sync_counter(db, "close_mark", random_id(), &err) != 0 ||
          sync_counter(db, "open_mark", 0, &err) != 0) &&
         !db_is_corrupt(db))
         log_warn("%s; it counts as not closed", err.text);
-    if (db_is_corrupt(db))
-        g_free(set_aside(db));
-    else
+}
+
+void store_close(struct db *db)
+{
+    if (db)
+        take_mark_off(db);
+    if (db && db_is_corrupt(db))
+        db = replace(db, &(struct error){ "" });
+    if (db)
         db_close(db, NULL);
 }

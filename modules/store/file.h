@@ -13,7 +13,7 @@
  * process has open. A corrupt file is set aside, and replaced in the same way. */
 struct db *store_open(const char *path, int64_t max_bytes, struct error *err);
 
-/* Syncs it and takes the mark off, or sets it aside if it has proved corrupt. Accepts NULL. */
+/* Syncs it and takes the mark off, or replaces it if it has proved corrupt. Accepts NULL. */
 void store_close(struct db *db);
 
 #endif

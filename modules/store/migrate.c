@@ -87,7 +87,8 @@ static void sources_to_logs(struct db *db)
         struct account reading = { .witness = { db_int(row, 7), db_int(row, 8) },
                                    .end = db_int(row, 6),
                                    .latest_ms = account_latest_possible_ms(clock_system_ms()),
-                                   .adopted_at_ms = db_int(row, 9) };
+                                   .adopted_at_ms = db_int(row, 9),
+                                   .adopted_end = OFFSET_LIMIT };
         if (db_int(row, 4) == SOURCE_READING && reading.witness.offset >= 0)
             find_done(db, db_int(row, 3), reading.end, &reading.done);
         account_merge(&account, &reading);

@@ -179,6 +179,7 @@ int adopted_read(const struct record *record, const struct adopt_config *adoptio
     forward->origin.offset = number(record, family, family->offset, INT64_MAX);
     forward->origin.timestamp_ms = number(record, family, family->timestamp, INT64_MAX);
     forward->dropped_headers = own.topic ? adoption->named_headers : family->dropped;
+    forward->keeps_timestamp = !family->is_spring;
     forward->loses_state = family->copies_no_more;
     read_error(record, family, forward, texts);
 

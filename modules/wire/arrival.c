@@ -16,6 +16,7 @@ struct reading {
     int64_t now_ms;
     int64_t deliver_at_ms; /* Or ABSENT. */
     bool is_changed;       /* The record's value is not the wrapper as it now stands. */
+    bool is_stamped_early; /* Its timestamp does not say when it failed. */
 };
 
 void arrival_init(struct arrival *arrival)
@@ -129,6 +130,7 @@ static int read_adopted(struct reading *reading, const struct adopt_config *adop
     g_string_chunk_clear(reading->arrival->scratch);
     if (adopted_read(reading->record, adoption, &forward, reading->arrival->scratch, err) != 0)
         return -1;
+    reading->is_stamped_early = forward.keeps_timestamp;
     if (forward.group.size == 0)
         forward.group = slice_of(adoption->group);
     if (check_group(forward.group, err) != 0)
@@ -146,7 +148,8 @@ static void schedule(struct reading *reading)
 {
     struct arrival *arrival = reading->arrival;
     int64_t stamp_ms = reading->record->timestamp_ms;
-    bool is_plausible = stamp_ms != ABSENT && stamp_ms <= reading->now_ms + CLOCK_LAG_MS;
+    bool is_plausible = stamp_ms != ABSENT && !reading->is_stamped_early &&
+                        stamp_ms <= reading->now_ms + CLOCK_LAG_MS;
     int64_t start_ms = is_plausible ? stamp_ms : reading->now_ms;
 
     arrival->claim.from_ms = stamp_ms == ABSENT ? NEVER : stamp_ms;

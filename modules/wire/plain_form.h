@@ -16,6 +16,7 @@ struct forward {
     /* Optional: the names to leave out, then NULL. One that ends in "*" is a prefix. */
     const char *const *dropped_headers;
     bool loses_state; /* retryd-state will not come back, so a retry would be repeated for ever. */
+    bool keeps_timestamp; /* Its timestamp may be that of the record that failed. */
 };
 
 /* Fails on a header that is meant for retryd and would have no effect: one that it does not know,

@@ -4,7 +4,8 @@ import shutil
 import signal
 
 import pytest
-from confluent_kafka.admin import NewPartitions
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import NewPartitions, OffsetSpec
 
 from support.records import admin, create_topic, header, read
 from support.scene import PARTITIONS, Scene, api, owned, places, wait_pending, wait_shared
@@ -155,6 +156,11 @@ def test_every_instance_lists_all_instances_and_their_partitions(scene):
     wait_for(lambda: listed(scene.first) == ({True: owned(scene.first)}, 1), "one instance")
 
 
+def is_empty(client, topic):
+    ends = client.list_offsets({TopicPartition(topic, p): OffsetSpec.latest() for p in (0, 1)})
+    return all(not end.exception() and end.result().offset == 0 for end in ends.values())
+
+
 @pytest.mark.parametrize(
     ("has_hole", "more"),
     [(False, 30), (True, 30), (False, 2)],
@@ -175,6 +181,7 @@ def test_a_retry_topic_recreated_and_regrown_unseen_is_read_from_its_beginning(
     client = admin(scene.brokers)
     client.delete_topics([scene.tier])[scene.tier].result()
     create_topic(scene.brokers, scene.tier, 2, {"message.timestamp.type": "LogAppendTime"})
+    wait_for(lambda: is_empty(client, scene.tier), "the broker to have the new topic")
     values = scene.send(8, in_transaction=has_hole) + scene.send(more)
     scene.first.process.send_signal(signal.SIGCONT)
 
