@@ -48,7 +48,8 @@ def test_one_record_goes_round_and_nothing_else_is_touched(make, brokers, name):
     assert [finding["check"] for finding in doctor.all("ok")] == checks.split()
     assert daemon.metric("retryd_received_total") == 1
     assert [len(read(brokers, topic)) for topic in daemon.tiers] == [1, 0, 0, 0]
-    assert [read(brokers, topic) for topic in (name, daemon.dlq, f"{name}-state")] == [[], [], []]
+    assert [read(brokers, topic) for topic in (name, daemon.dlq)] == [[], []]
+    assert {record.key() for record in read(brokers, f"{name}-state")} == {b"pause/."}  # The clock.
     # A rebalance would be logged, and a line about one record has its id.
     assert [entry for entry in daemon.logged()[len(log_before) :] if "id" not in entry] == []
 

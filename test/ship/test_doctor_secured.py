@@ -116,7 +116,8 @@ def test_each_missing_right_is_named_and_granting_those_is_enough(secured, make,
     doctor = Doctor(daemon.start())
     assert not doctor.all("fail") + doctor.all("warn")
     doctor.one("ok", "round-trip")
-    assert [len(read(secured.address, topic)) for topic in [*own[:3], name]] == [1, 0, 0, 0]
+    assert [len(read(secured.address, topic)) for topic in [*own[:2], name]] == [1, 0, 0]
+    assert {record.key() for record in read(secured.address, own[2])} == {b"pause/."}  # The clock.
 
 
 def test_a_missing_topic_that_may_not_be_created_fails(secured, make, name):
