@@ -169,11 +169,12 @@ def test_a_target_that_becomes_compacted_while_a_record_waits_is_refused(
 
 
 def test_records_that_fit_nowhere_do_not_use_up_the_rate(brokers, make_daemon, name):
-    daemon = make_daemon({"retry": {"sweep_interval": "500ms"}, f"target:{name}": {"rate": "2/s"}})
-    for topic in (daemon.dlq, name):
-        create_topic(brokers, topic, config={"max.message.bytes": "5000"})
+    retry = {"sweep_interval": "500ms", "max_record_size": "1KiB"}
+    daemon = make_daemon({"retry": retry, f"target:{name}": {"rate": "2/s"}})
+    create_topic(brokers, daemon.tiers[0])
+    create_topic(brokers, name, config={"max.message.bytes": "5000"})
     daemon.start()
-    produce(brokers, daemon.tiers[0], [*(wrapped(name, noise(20_000)) for _ in range(8))])
+    produce(brokers, daemon.tiers[0], [*(wrapped(name, noise(200_000)) for _ in range(8))])
     produce(brokers, daemon.tiers[0], [wrapped(name, b"fits")])
     assert values(read(brokers, name, 1)) == [b"fits"]
 
