@@ -50,7 +50,7 @@ services:
       interval: 10s
       timeout: 5s
       start_period: 60s
-    mem_limit: 256m
+    mem_limit: 384m
     cap_drop: [ALL]
     security_opt: [no-new-privileges:true]
     stop_grace_period: 20s

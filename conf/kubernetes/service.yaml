@@ -55,7 +55,7 @@ spec:
             timeoutSeconds: 5
           resources:
             requests: { cpu: 100m, memory: 128Mi, ephemeral-storage: 5Gi }
-            limits: { memory: 256Mi, ephemeral-storage: 6Gi }
+            limits: { memory: 384Mi, ephemeral-storage: 6Gi }
           securityContext:
             runAsNonRoot: true
             readOnlyRootFilesystem: true

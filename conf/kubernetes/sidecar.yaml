@@ -57,7 +57,7 @@ spec:
             failureThreshold: 6
           resources:
             requests: { cpu: 20m, memory: 64Mi, ephemeral-storage: 1Gi }
-            limits: { memory: 256Mi }
+            limits: { memory: 384Mi }
           securityContext:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false

@@ -32,6 +32,15 @@ static inline struct slice slice_of_string(const GString *string)
     return (struct slice){ string->str, string->len };
 }
 
+/* A buffer that is used again and again gives back what one large record has made it take. */
+static inline void buffer_shrink(GString **buffer)
+{
+    if ((*buffer)->allocated_len > 4 << 20) {
+        g_string_free(*buffer, TRUE);
+        *buffer = g_string_new(NULL);
+    }
+}
+
 /* Absent and empty compare equal. */
 static inline bool slice_equal(struct slice a, struct slice b)
 {

@@ -90,7 +90,9 @@ static void on_record(void *context, const struct record *record)
     struct reader *reader = enter(context, record->topic.data, record->partition);
     if (!reader)
         return;
-    const struct witness_record seen = { record->offset, record_fingerprint(record) };
+    const struct witness_record seen = { record->offset, record->problem
+                                                             ? UNKNOWN_FINGERPRINT
+                                                             : record_fingerprint(record) };
     if (!follow_verdict(reader, log_check_record(&reader->check, seen, record->timestamp_ms,
                                                  low_if_jumped(reader, record->offset))))
         return;

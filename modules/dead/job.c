@@ -170,6 +170,7 @@ static void replay(struct letter *letter)
         letter->size = (int64_t)job->outgoing.record.value.size;
         job->letter_bytes += letter->size;
         producer_send(instance->producer, &job->outgoing.record, false, &letter->send);
+        buffer_shrink(&job->outgoing.bytes);
     } else {
         end_letter(letter, err.text, true);
     }

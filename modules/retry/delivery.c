@@ -110,6 +110,7 @@ static void send_dead_letter(struct in_flight *in_flight, struct wrapper *wrappe
     in_flight->is_dead_letter = true;
     outgoing_dead_letter(&deliveries->outgoing, wrapper, instance->config->dead_letter_topic);
     producer_send(instance->producer, &deliveries->outgoing.record, false, &in_flight->send);
+    buffer_shrink(&deliveries->outgoing.bytes);
 }
 
 /* A record that passes its checksum and does not decode is kept as it is, as a dead letter. */

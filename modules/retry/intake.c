@@ -226,6 +226,7 @@ static void on_batch_end(void *context)
 {
     struct intake *intake = context;
     const GPtrArray *all = intake->partitions;
+    buffer_shrink(&intake->arrival.encoded);
 
     /* First, since a log's row is written with its first block. */
     for (guint i = 0; i < all->len; i++) {

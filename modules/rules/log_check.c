@@ -77,9 +77,11 @@ enum log_verdict log_check_record(struct log_check *check, struct witness_record
                                   int64_t timestamp_ms, int64_t low_offset)
 {
     struct witness_record witness = check->at.witness;
-    if ((record.offset == witness.offset && record.fingerprint != witness.fingerprint) ||
-        (record.offset < check->end && timestamp_ms > check->latest_ms) ||
-        finds_hole(check, record.offset, low_offset))
+    bool differs = record.offset == witness.offset ? record.fingerprint != witness.fingerprint &&
+                                                         witness.fingerprint != UNKNOWN_FINGERPRINT
+                                                   : finds_hole(check, record.offset, low_offset);
+    if ((differs && record.fingerprint != UNKNOWN_FINGERPRINT) ||
+        (record.offset < check->end && timestamp_ms > check->latest_ms))
         return LOG_OTHER;
     if (record.offset < check->fetching)
         return went_backwards(check);

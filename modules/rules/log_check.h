@@ -15,6 +15,9 @@ struct witness_record {
     int64_t fingerprint;
 };
 
+/* For a batch that was too large to unpack, which under another limit shows as its records. */
+#define UNKNOWN_FINGERPRINT (INT64_C(1) << 32)
+
 #define NO_WITNESS ((struct witness_record){ -1, 0 })
 
 /* What a reader stores. */

@@ -95,7 +95,7 @@ static void pump(void *context)
      * polled leaves its group, so an idle one is polled too. */
     if (event)
         task_soon(&client->pump);
-    else
+    else if (client->is_consumer)
         task_after(&client->pump, POLL_INTERVAL_MS);
     client->on_batch_end(client->context, !event);
 }

@@ -213,8 +213,8 @@ static int open_client(struct consumer *consumer, const struct config *config, s
         { "fetch.queue.backoff.ms", "2" },
         /* How long a batch waits that found no room to be unpacked. */
         { "fetch.error.backoff.ms", "100" },
-        /* A seek, or a partition that is new, waits for the fetch that is under way. */
-        { "fetch.wait.max.ms", "250" },
+        /* A seek, or a new partition, waits for the fetch under way. Less costs idle CPU time. */
+        { "fetch.wait.max.ms", "400" },
         { "session.timeout.ms", "10000" },
         { "heartbeat.interval.ms", "1000" },
         { "receive.message.max.bytes", largest },

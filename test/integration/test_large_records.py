@@ -69,6 +69,35 @@ def test_a_batch_past_the_limit_is_a_dead_letter_and_holds_up_no_other(
     assert len(dead_letters(brokers, daemon, 1)) == 1
 
 
+def test_changing_the_limit_repeats_nothing(brokers, make_daemon, name):
+    create_topic(brokers, name)
+    daemon = make_daemon()
+    together = ZSTD | {"batch.size": 16 * MIB, "linger.ms": 1000}
+
+    def start_with(limit):
+        daemon.configure({"retry": {"max_unpacked_size": limit}})
+        daemon.start()
+
+    def send_batch(partition):
+        batch = [wrapped(name, bytes(MIB)) | {"partition": partition} for _ in range(3)]
+        produce(brokers, daemon.tiers[0], batch, together)
+
+    # The first record of each partition tells its log from others, and changes its looks.
+    start_with("32MiB")
+    send_batch(0)
+    read(brokers, name, 3)
+    daemon.stop()
+    start_with("2MiB")
+    send_batch(1)
+    dead_letters(brokers, daemon, 1)
+    daemon.stop()
+    start_with("32MiB")
+    produce(brokers, daemon.tiers[0], [wrapped(name) | {"partition": p} for p in (0, 1)])
+    assert values(read(brokers, name, 5)) == [bytes(MIB)] * 3 + [b"value"] * 2
+    assert len(dead_letters(brokers, daemon, 1)) == 1
+    assert not daemon.logged("is not the log")
+
+
 def test_the_dead_letter_of_a_batch_is_a_log_that_kafka_reads(brokers, make_daemon, name, tmp_path):
     daemon = make_daemon({"store": {"max_size": "8MiB"}}).start()
     produce(brokers, daemon.tiers[0], [plain(name, b"x" * 3 * MIB, key=b"order-7")], ZSTD)
