@@ -30,8 +30,6 @@ struct instance {
     struct topics *topics;
     struct readers *readers; /* Of the topics that every instance follows. */
     struct decisions *decisions;
-
-    struct dead_letters *dead_letters;
 };
 
 static inline int64_t instance_now_ms(const struct instance *instance)

@@ -16,9 +16,10 @@ static int64_t time_at(struct db *db, int64_t rank)
     return dead_time_ms(seq);
 }
 
-void cleaner_run(struct instance *instance, int64_t *job)
+void cleaner_run(struct node *node, int64_t *job)
 {
-    struct jobs *jobs = dead_letters_jobs(instance->dead_letters);
+    struct instance *instance = &node->instance;
+    struct jobs *jobs = dead_letters_jobs(node->dead_letters);
     int64_t count = dead_totals(instance->db).count;
     if (instance_check_store(instance) != 0 || count <= CLEANER_DEAD_LETTERS_MAX ||
         jobs_are_full(jobs) || jobs_is_running(jobs, *job))

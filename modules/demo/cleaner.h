@@ -2,11 +2,11 @@
 #ifndef DEMO_CLEANER_H
 #define DEMO_CLEANER_H
 
-#include "cluster/instance.h"
+#include "node/node.h"
 
 enum { CLEANER_DEAD_LETTERS_MAX = 5000 };
 
 /* Past the limit, discards the older half with an ordinary job. `job` is the id of the last one. */
-void cleaner_run(struct instance *instance, int64_t *job);
+void cleaner_run(struct node *node, int64_t *job);
 
 #endif

@@ -34,7 +34,7 @@ static void report(void *context)
     if (waiting_count_step(&count))
         story_tell_totals(demo->story, count.total.count, dead_totals(instance->db).count);
     waiting_count_clear(&count);
-    cleaner_run(instance, &demo->cleaning_job);
+    cleaner_run(node, &demo->cleaning_job);
     task_after(&demo->report, REPORT_MS);
 }
 

@@ -10,7 +10,7 @@ struct job_request {
 
 static struct jobs *jobs_of(const struct request *request)
 {
-    return dead_letters_jobs(request->instance->dead_letters);
+    return dead_letters_jobs(request->node->dead_letters);
 }
 
 static void clear_job_request(void *state)

@@ -92,7 +92,7 @@ static void edit(struct request *request)
     lookup->edit.done = on_edited;
     struct error err;
     enum dead_edit_start result =
-        dead_letters_edit(request->instance->dead_letters, &lookup->edit, &err);
+        dead_letters_edit(request->node->dead_letters, &lookup->edit, &err);
     if (result == DEAD_EDIT_GONE)
         fail_missing(request);
     else if (result != DEAD_EDIT_STARTED)

@@ -93,7 +93,7 @@ static void add_singles(GString *out, struct node *node)
 {
     struct instance *instance = &node->instance;
     const struct retry *retry = node->retry;
-    const struct dead_status dead = dead_letters_status(instance->dead_letters);
+    const struct dead_status dead = dead_letters_status(node->dead_letters);
     const GPtrArray *owned = query_partitions(node);
     const struct counters *counters = instance->counters;
     const struct db_usage usage = db_usage(instance->db);

@@ -23,7 +23,7 @@ static void sweep(void *context)
     clock_guard_sweep(instance->clock);
     readers_sweep(instance->readers);
     decisions_sweep(instance->decisions);
-    dead_letters_sweep(instance->dead_letters);
+    dead_letters_sweep(node->dead_letters);
     retry_sweep(node->retry);
     db_shrink(instance->db);
     instance_check_store(instance);
@@ -34,7 +34,7 @@ static void watch_stop(void *context)
 {
     struct node *node = context;
     struct instance *instance = &node->instance;
-    if (group_has_left(node->retry->group) && dead_letters_are_idle(instance->dead_letters)) {
+    if (group_has_left(node->retry->group) && dead_letters_are_idle(node->dead_letters)) {
         instance_end(instance, INSTANCE_STOPPED);
     } else if (clock_steady_ms() >= node->stop_deadline_ms) {
         log_warn("the broker did not answer within [retry] drain_timeout; nothing is lost, but the "
@@ -70,8 +70,7 @@ static void on_clock_set(void *context)
 static void on_decisions_current(void *context)
 {
     struct node *node = context;
-    struct instance *instance = &node->instance;
-    dead_letters_start(instance->dead_letters);
+    dead_letters_start(node->dead_letters);
     retry_reload(node->retry);
 }
 
@@ -82,7 +81,7 @@ static void on_pause(void *context)
 
 static void on_resolved(void *context, const char *name, int64_t covers_ms, const json_t *value)
 {
-    dead_letters_resolve(((struct node *)context)->instance.dead_letters, name, covers_ms, value);
+    dead_letters_resolve(((struct node *)context)->dead_letters, name, covers_ms, value);
 }
 
 static bool is_fetching(void *context)
@@ -111,7 +110,7 @@ static int open_parts(struct node *node, struct error *err)
     node->retry = instance->decisions ? retry_open(instance, err) : NULL;
     if (!node->retry)
         return -1;
-    instance->dead_letters = dead_letters_open(instance, is_fetching, node);
+    node->dead_letters = dead_letters_open(instance, is_fetching, node);
     return db_check(instance->db, err);
 }
 
@@ -159,7 +158,7 @@ void node_close(struct node *node)
     producer_close(instance->producer);
     admin_close(instance->admin);
     decisions_close(instance->decisions);
-    dead_letters_close(instance->dead_letters);
+    dead_letters_close(node->dead_letters);
     readers_close(instance->readers);
     retry_close(node->retry);
     topics_free(instance->topics);

@@ -7,6 +7,7 @@
 struct node {
     struct instance instance;
     struct retry *retry;
+    struct dead_letters *dead_letters;
     int64_t stop_deadline_ms;
     struct task sweep, stop;
 };

@@ -41,7 +41,7 @@ static void find_in_dead_letters(json_t *problems, struct node *node)
         add(problems, "stuck_dead_letters",
             "The broker refuses dead letters, so they stay waiting: %" PRId64 ". The log says why.",
             stuck);
-    struct dead_status dead = dead_letters_status(node->instance.dead_letters);
+    struct dead_status dead = dead_letters_status(node->dead_letters);
     if (dead.is_full)
         add(problems, "dead_letters_unindexed",
             "Dead letters have used their half of the store. Not listed until others are resolved: "

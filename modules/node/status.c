@@ -123,10 +123,10 @@ static json_t *view_counts(struct node *node, const struct waiting_count *count,
         "{s:{s:I, s:I, s:I, s:I, s:I, s:I, s:I}, s:{s:I, s:I}, s:{s:o, s:o, s:I}}", "totals",
         "waiting", JSON_IN(count->total.count), "overdue", JSON_IN(count->total.overdue), "unread",
         JSON_IN(intake_unread(node->retry->intake)), "dead_letters",
-        JSON_IN(dead_letters_status(node->instance.dead_letters).count), "received",
-        JSON_IN(sum->received), "released", JSON_IN(sum->released), "dead", JSON_IN(sum->dead),
-        "store", "used_bytes", JSON_IN(usage.used_bytes), "room_bytes", JSON_IN(usage.room_bytes),
-        "lateness", "bounds_ms", view_integers(lateness_bounds_ms, LATENESS_BUCKETS - 1), "counts",
+        JSON_IN(dead_letters_status(node->dead_letters).count), "received", JSON_IN(sum->received),
+        "released", JSON_IN(sum->released), "dead", JSON_IN(sum->dead), "store", "used_bytes",
+        JSON_IN(usage.used_bytes), "room_bytes", JSON_IN(usage.room_bytes), "lateness", "bounds_ms",
+        view_integers(lateness_bounds_ms, LATENESS_BUCKETS - 1), "counts",
         view_integers(sum->lateness, LATENESS_BUCKETS), "sum_ms", JSON_IN(sum->lateness_sum_ms));
 }
 

@@ -109,7 +109,7 @@ void routes_sweep(struct routes *routes)
         if (route->queues->len > 0) {
             route->used_ms = now_ms;
             /* A record that falls due is judged by the last answer, with no wait for another. */
-            if (target && target->profile == TARGET_PRESENT && !route->is_paused)
+            if (target && target->profile == TARGET_PRESENT)
                 target_refresh(target);
         } else if (now_ms - route->used_ms > IDLE_LIFE_MS || routes->all->len > IDLE_KEPT_MAX ||
                    (target && target->profile == TARGET_MISSING)) {

@@ -188,8 +188,9 @@ class Cluster:
 
     def seal(self, topic):
         """Makes a topic refuse the traffic. On return, all that it ever accepted can be read."""
+        # Not by max.message.bytes, which retryd would mend.
         limit = ConfigEntry(
-            "max.message.bytes", str(SEALED_BYTES), incremental_operation=AlterConfigOpType.SET
+            "internal.segment.bytes", str(SEALED_BYTES), incremental_operation=AlterConfigOpType.SET
         )
         change = [ConfigResource("topic", topic, incremental_configs=[limit])]
         eventually(lambda: results(self.admin.incremental_alter_configs(change)), "a new limit")
@@ -208,7 +209,9 @@ class Cluster:
             producer.flush()
             return set(codes) == {expected}
 
-        eventually(lambda: is_answered(bytes(SEALED_BYTES), KafkaError.MSG_SIZE_TOO_LARGE), "seal")
+        eventually(
+            lambda: is_answered(bytes(SEALED_BYTES), KafkaError.RECORD_LIST_TOO_LARGE), "seal"
+        )
         eventually(lambda: is_answered(None, None), "a last, empty record")
 
     def ends(self, topic):

@@ -91,7 +91,7 @@ static void on_changed(void *context)
 
 static void start_job(struct node *node, const struct request *request)
 {
-    struct jobs *jobs = dead_letters_jobs(node->instance.dead_letters);
+    struct jobs *jobs = dead_letters_jobs(node->dead_letters);
     const char *action = request->order->kind == ORDER_REPLAY ? "replay" : "discard";
     json_auto_t *body = json_pack("{s:s, s:O}", "action", action, "filter", request->filter);
     struct snapshot now;
@@ -130,7 +130,7 @@ static void edit(struct node *node, struct request *request)
     json_t *changes = json_pack("{s:s}", "value", request->order->value);
     request->edit = (struct dead_edit){ request->ref, "sim", changes, -1, on_edited };
     struct error err;
-    if (dead_letters_edit(node->instance.dead_letters, &request->edit, &err) == DEAD_EDIT_GONE)
+    if (dead_letters_edit(node->dead_letters, &request->edit, &err) == DEAD_EDIT_GONE)
         instance_check_store(&node->instance);
 }
 
