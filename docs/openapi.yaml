@@ -848,12 +848,18 @@ components:
         filter: { $ref: "#/components/schemas/PendingFilter" }
         all: { type: boolean }
         dry_run: { type: boolean }
+        snapshot: { $ref: "#/components/schemas/PendingSnapshot" }
+    PendingSnapshot:
+      description: From a dry run. With it, a change takes no record that arrived later
+      type: object
+      additionalProperties: { type: integer }
     PendingOutcome:
       allOf:
         - $ref: "#/components/schemas/Scope"
       type: object
       required: [matched, changed, unlisted]
       properties:
+        snapshot: { $ref: "#/components/schemas/PendingSnapshot" }
         matched: { type: integer, minimum: 0 }
         changed: { type: integer, minimum: 0 }
         unlisted: { type: integer, minimum: 0, description: "Left in Kafka until the store has room, and so not changed" }

@@ -102,7 +102,7 @@ static int cancel(struct invocation *call)
 
 #define SCOPE_HELP                                                                                 \
     "This covers the partitions of one instance; `retryd status` lists the others.\n"              \
-    "--topic is the topic that a record will be delivered to.\n\n"
+    "--topic is the topic that a record came from, or the one that it goes to.\n\n"
 
 static const struct action actions[] = {
     { "pending list", "[ID...]", "List waiting records, the next due first.",

@@ -47,12 +47,12 @@ static void print_targets(const json_t *status)
     static const struct column columns[] = {
         { "SOURCE", "source" },
         { "GROUP", "group" },
-        { "TARGET", "topic" },
         { "WAITING", "waiting", CELL_COUNT },
         { "OVERDUE", "overdue", CELL_COUNT },
         { "NEXT", "next_due_ms", CELL_MOMENT },
         { "RELEASED", "released", CELL_COUNT },
         { "DEAD", "dead", CELL_COUNT },
+        { "TARGET", "topic" },
         { "HELD BY", "held_by" },
         { 0 },
     };

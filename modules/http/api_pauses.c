@@ -32,10 +32,11 @@ static void on_decided(void *context, const char *problem)
         json_pack("{s:s, s:s*}", "topic", request->argument, "group", group_of(request));
     api_log_action(request, is_pause(request) ? "pause" : "resume", json_copy(state));
     json_object_set_new(state, "paused", json_boolean(is_pause(request)));
-    if (!is_pause(request))
-        json_object_set_new(
-            state, "remaining",
-            query_pauses_about(request->node, request->argument, group_of(request)));
+    json_auto_t *remaining =
+        is_pause(request) ? NULL
+                          : query_pauses_about(request->node, request->argument, group_of(request));
+    if (json_array_size(remaining) > 0)
+        json_object_set(state, "remaining", remaining);
     request_reply(request, MHD_HTTP_OK, state);
 }
 

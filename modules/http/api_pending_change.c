@@ -20,8 +20,8 @@ static void on_done(void *context)
                      change->changed, change->problem.text);
         return;
     }
-    json_object_update_new(counts, json_pack("{s:I, s:o}", "unlisted",
-                                             JSON_IN(search_unlisted(&change->search)),
+    json_object_update_new(counts, json_pack("{s:O*, s:I, s:o}", "snapshot", change->snapshot,
+                                             "unlisted", JSON_IN(search_unlisted(&change->search)),
                                              "partitions", query_scope(request->node)));
     request_reply(request, MHD_HTTP_OK, counts);
 }
@@ -29,7 +29,11 @@ static void on_done(void *context)
 static int read_body(struct request *request, struct filter *filter, struct error *err)
 {
     static const struct json_member members[] = {
-        { "filter", JSON_OBJECT }, { "all", JSON_TRUE }, { "dry_run", JSON_TRUE }, { NULL }
+        { "filter", JSON_OBJECT },
+        { "all", JSON_TRUE },
+        { "dry_run", JSON_TRUE },
+        { "snapshot", JSON_OBJECT },
+        { NULL },
     };
     if (json_check_members(request->body, members, err) != 0 ||
         filter_parse_selection(filter, request->body, instance_now_ms(request->instance), err) != 0)
@@ -41,6 +45,7 @@ static void start(struct request *request)
 {
     struct waiting_change *change = request_keep(request, sizeof *change, waiting_change_clear);
     *change = (struct waiting_change){
+        .search.snapshot = json_object_get(request->body, "snapshot"),
         .is_cancel = g_str_has_suffix(request->route->path, "/cancel"),
         .is_dry_run = json_is_true(json_object_get(request->body, "dry_run")),
         .by = request->who,

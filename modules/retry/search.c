@@ -1,5 +1,7 @@
 #include "retry/search.h"
 
+#include <inttypes.h>
+
 #include "wire/outgoing.h"
 
 bool rank_before(struct rank a, struct rank b)
@@ -40,6 +42,21 @@ static void enter_queue(struct search *search, guint index)
     offset_set_clear(&search->seen);
 }
 
+void search_cover(json_t *snapshot, struct rank rank)
+{
+    char name[24];
+    g_snprintf(name, sizeof name, "%" PRId64, rank.lineage);
+    if (json_integer_value(json_object_get(snapshot, name)) <= rank.offset)
+        json_object_set_new(snapshot, name, json_integer(rank.offset + 1));
+}
+
+static int64_t end_of(const struct search *search, const struct account *account)
+{
+    g_autofree char *name = g_strdup_printf("%" PRId64, account->lineage);
+    return search->snapshot ? json_integer_value(json_object_get(search->snapshot, name))
+                            : account->end;
+}
+
 void search_start(struct search *search, struct backlog *backlog)
 {
     search->backlog = backlog;
@@ -47,7 +64,8 @@ void search_start(struct search *search, struct backlog *backlog)
     search->ends = g_array_new(FALSE, FALSE, sizeof(int64_t));
     for (guint i = 0; i < search->queue_ids->len; i++) {
         const struct queue *queue = queue_at(search, i);
-        g_array_append_vals(search->ends, &(int64_t){ queue ? queue->log->account.end : 0 }, 1);
+        g_array_append_vals(search->ends,
+                            &(int64_t){ queue ? end_of(search, &queue->log->account) : 0 }, 1);
     }
     enter_queue(search, 0);
 }

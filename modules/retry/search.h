@@ -33,6 +33,8 @@ struct search {
     /* Returns false to end the step after this block. It must not change the store. */
     bool (*visit)(void *context, const struct found *found);
     void *context;
+    /* NULL, or an object from each log's lineage to the offset that the search ends at. */
+    const json_t *snapshot;
 
     struct backlog *backlog;
     GArray *queue_ids, *ends;
@@ -50,6 +52,9 @@ void search_clear(struct search *search);
 
 /* Returns true when it is complete. A failure shows at db_check. */
 bool search_step(struct search *search);
+
+/* Moves a snapshot past a record that was found. */
+void search_cover(json_t *snapshot, struct rank rank);
 
 /* How many records it cannot see, since they wait in Kafka for room in the store. */
 int64_t search_unlisted(const struct search *search);

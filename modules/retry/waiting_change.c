@@ -43,8 +43,10 @@ static bool visit(void *context, const struct found *found)
 {
     struct waiting_change *change = context;
     change->matched++;
-    if (change->is_dry_run)
+    if (change->is_dry_run) {
+        search_cover(change->snapshot, found->rank);
         return true;
+    }
     if (change->is_cancel) {
         cancel(change, found);
     } else if (found->rank.due_ms > change->now_ms) {
@@ -100,7 +102,9 @@ void waiting_change_start(struct waiting_change *change, struct retry *retry)
 {
     change->retry = retry;
     change->now_ms = instance_now_ms(retry->backlog->instance);
-    change->search = (struct search){ change->search.filter, RANK_FIRST, RANK_LAST, visit, change };
+    change->search = (struct search){ change->search.filter,  RANK_FIRST, RANK_LAST, visit, change,
+                                      change->search.snapshot };
+    change->snapshot = change->is_dry_run ? json_object() : NULL;
     search_start(&change->search, retry->backlog);
     task_init(&change->step, step, change);
     task_soon(&change->step);
@@ -112,4 +116,5 @@ void waiting_change_clear(void *pointer)
     if (change->retry)
         task_stop(&change->step);
     search_clear(&change->search);
+    json_decref(change->snapshot);
 }

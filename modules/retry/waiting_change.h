@@ -7,7 +7,7 @@
 #include "retry/search.h"
 
 struct waiting_change {
-    struct search search; /* Set its filter. */
+    struct search search; /* Set its filter, and optionally its snapshot. */
     bool is_cancel, is_dry_run;
     const char *by;
     /* Called once, from the loop, unless the instance closes first. */
@@ -15,6 +15,7 @@ struct waiting_change {
     void *context;
 
     int64_t matched, changed;
+    json_t *snapshot;     /* After a dry run: with it, a change takes no later arrival. */
     struct error problem; /* Empty unless it stopped short. */
 
     /* Its own. */

@@ -8,7 +8,7 @@ import { count, plural } from "./format.js";
 import { button, field, textInput } from "./widgets.js";
 
 /** @typedef {import("./view.js").View} View */
-/** @typedef {{matched: number, changed: number, unlisted: number}} Outcome */
+/** @typedef {{matched: number, changed: number, unlisted: number, snapshot?: object}} Outcome */
 
 const CHANGES = {
   release: {
@@ -31,15 +31,12 @@ function ask(view, action, filter) {
     call("POST", `pending/${action}`, { body: { ...selection(filter), ...extra }, signal });
   return confirm(view, {
     title: `${verb} waiting records`,
-    body: [
-      describeFilter(filter, "Every record on this instance"),
-      h("p", "muted", effect, !filter.id && " Those that arrive before you confirm are included."),
-    ],
+    body: [describeFilter(filter, "Every record on this instance"), h("p", "muted", effect)],
     isDestructive: action === "cancel",
     preview: (signal) => post({ dry_run: true }, signal),
     label: ({ matched }) => (matched ? `${verb} ${plural(matched, "record")}` : null),
-    async change() {
-      const { changed, unlisted } = await post({});
+    async change({ snapshot }) {
+      const { changed, unlisted } = await post({ snapshot });
       const rest = unlisted
         ? ` ${count(unlisted)} that the store has no room for are unchanged.`
         : "";

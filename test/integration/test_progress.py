@@ -107,6 +107,18 @@ def test_ten_thousand_paused_targets_repeat_nothing_of_another(scene):
     expect_once(scene, scene.second, values)
 
 
+def test_a_cancellation_takes_only_what_was_counted(scene):
+    scene.send(3, "1h", partitions=[0])
+    wait_pending(3, scene.first)
+    counted = api(scene.first, "pending/cancel", "POST", {"all": True, "dry_run": True})
+    later = scene.send(4, "1h")
+    wait_pending(7, scene.first)
+    body = {"all": True, "snapshot": counted["snapshot"]}
+    assert api(scene.first, "pending/cancel", "POST", body)["changed"] == counted["matched"] == 3
+    scene.release(scene.first)
+    expect_once(scene, scene.first, later)
+
+
 def test_a_cancelled_record_stays_gone_without_the_store(scene):
     scene.send(1, "1h", partitions=[0])
     produce(scene.brokers, scene.tier, [wrapped(scene.target, id="gone", delay_ms=7_200_000)])
