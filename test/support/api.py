@@ -31,7 +31,7 @@ def flatten(schema):
         schema["items"] = flatten(schema["items"])
     if "oneOf" in schema:
         schema["oneOf"] = [flatten(choice) for choice in schema["oneOf"]]
-    if schema.get("type") == "object":
+    if schema.get("type") == "object" and not schema.get("additionalProperties"):
         properties = {name: flatten(part) for name, part in schema.get("properties", {}).items()}
         required = list(schema.get("required", []))
         for base in map(flatten, schema.pop("allOf", [])):
