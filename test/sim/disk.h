@@ -30,6 +30,7 @@ struct disk {
 void disks_begin(void);
 void disks_end(void);
 void vfs_install(void);
+void sqlite_memory_install(void);
 
 struct disk *disk_of(const struct host *host);
 struct file *disk_find(const struct disk *disk, const char *name);

@@ -22,11 +22,12 @@ static struct tally {
     bool is_stopping;
 } * tally;
 
-/* Deep stacks for every allocation would take most of the time. */
+/* The defaults would double the time. For the stacks of a finding, set ASAN_OPTIONS. */
 const char *sanitizer_options(void) __asm__("__asan_default_options");
 const char *sanitizer_options(void)
 {
-    return "malloc_context_size=4:quarantine_size_mb=16:allocator_release_to_os_interval_ms=-1";
+    return "malloc_context_size=2:quarantine_size_mb=4:max_malloc_fill_size=0:allocator_release_to_"
+           "os_interval_ms=-1";
 }
 
 static void report(void)

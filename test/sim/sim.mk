@@ -4,6 +4,7 @@
 
 .PHONY: test-sim simulate lint-sim
 
+test: test-sim
 lint: lint-sim
 
 SIM_SOURCES := $(wildcard test/sim/*.c)

@@ -210,8 +210,7 @@ void vfs_install(void)
                                .xSleep = sleep_for,
                                .xCurrentTime = julian_day };
     sqlite3_config(SQLITE_CONFIG_SINGLETHREAD);
-    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
-    sqlite3_config(SQLITE_CONFIG_PAGECACHE, NULL, 0, 0);
+    sqlite_memory_install();
     sqlite3_vfs_register(&vfs, 1);
     sqlite3_auto_extension((void (*)(void))on_connect);
     checkpoint_pages = one_in(3) ? 0 : (int)between(5, 60);
