@@ -4,7 +4,8 @@
 
 #include "sys/unpack.h"
 
-enum { MAIN_SLACK_NS = 2000000, USUAL_SLACK_NS = 50000 };
+/* More than a tick of the scheduler, which on a busy machine would end the sleep on time. */
+enum { MAIN_SLACK_NS = 15000000, USUAL_SLACK_NS = 50000 };
 
 /* In librdkafka 2.0 a handle's main thread sleeps for whole milliseconds, and spins through what is
  * left before each timer. That would be most of an idle retryd's CPU time, so the kernel may let it
