@@ -392,15 +392,19 @@ static int start_over_if_long_away(struct instance *instance, struct error *err)
 {
     struct db *db = instance->db;
     int64_t read_at_ms = db_counter(db, "state_read_at_ms");
-    if (read_at_ms != 0 && clock_system_ms() - read_at_ms > AWAY_MAX_MS) {
+    bool is_stale = read_at_ms != 0 && clock_system_ms() - read_at_ms > AWAY_MAX_MS;
+    if (is_stale) {
         log_info("the store was last used too long ago to trust its dead letters; indexing again");
         db_begin(db);
         dead_forget_all(db);
         decision_rows_forget_all(db);
         read_positions_forget(db, instance->config->state_topic);
         read_positions_forget(db, instance->config->dead_letter_topic);
-        db_set_counter(db, "state_read_at_ms", 0);
     }
+
+    /* Now, and not only at a sweep: it may take in decisions and stop before the first. */
+    if (is_stale || read_at_ms == 0)
+        db_set_counter(db, "state_read_at_ms", clock_system_ms());
     return db_commit(db, err);
 }
 
