@@ -312,9 +312,15 @@ void group_sweep(struct group *group)
         return;
 
     for (guint i = 0; i < group->intake->partitions->len; i++) {
-        const struct reader *reader = group->intake->partitions->pdata[i];
+        const struct partition *partition = group->intake->partitions->pdata[i];
+        const struct reader *reader = &partition->reader;
+        if (!partition->log)
+            continue;
+
+        /* A store may have the last copy of one that is not done, and needs its cancellation. */
+        int64_t done_below = offset_set_next_gap(&partition->log->account.done, 0);
         decisions_expire_below(group->instance->decisions, reader->topic, reader->partition,
-                               reader_low_offset(reader));
+                               MIN(reader_low_offset(reader), done_below));
     }
     readers_sweep(group->readers);
     ask(group);
