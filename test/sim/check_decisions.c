@@ -94,7 +94,7 @@ static char *compare(const struct host *host, const struct view *view, const jso
         const struct letter *letter = ledger.letters->pdata[i];
         bool is_listed = json_object_get(view->letters, letter->name) != NULL;
         known += is_listed;
-        if (is_listed == (letter->resolved_us != 0) && !letter->came_again)
+        if (letter->resolved_us ? is_listed && !letter->came_again : !is_listed)
             return g_strdup_printf("%s %s the dead letter %s", host->name,
                                    is_listed ? "still lists" : "does not list", letter->name);
         if (agreed && is_listed != (json_object_get(agreed, letter->name) != NULL))

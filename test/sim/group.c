@@ -9,11 +9,13 @@ struct group group;
 
 static struct timer expiry, refresh;
 static int serial;
-static size_t assigned_count;
+static uint64_t assigned_shape;
 
-static size_t share_out(bool assigns)
+/* Returns a number that stands for how many partitions each topic has. */
+static uint64_t share_out(bool assigns)
 {
     size_t count = 0;
+    uint64_t shape = 0;
     for (const char **name = ((struct member *)group.members->pdata[0])->topics; *name; name++) {
         const struct topic *topic = topic_find(*name);
         for (int i = 0; topic && i < topic->count; i++, count++) {
@@ -21,8 +23,9 @@ static size_t share_out(bool assigns)
             if (assigns)
                 member->assigned[member->count++] = (struct partition_offset){ topic->name, i, -1 };
         }
+        shape = shape * (ASSIGNED_MAX + 1) + count;
     }
-    return count;
+    return shape;
 }
 
 static void finish_rebalance(void)
@@ -43,7 +46,7 @@ static void finish_rebalance(void)
         member->count = 0;
     }
     if (members->len > 0)
-        assigned_count = share_out(true);
+        assigned_shape = share_out(true);
 }
 
 void coordinator_leave(struct member *member)
@@ -88,7 +91,7 @@ struct member *coordinator_join(struct member *member, const struct host *host, 
 
 static void compare_topics(void *context)
 {
-    if (group.members->len > 0 && share_out(false) != assigned_count)
+    if (group.members->len > 0 && share_out(false) != assigned_shape)
         group.is_rebalancing = true;
 }
 

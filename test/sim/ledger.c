@@ -99,7 +99,7 @@ void letter_add(struct item *item, int64_t replays, struct slice value)
     TELL("%s is the dead letter %s", item->key, name);
     struct letter *letter = letter_find(name);
     if (letter) {
-        letter->came_again |= letter->resolved_us != 0;
+        letter->came_again |= letter->is_ordered;
         return;
     }
     letter = keep(sizeof *letter);

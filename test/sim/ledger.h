@@ -42,7 +42,8 @@ struct letter {
     bool may_be_discarded, may_be_replayed[HOSTS_MAX];
     int replayed[HOSTS_MAX];
     int64_t edited_us, resolved_us;
-    bool came_again; /* After it was resolved, so it may be listed or not. */
+    bool is_ordered; /* To be replayed or discarded. */
+    bool came_again; /* Since then. A decision covers only earlier deaths, so it may stay listed. */
 };
 
 struct pause {

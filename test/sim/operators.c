@@ -62,6 +62,7 @@ static void permit(struct item *item, enum order_kind kind, const struct host *h
     item->may_be_edited |= kind == ORDER_EDIT;
     for (guint i = 0; i < item->letters->len; i++) {
         struct letter *letter = item->letters->pdata[i];
+        letter->is_ordered |= kind == ORDER_REPLAY || kind == ORDER_DISCARD;
         letter->may_be_discarded |= kind == ORDER_DISCARD;
         letter->may_be_replayed[host->index] |= kind == ORDER_REPLAY;
     }
