@@ -443,7 +443,7 @@ int config_check_target(const struct config *config, struct slice topic, struct 
     char name[TOPIC_NAME_MAX + 1] = "";
     memcpy(name, topic.data, topic.size);
     for (char **glob = config->allow_targets; *glob; glob++) {
-        if (fnmatch(*glob, name, 0) == 0)
+        if (g_str_equal(*glob, "*") || fnmatch(*glob, name, 0) == 0)
             return 0;
     }
     return FAIL(err, "the target %s is not in [retry] allow_targets", name);

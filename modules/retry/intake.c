@@ -210,7 +210,7 @@ static void note_position(struct intake *intake, struct partition *partition)
 {
     struct log *log = partition->log;
     int64_t next = partition->reader.check.at.next;
-    if (next > log->read || (partition->is_proved && log->needs_whole)) {
+    if (next > log->read || (partition->is_proved && log->needs_whole && log->account.witness.offset >= 0)) {
         log->read = MAX(log->read, next);
         progress_note(intake->progress, log);
     }

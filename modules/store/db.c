@@ -205,10 +205,16 @@ bool db_is_corrupt(const struct db *db)
     return db->is_corrupt;
 }
 
+/* A file keeps the size that it was made with. */
+static int64_t page_bytes(struct db *db)
+{
+    return db_scalar(db, db_query(db, "PRAGMA page_size", ""), PAGE_BYTES);
+}
+
 struct db_usage db_usage(struct db *db)
 {
-    int64_t file_bytes = PAGE_BYTES * db_scalar(db, db_query(db, "PRAGMA page_count", ""), 0);
-    int64_t free_bytes = PAGE_BYTES * db_scalar(db, db_query(db, "PRAGMA freelist_count", ""), 0);
+    int64_t file_bytes = page_bytes(db) * db_scalar(db, db_query(db, "PRAGMA page_count", ""), 0);
+    int64_t free_bytes = page_bytes(db) * db_scalar(db, db_query(db, "PRAGMA freelist_count", ""), 0);
     int64_t growth_bytes = db->max_bytes - file_bytes;
 
     struct disk_space disk = disk_space(db->file);
@@ -220,14 +226,14 @@ struct db_usage db_usage(struct db *db)
 void db_enforce_size(struct db *db, bool is_enforced)
 {
     g_autofree char *pragma = g_strdup_printf("PRAGMA max_page_count = %" PRId64,
-                                              is_enforced ? db->max_bytes / PAGE_BYTES : INT32_MAX);
+                                              is_enforced ? db->max_bytes / page_bytes(db) : INT32_MAX);
     db_execute(db, pragma);
 }
 
 void db_shrink(struct db *db)
 {
     /* A busy store would soon need the pages again, so 64 MiB of them stay. */
-    if (db_scalar(db, db_query(db, "PRAGMA freelist_count", ""), 0) * PAGE_BYTES > 64 * MIB)
+    if (db_scalar(db, db_query(db, "PRAGMA freelist_count", ""), 0) * page_bytes(db) > 64 * MIB)
         db_run(db, db_query(db, "PRAGMA incremental_vacuum(256)", ""));
 }
 
