@@ -71,6 +71,20 @@ static int64_t low_if_jumped(const struct reader *reader, int64_t offset)
     return offset > reader->check.fetching ? reader_low_offset(reader) : -1;
 }
 
+/* Only the log's start tells deleted records from a transaction's gap, and a fetch that fails makes
+ * librdkafka forget it. So a jump without it is read once more. */
+static bool reads_jump_again(struct reader *reader, int64_t offset)
+{
+    if (offset <= reader->check.fetching)
+        return false;
+    bool lacked_start = reader->lacks_start;
+    reader->lacks_start = reader_low_offset(reader) < 0;
+    if (!reader->lacks_start || lacked_start)
+        return false;
+    seek(reader);
+    return true;
+}
+
 /* Returns whether to take what came. */
 static bool follow_verdict(struct reader *reader, enum log_verdict verdict)
 {
@@ -88,7 +102,7 @@ static bool follow_verdict(struct reader *reader, enum log_verdict verdict)
 static void on_record(void *context, const struct record *record)
 {
     struct reader *reader = enter(context, record->topic.data, record->partition);
-    if (!reader)
+    if (!reader || reads_jump_again(reader, record->offset))
         return;
     const struct witness_record seen = { record->offset, record->problem
                                                              ? UNKNOWN_FINGERPRINT
@@ -105,8 +119,9 @@ static void on_record(void *context, const struct record *record)
 static void on_end(void *context, const struct partition_offset *end)
 {
     struct reader *reader = enter(context, end->topic, end->partition);
-    if (!reader || !follow_verdict(reader, log_check_end(&reader->check, end->offset,
-                                                         low_if_jumped(reader, end->offset))))
+    if (!reader || reads_jump_again(reader, end->offset) ||
+        !follow_verdict(
+            reader, log_check_end(&reader->check, end->offset, low_if_jumped(reader, end->offset))))
         return;
     reader->has_ended = true;
     if (reader->events->end)

@@ -38,6 +38,7 @@ struct reader {
     bool is_missing; /* The topic does not exist, and nothing has come since. */
 
     struct readers *readers;
+    bool lacks_start;
 };
 
 /* For a member of the group, `group` has the events of io/consumer.h from `assigned` on, and the

@@ -12,6 +12,7 @@ enum {
     APPEAR_POLL_MS = 50,
     REFUSAL_LIFE_MS = 60000,
     REPLICATION_WANTED = 3,
+    OVERDUE_MAX_DAYS = 3650,
 };
 
 #define ALL_SETTINGS ((1U << TOPIC_SETTING_COUNT) - 1)
@@ -48,6 +49,7 @@ struct topics {
     struct topic *all;
     size_t count, checked, turn;
     bool is_away, told_no_describe, told_no_create, told_unreported;
+    int64_t overdue_ms;
     struct task round;
 };
 
@@ -232,7 +234,10 @@ static void review(struct topic *topic, const struct admin_answer *found)
         log_warn("%s; compare it with what `retryd topics` prints", unreported);
     }
 
-    struct topic_faults faults = topic_find_faults(topics->config, topic->name, found);
+    /* A record that is held past its time needs its topic as a longer delay would. */
+    struct config config = *topics->config;
+    config.max_delay_ms += topics->overdue_ms;
+    struct topic_faults faults = topic_find_faults(&config, topic->name, found);
     if (!confirm_change(topic, &faults)) {
         task_after(&topic->ask, APPEAR_POLL_MS);
     } else if (!mend(topic, &faults)) {
@@ -327,6 +332,11 @@ void topics_free(struct topics *topics)
     }
     g_free(topics->all);
     g_free(topics);
+}
+
+void topics_keep_overdue(struct topics *topics, int64_t overdue_ms)
+{
+    topics->overdue_ms = CLAMP(overdue_ms / DAY_MS, 0, OVERDUE_MAX_DAYS) * DAY_MS;
 }
 
 bool topics_are_checked(const struct topics *topics)

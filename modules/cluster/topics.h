@@ -15,6 +15,9 @@ struct topics *topics_new(const struct config *config, struct admin *admin,
 /* Call after the admin is closed. Accepts NULL. */
 void topics_free(struct topics *topics);
 
+/* Says how long the oldest record has been overdue, so that retention is raised to outlast it. */
+void topics_keep_overdue(struct topics *topics, int64_t overdue_ms);
+
 bool topics_are_checked(const struct topics *topics);
 
 /* Whether the broker failed to answer the last question. True within 10 s of its going. */

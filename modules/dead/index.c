@@ -40,9 +40,12 @@ static bool on_record(void *context, const struct record *record, bool follows_g
                                            first_ms > 0 ? first_ms : written_ms };
     struct wrapper wrapper;
     struct error err;
-    bool is_whole = wrapper_decode(&wrapper, record->value, &err) == 0;
+    bool is_whole = wrapper_decode(&wrapper, record->value, &err) == 0 && !record->problem;
     if (!is_whole) {
-        error_wrap(&err, "it is on the dead-letter topic, but is not a RetryWrapper");
+        if (record->problem)
+            error_format(&err, "%s", record->problem);
+        else
+            error_wrap(&err, "it is on the dead-letter topic, but is not a RetryWrapper");
         wrapper_clear(&wrapper);
         wrapper_init_malformed(&wrapper, record, err.text, death.timestamp_ms);
     } else if (wrapper.id.size == 0) {

@@ -11,9 +11,35 @@
 #include "io/loop.h"
 #include "io/producer.h"
 #include "retry/retry.h"
+#include "retry/waiting_count.h"
 #include "store/file.h"
 
-enum { STOP_POLL_MS = 20 };
+enum { STOP_POLL_MS = 20, SWEEPS_PER_COUNT = 30 };
+
+static void end_count(struct node *node)
+{
+    if (node->count)
+        waiting_count_clear(node->count);
+    g_clear_pointer(&node->count, g_free);
+}
+
+/* A pause or a rate can hold a record for longer than its retry topic would keep it. */
+static void find_oldest(void *context)
+{
+    struct node *node = context;
+    if (!node->count) {
+        node->count = g_new(struct waiting_count, 1);
+        waiting_count_init(node->count, node->retry->backlog, COUNT_HEADS);
+    }
+    if (!waiting_count_step(node->count)) {
+        task_soon(&node->find_oldest);
+        return;
+    }
+    if (instance_check_store(&node->instance) == 0)
+        topics_keep_overdue(node->instance.topics,
+                            node->count->now_ms - MAX(node->count->total.next_due_ms, 0));
+    end_count(node);
+}
 
 /* Enough for correctness by itself: it assumes nothing about what the other timers have done. */
 static void sweep(void *context)
@@ -25,6 +51,8 @@ static void sweep(void *context)
     decisions_sweep(instance->decisions);
     dead_letters_sweep(node->dead_letters);
     retry_sweep(node->retry);
+    if (++node->sweeps % SWEEPS_PER_COUNT == 0)
+        task_soon(&node->find_oldest);
     db_shrink(instance->db);
     instance_check_store(instance);
     task_after(&node->sweep, instance->config->sweep_interval_ms);
@@ -121,6 +149,7 @@ struct node *node_open(struct config *config, struct error *err)
     instance->config = config;
     instance->counters = counters_new();
     task_init(&node->sweep, sweep, node);
+    task_init(&node->find_oldest, find_oldest, node);
     task_init(&node->stop, watch_stop, node);
 
     if (open_parts(node, err) != 0) {
@@ -167,6 +196,8 @@ void node_close(struct node *node)
     store_close(instance->db);
     task_stop(&node->sweep);
     task_stop(&node->stop);
+    task_stop(&node->find_oldest);
+    end_count(node);
     g_free(node);
 }
 

@@ -9,7 +9,9 @@ struct node {
     struct retry *retry;
     struct dead_letters *dead_letters;
     int64_t stop_deadline_ms;
-    struct task sweep, stop;
+    int sweeps;
+    struct waiting_count *count; /* Under way, to find the oldest record; or NULL. */
+    struct task sweep, stop, find_oldest;
 };
 
 /* Borrows the configuration. The instance runs on the loop, and breaks that when it sets its `end`.

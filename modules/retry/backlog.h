@@ -60,6 +60,7 @@ struct overflow_state {
     int64_t due_ms;        /* Of one of them: the earliest that is known. */
     int64_t earliest_ms;   /* None is due before this. */
     int64_t last_due_ms;   /* Of the last. */
+    int64_t left_ms;       /* When intake left the last. */
     bool is_out_of_order;  /* One is due before another that is ahead of it. */
 };
 

@@ -13,6 +13,7 @@ enum {
     JUDGE_FOR_MS = 6000,
     HANDOVER_POLL_MS = 10,
     DRAIN_MS = 3000, /* For acknowledgements, and as long again for the last progress. */
+    CATCH_UP_MS = 15000,
     FIRST_FETCH_MS = 3000,
     FREEZE_MS = 3000, /* A longer gap between ticks means that the process was not running. */
 };
@@ -210,11 +211,23 @@ static void on_committed(void *context, const struct partition_offset *partition
     }
 }
 
+/* One partition without a leader must not stop all deliveries. An instance that has been following
+ * the progress topic knows nearly all, so in the end it goes by that. */
 void group_proceed(struct group *group)
 {
-    if (group->phase != PHASE_CATCHING_UP || !decisions_are_current(group->instance->decisions) ||
-        !progress_has_caught_up(group->progress, group->ticket))
+    if (group->phase != PHASE_CATCHING_UP)
         return;
+    bool has_caught_up = progress_has_caught_up(group->progress, group->ticket);
+    bool is_late = clock_steady_ms() >= group->phase_deadline_ms;
+    if (!has_caught_up && is_late && log_is_due(&group->logged_ms))
+        log_warn("cannot catch up with %s, so a takeover waits or repeats more",
+                 group->instance->config->progress_topic);
+    if (!decisions_are_current(group->instance->decisions) ||
+        !(has_caught_up || (is_late && progress_is_followed(group->progress)))) {
+        task_after(&group->tick, TICK_MS);
+        return;
+    }
+    task_stop(&group->tick);
     group->phase = PHASE_ASKING;
     if (!ask(group))
         start_owning(group);
@@ -228,10 +241,11 @@ static void on_assigned(void *context, const struct partition_offset *partitions
         give_up(group);
         return;
     }
-    task_stop(&group->tick);
     intake_assign(group->intake, partitions, count);
     group->phase = PHASE_CATCHING_UP;
+    group->phase_deadline_ms = clock_steady_ms() + CATCH_UP_MS;
     group->ticket = progress_ask(group->progress);
+    group_proceed(group);
 }
 
 static void enter(struct group *group, enum phase phase)
@@ -293,7 +307,9 @@ static void tick_handover(struct group *group)
 static void tick(void *context)
 {
     struct group *group = context;
-    if (group->phase == PHASE_ASKING)
+    if (group->phase == PHASE_CATCHING_UP)
+        group_proceed(group);
+    else if (group->phase == PHASE_ASKING)
         ask(group);
     else if (group->phase == PHASE_OWNING)
         tick_owning(group);

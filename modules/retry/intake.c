@@ -28,7 +28,9 @@ struct queue *intake_read(struct intake *intake, struct partition *partition,
     if (offset_set_has(&log->account.early, record->offset))
         arrival->due_ms = MIN(arrival->due_ms, now_ms);
 
-    int is_done = checkpoint_marks_done(&partition->inherited, &arrival->claim);
+    /* What cannot be read now may have had a delay when the marks were written. */
+    int is_done = arrival->wrapper.dead_reason != DEAD_MALFORMED &&
+                  checkpoint_marks_done(&partition->inherited, &arrival->claim);
     if (!is_done && !arrival->is_dead)
         is_done =
             decisions_cancel_covers(instance->decisions, &arrival->wrapper, record->timestamp_ms);
@@ -142,7 +144,9 @@ static void store_or_leave(struct intake *intake, struct queue *queue, const str
     if (is_first && log_is_due(&intake->logged_ms))
         log_overflow(intake, queue, admission, record->offset);
     intake->is_full |= admission == LEAVE_FOR_ROOM;
-    intake_leave(intake, &backlog_change(intake->backlog, queue)->overflow, record->offset);
+    struct overflow_state *state = &backlog_change(intake->backlog, queue)->overflow;
+    intake_leave(intake, state, record->offset);
+    state->left_ms = instance_now_ms(intake->instance);
     intake->events->overflowed(intake->context);
 }
 
@@ -210,7 +214,8 @@ static void note_position(struct intake *intake, struct partition *partition)
 {
     struct log *log = partition->log;
     int64_t next = partition->reader.check.at.next;
-    if (next > log->read || (partition->is_proved && log->needs_whole && log->account.witness.offset >= 0)) {
+    if (next > log->read ||
+        (partition->is_proved && log->needs_whole && log->account.witness.offset >= 0)) {
         log->read = MAX(log->read, next);
         progress_note(intake->progress, log);
     }

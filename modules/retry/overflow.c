@@ -41,6 +41,7 @@ static void advance(struct overflow *overflow, struct overflow_state *state, int
                           low);
 
     if (offset >= log->read) {
+        overflow->rest.left_ms = state->left_ms;
         *state = overflow->rest;
         overflow->is_finished = true;
     } else if (overflow->rest.count == 0) {
@@ -75,12 +76,16 @@ static bool on_record(struct reader *reader, const struct record *record)
     bool is_left = record->offset < log->read && !offset_set_has(&log->stored, record->offset) &&
                    !offset_set_has(&log->account.done, record->offset);
     if (is_left && intake_read(overflow->intake, partition, record) == overflow->queue) {
+        struct arrival *arrival = &overflow->intake->arrival;
+        if (arrival->counts_from_now)
+            arrival->due_ms =
+                MIN(arrival->due_ms, clock_add(state->left_ms, arrival->wrapper.delay_ms));
         if (intake_admit(overflow->intake, overflow->queue, record, &overflow->room,
                          overflow->rest.count > 0) > ADMIT_TO_PASSAGE) {
             leave_again(overflow, state, record->offset);
         } else {
             state->count = MAX(state->count - 1, 1);
-            state->due_ms = MAX(state->due_ms, overflow->intake->arrival.due_ms);
+            state->due_ms = MAX(state->due_ms, arrival->due_ms);
         }
     }
     advance(overflow, state, record->offset + 1);

@@ -242,6 +242,11 @@ bool progress_has_caught_up(const struct progress *progress, int64_t ticket)
     return progress->caught_up >= ticket;
 }
 
+bool progress_is_followed(const struct progress *progress)
+{
+    return progress->reader.has_ended;
+}
+
 const char *progress_problem(const struct progress *progress)
 {
     return progress->problem;

@@ -41,6 +41,9 @@ bool progress_is_written(const struct progress *progress, int64_t ticket);
  * if the topic cannot be used: when in doubt, repeat. */
 bool progress_has_caught_up(const struct progress *progress, int64_t ticket);
 
+/* Whether it has read the topic to its end at least once. */
+bool progress_is_followed(const struct progress *progress);
+
 /* Why the topic cannot be used, or NULL. */
 const char *progress_problem(const struct progress *progress);
 

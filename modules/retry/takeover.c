@@ -44,12 +44,10 @@ void takeover_begin(struct backlog *backlog, struct partition *partition,
                                                             reader->partition, checkpoint->lineage)
                                               : NULL;
     bool is_named = log && !log->is_refuted;
-    if (!is_named)
+    if (!is_named) {
         log = likeliest_log(backlog, reader);
-
-    /* A store knows better than the marks that it wrote itself. */
-    if (!is_named || (checkpoint->writer == log->writer && checkpoint->read <= log->account.end))
         checkpoint_clear(checkpoint);
+    }
     bool is_bare = !log && checkpoint->writer == 0;
     if (!log)
         log = new_log(backlog, reader);

@@ -214,7 +214,8 @@ static int64_t page_bytes(struct db *db)
 struct db_usage db_usage(struct db *db)
 {
     int64_t file_bytes = page_bytes(db) * db_scalar(db, db_query(db, "PRAGMA page_count", ""), 0);
-    int64_t free_bytes = page_bytes(db) * db_scalar(db, db_query(db, "PRAGMA freelist_count", ""), 0);
+    int64_t free_bytes =
+        page_bytes(db) * db_scalar(db, db_query(db, "PRAGMA freelist_count", ""), 0);
     int64_t growth_bytes = db->max_bytes - file_bytes;
 
     struct disk_space disk = disk_space(db->file);
@@ -225,8 +226,9 @@ struct db_usage db_usage(struct db *db)
 
 void db_enforce_size(struct db *db, bool is_enforced)
 {
-    g_autofree char *pragma = g_strdup_printf("PRAGMA max_page_count = %" PRId64,
-                                              is_enforced ? db->max_bytes / page_bytes(db) : INT32_MAX);
+    g_autofree char *pragma =
+        g_strdup_printf("PRAGMA max_page_count = %" PRId64,
+                        is_enforced ? db->max_bytes / page_bytes(db) : INT32_MAX);
     db_execute(db, pragma);
 }
 

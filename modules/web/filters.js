@@ -62,7 +62,9 @@ export function noMatch(route) {
 function suggestions(name, status) {
   if (name === "reason") return [...REASONS.keys()];
   if (name !== "topic" && name !== "group") return [];
-  return [...new Set(status?.targets.map((route) => (name === "topic" ? route.source : route[name])))].slice(0, 100);
+  return [
+    ...new Set(status?.targets.map((route) => (name === "topic" ? route.source : route[name]))),
+  ].slice(0, 100);
 }
 
 /** @param {import("./view.js").View} view @param {string[]} names */

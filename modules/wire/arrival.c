@@ -150,6 +150,7 @@ static void schedule(struct reading *reading)
     int64_t stamp_ms = reading->record->timestamp_ms;
     bool is_plausible = stamp_ms != ABSENT && !reading->is_stamped_early &&
                         stamp_ms <= reading->now_ms + CLOCK_LAG_MS;
+    arrival->counts_from_now = !is_plausible;
     int64_t start_ms = is_plausible ? stamp_ms : reading->now_ms;
 
     arrival->claim.from_ms = stamp_ms == ABSENT ? NEVER : stamp_ms;

@@ -22,6 +22,7 @@ struct arrival {
     const char *cause;  /* Why, if that is retryd's own decision. Safe to log. */
 
     int64_t due_ms;
+    bool counts_from_now; /* Its timestamp does not say when it failed. */
     struct claim claim;
 
     GString *encoded;

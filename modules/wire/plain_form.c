@@ -5,10 +5,17 @@
 /* What a sender may ask for, and what retryd itself puts on a redelivery or a dead letter. */
 static const char *const request_headers[] = { "retryd-target", "retryd-delays",
                                                "retryd-deliver-at", "retryd-partition", NULL };
-static const char *const written_headers[] = {
-    "retryd-id",    "retryd-attempt", "retryd-replays", "retryd-group", "retryd-state",
-    "retryd-check", "retryd-topic",   "retryd-reason",  "retryd-error", NULL
-};
+static const char *const written_headers[] = { "retryd-id",
+                                               "retryd-attempt",
+                                               "retryd-replays",
+                                               "retryd-group",
+                                               "retryd-state",
+                                               "retryd-check",
+                                               "retryd-topic",
+                                               "retryd-reason",
+                                               "retryd-error",
+                                               DIED_AT_HEADER,
+                                               NULL };
 
 static int check_header(const struct record *record, struct slice name, struct error *err)
 {

@@ -65,7 +65,10 @@ def test_the_outage_and_the_policy_reach_the_consumer_and_records_move(demo, ope
     page.get_by_label("Failure rate").fill("0")
     page.get_by_label("Exponential").check()
     page.get_by_label("Database is down").check()
-    expect(region(page, "Flow")).to_contain_text("orders.billing.retry")
+    visit(page, "Waiting")
+    expect(region(page, "Targets")).to_contain_text("to orders.billing.retry")
+    visit(page, "Overview")
+    expect(region(page, "Flow")).to_contain_text("orders")
     expect(region(page, "Demo")).to_contain_text(
         f"{state(page, 'demo')['time_factor']}\N{MULTIPLICATION SIGN} faster"
     )

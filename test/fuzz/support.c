@@ -110,12 +110,9 @@ void check_arrival(const struct record *record, bool is_adopted)
                   is_identical(stored.original.value, record->value));
     INVARIANT(!is_malformed || stored.original.header_count == record->header_count);
 
-    /* No checkpoint can call it done while it waits. */
-    const struct claim *claim = &arrival.claim;
-    bool has_delay = !claim->is_configured || !arrival.is_dead;
-    INVARIANT(arrival.due_ms <= clock_add(claim->from_ms, has_delay ? claim->delay_ms : 0));
-
     if (!arrival.is_dead) {
+        int64_t from_ms = record->timestamp_ms == ABSENT ? NOW_MS : record->timestamp_ms;
+        INVARIANT(arrival.due_ms >= clock_add(MIN(from_ms, NOW_MS), stored.delay_ms));
         INVARIANT(arrival.due_ms <= NOW_MS + config->max_delay_ms);
         INVARIANT(config_check_target(config, wrapper_target(&stored), &err) == 0);
         check_next_failure(&stored, &arrival);

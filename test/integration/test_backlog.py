@@ -3,10 +3,11 @@
 import random
 import re
 import signal
+import time
 from pathlib import Path
 
 from support.api import Cli
-from support.records import create_topic, produce, read
+from support.records import create_topic, produce, read, settings_of
 from support.retries import HOUR_MS, time_ms, values, wrapped
 from support.waiting import wait_for
 
@@ -135,3 +136,15 @@ def test_a_rate_is_never_exceeded(brokers, make_daemon, name):
     assert list(map(int, values(back))) == list(range(101))
     # The first is stamped a moment after its turn, and a late timer may make up one interval.
     assert time_ms(back[100]) - time_ms(back[0]) >= 1500
+
+
+def test_retention_is_raised_to_outlast_a_long_pause(brokers, make_daemon, name):
+    day_ms = 24 * HOUR_MS
+    daemon = make_daemon({"retry": {"sweep_interval": "100ms"}})
+    tier = create_topic(brokers, daemon.tiers[0], config={"message.timestamp.type": "CreateTime"})
+    assert daemon.start().request("PUT", f"/api/v1/pauses/{name}")[0] == 200
+    assert int(settings_of(brokers, tier)["retention.ms"]) == 14 * day_ms
+
+    week_ago_ms = int(time.time() * 1000) - 7 * day_ms - HOUR_MS
+    produce(brokers, tier, [wrapped(name) | {"timestamp": week_ago_ms}])
+    wait_for(lambda: int(settings_of(brokers, tier)["retention.ms"]) == 21 * day_ms, "a week more")

@@ -24,18 +24,22 @@ def brokers(broker):
 def test_what_waits_is_still_counted_while_the_broker_is_away(broker, make_daemon, name):
     create_topic(broker.address, name)
     daemon = make_daemon({"retry": {"drain_timeout": "1s", "partitions": 1}}).start()
-    records = [wrapped(name, delay_ms=HOUR_MS if n < 300 else 3000) for n in range(330)]
-    produce(broker.address, daemon.tiers[0], records)
-    wait_for(lambda: daemon.metric("retryd_received_total") == 330, "all to be stored")
+    wait_for(lambda: not Api(daemon).get("/status")["problems"], "all to be well")
+    for total, records in (
+        (300, [wrapped(name, delay_ms=HOUR_MS) for _ in range(300)]),
+        (330, [wrapped(name, delay_ms=8000) for _ in range(30)]),
+    ):
+        produce(broker.address, daemon.tiers[0], records)
+        wait_for(lambda n=total: daemon.metric("retryd_pending") == n, "them to be stored")
 
     broker.kill()
     wait_for(lambda: daemon.logged("lost its partitions"), "the session to end")
     wait_for(lambda: daemon.metric("retryd_broker_reachable") == 0, "the outage to show")
-    overdue = 30 - daemon.metric("retryd_released_total")
-    wait_for(lambda: Api(daemon).get("/status")["totals"]["overdue"] == overdue, "the overdue")
+    wait_for(lambda: Api(daemon).get("/status")["totals"]["overdue"] == 30, "the overdue")
+    assert daemon.metric("retryd_overdue_seconds") > 0
     status = Api(daemon).get("/status")
-    assert daemon.metric("retryd_pending") == status["totals"]["waiting"] == 300 + overdue
-    assert {problem["code"] for problem in status["problems"]} - {"overdue"} == {"broker_away"}
+    assert daemon.metric("retryd_pending") == status["totals"]["waiting"] == 330
+    assert {problem["code"] for problem in status["problems"]} == {"broker_away", "overdue"}
     assert [target["problem"] for target in status["targets"]] == [None]
 
 

@@ -104,12 +104,9 @@ static void the_delay_counts_from_the_timestamp_unless_that_is_ahead(void **stat
     const struct {
         int64_t stamp_ms, due_ms, claimed_ms;
     } cases[] = {
-        { NOW - 100, NOW + 400, NOW + 400 },
-        { 0, 500, 500 },
-        { NOW + 4, NOW + 504, NOW + 504 },
-        { NOW + HOUR_MS, NOW + 500, NOW + HOUR_MS + 500 },
-        { INT64_MAX, NOW + 500, NEVER },
-        { ABSENT, NOW + 500, NEVER },
+        { NOW - 100, NOW + 400, NOW + 400 }, { 0, 500, 500 },
+        { NOW + 4, NOW + 504, NOW + 504 },   { NOW + HOUR_MS, NOW + 500, NOW + HOUR_MS + 500 },
+        { INT64_MAX, NOW + 500, NEVER },     { ABSENT, NOW + 500, NEVER },
     };
     wrap(500, "id", DEAD_UNSPECIFIED);
     EACH (row, cases) {

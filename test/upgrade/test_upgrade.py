@@ -1,14 +1,15 @@
 """TEST_OLD_BINARY names the last release's binary; `make test-upgrade` builds it."""
 
 import os
+import random
 import subprocess
 
 import pytest
 from confluent_kafka import OFFSET_END, TopicPartition
 
 from support.daemon import BINARY
-from support.records import admin, read
-from support.retries import time_ms
+from support.records import admin, create_topic, produce, read
+from support.retries import dead_letters, plain, time_ms, values, wrapped
 from support.waiting import wait_for
 from upgrade.scene import PAUSED, WAITING, Scene, call, listed
 
@@ -77,6 +78,35 @@ def test_the_store_of_a_killed_release_opens_and_keeps_its_due_times(scene, make
     (asked,) = read(brokers, daemon.tiers[1])
     came = [record for record in read(brokers, scene.open) if record.value() == b"soon"]
     assert min(map(time_ms, came)) >= time_ms(asked) + 9000
+
+
+@pytest.mark.parametrize("has_store", [True, False], ids=["its store", "no store"])
+def test_after_an_overflow_nothing_is_repeated_or_passed_over(brokers, name, make, has_store):
+    held, free = (create_topic(brokers, f"{name}-{which}") for which in ("held", "free"))
+    daemon = make()
+    daemon.configure({"store": {"max_size": "4MiB"}})
+    start(daemon, OLD_BINARY)
+    call(daemon, "PUT", f"/pauses/{held}")
+    odd = plain(free, b"odd", delays="1h", headers=[("retryd-colour", "blue")])
+    overflow = [wrapped(held, random.Random(n).randbytes(20_000)) for n in range(250)]
+    sent = [b"%d" % n for n in range(50)]
+    produce(brokers, daemon.tiers[0], [odd, *overflow])
+    wait_for(lambda: daemon.metric("retryd_overdue_seconds") > 1.5, "the target to count as held")
+    produce(brokers, daemon.tiers[0], [wrapped(free, each) for each in sent])
+    read(brokers, free, 50)
+    assert daemon.logged("has used its share")
+    daemon.stop()
+    if not has_store:
+        daemon.delete_store()
+
+    # This release cannot read the odd record, so only the store's copy of it can go on waiting.
+    start(daemon, BINARY)
+    produce(brokers, daemon.tiers[0], [wrapped(free, b"last")])
+    assert values(read(brokers, free, 51)) == [*sent, b"last"]
+    if has_store:
+        wait_for(lambda: daemon.metric("retryd_pending", topic=free) == 1, "the odd one to wait")
+    else:
+        assert [dead.original.value for dead in dead_letters(brokers, daemon, 1)] == [b"odd"]
 
 
 def test_a_rolling_upgrade_loses_nothing_and_lifts_no_decision(scene, make):
