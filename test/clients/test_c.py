@@ -98,9 +98,10 @@ def program(brokers, name, lib, tmp_path):
         environment = os.environ | {"PKG_CONFIG_PATH": str(lib / "pkgconfig")}
         flags = output(*query, env=environment).split()
         if static:
-            private = output(*query[:1], "--print-requires-private", "retryd", env=environment)
             flags = [flag.replace("-lretryd", "-l:libretryd.a") for flag in flags]
-            flags += output("pkg-config", "--libs", *private.split(), env=environment).split()
+            # pkg-config --static would ask for the libraries that librdkafka is built from too.
+            described = (lib / "pkgconfig/retryd.pc").read_text()
+            flags += described.partition("Libs.private:")[2].splitlines()[0].split()
         else:
             flags += [f"-Wl,-rpath,{lib}"]
         warnings = ["-Wall", "-Wextra", "-Werror"]

@@ -171,6 +171,7 @@ class Cluster:
     def create(self, topic, partitions):
         # A restarted broker can give a topic the size limit of a deleted namesake, such as a seal.
         config = {"retention.ms": "-1", "max.message.bytes": str(2 << 20)}
+        config["internal.segment.bytes"] = str(1 << 30)
         new = [NewTopic(topic, partitions, 3, config=config)]
         eventually(
             lambda: results(self.admin.create_topics(new), KafkaError.TOPIC_ALREADY_EXISTS),
@@ -188,11 +189,14 @@ class Cluster:
 
     def seal(self, topic):
         """Makes a topic refuse the traffic. On return, all that it ever accepted can be read."""
-        # Not by max.message.bytes, which retryd would mend.
-        limit = ConfigEntry(
-            "internal.segment.bytes", str(SEALED_BYTES), incremental_operation=AlterConfigOpType.SET
-        )
-        change = [ConfigResource("topic", topic, incremental_configs=[limit])]
+        # Not by max.message.bytes, which retryd would mend. A follower that lags refuses the
+        # earlier records too, so the leader must be able to go on alone.
+        settings = {"internal.segment.bytes": str(SEALED_BYTES), "min.insync.replicas": "1"}
+        entries = [
+            ConfigEntry(*setting, incremental_operation=AlterConfigOpType.SET)
+            for setting in settings.items()
+        ]
+        change = [ConfigResource("topic", topic, incremental_configs=entries)]
         eventually(lambda: results(self.admin.incremental_alter_configs(change)), "a new limit")
         producer = Producer(self.client | {"message.timeout.ms": 10000, "linger.ms": 0})
         partitions = self.partitions(topic)
