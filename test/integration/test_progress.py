@@ -98,7 +98,9 @@ def test_ten_thousand_paused_targets_repeat_nothing_of_another(scene):
     paused = [f"{scene.target}-{number}" for number in range(10_000)]
     decision = json.dumps({"v": 1, "action": "paused", "by": "test", "at_ms": 1})
     pauses = [{"key": f"pause/{target}", "value": decision} for target in paused]
+    scene.first.stop()
     produce(scene.brokers, f"{scene.first.prefix}-state", pauses)
+    scene.first.start()
     wait_for(lambda: len(api(scene.first, "pauses")["items"]) == 10_000, "the pauses")
     produce(scene.brokers, scene.tier, [wrapped(target) for target in paused])
     values = scene.send(5000)
