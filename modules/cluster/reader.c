@@ -233,12 +233,12 @@ void readers_sweep(struct readers *readers)
 
 void readers_accept(struct readers *readers)
 {
-    g_autofree struct partition_offset *starts =
-        g_new(struct partition_offset, readers->all->len + 1);
+    struct partition_offset *starts = g_new(struct partition_offset, readers->all->len + 1);
     for (guint i = 0; i < readers->all->len; i++)
         starts[i] = fetch_start(readers->all->pdata[i]);
     readers->is_accepted = true;
     consumer_accept(readers->consumer, starts, readers->all->len);
+    g_free(starts);
 }
 
 void readers_give_up(struct readers *readers)
