@@ -27,6 +27,11 @@ from support.waiting import wait_for
 
 PATIENCE_S = 300
 SEALED_BYTES = 100  # A batch with one empty record fits, and none of the traffic's does.
+# Not by max.message.bytes, which retryd would mend. A follower that lags refuses the earlier
+# records too, so the leader must be able to go on alone.
+SEALED = {"internal.segment.bytes": str(SEALED_BYTES), "min.insync.replicas": "1"}
+# A restarted broker can give a topic those settings of a deleted namesake that it lacks itself.
+UNSEALED = {"internal.segment.bytes": str(1 << 30), "min.insync.replicas": "2"}
 JAVA = (
     "java -Xmx384m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData"
     " -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
@@ -169,9 +174,7 @@ class Cluster:
         return sorted(eventually(look, f"topic {topic}"))
 
     def create(self, topic, partitions):
-        # A restarted broker can give a topic the size limit of a deleted namesake, such as a seal.
-        config = {"retention.ms": "-1", "max.message.bytes": str(2 << 20)}
-        config["internal.segment.bytes"] = str(1 << 30)
+        config = {"retention.ms": "-1", "max.message.bytes": str(2 << 20)} | UNSEALED
         new = [NewTopic(topic, partitions, 3, config=config)]
         eventually(
             lambda: results(self.admin.create_topics(new), KafkaError.TOPIC_ALREADY_EXISTS),
@@ -187,17 +190,18 @@ class Cluster:
         before = [TopicPartition(topic, *item) for item in offsets.items()]
         eventually(lambda: results(self.admin.delete_records(before)), f"{topic} to be trimmed")
 
-    def seal(self, topic):
-        """Makes a topic refuse the traffic. On return, all that it ever accepted can be read."""
-        # Not by max.message.bytes, which retryd would mend. A follower that lags refuses the
-        # earlier records too, so the leader must be able to go on alone.
-        settings = {"internal.segment.bytes": str(SEALED_BYTES), "min.insync.replicas": "1"}
+    def configure(self, topic, settings):
+        """Waits for the topic, if it is yet to be created."""
         entries = [
             ConfigEntry(*setting, incremental_operation=AlterConfigOpType.SET)
             for setting in settings.items()
         ]
         change = [ConfigResource("topic", topic, incremental_configs=entries)]
-        eventually(lambda: results(self.admin.incremental_alter_configs(change)), "a new limit")
+        eventually(lambda: results(self.admin.incremental_alter_configs(change)), "new settings")
+
+    def seal(self, topic):
+        """Makes a topic refuse the traffic. On return, all that it ever accepted can be read."""
+        self.configure(topic, SEALED)
         producer = Producer(self.client | {"message.timeout.ms": 10000, "linger.ms": 0})
         partitions = self.partitions(topic)
 

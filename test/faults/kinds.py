@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from confluent_kafka import KafkaException, Producer
 
-from faults.cluster import PATIENCE_S, eventually
+from faults.cluster import PATIENCE_S, UNSEALED, eventually
 from faults.hosts import severed
 from faults.instance import PARTITIONS, SESSION_MS
 from faults.traffic import plain_headers
@@ -255,6 +255,7 @@ def recreate_retry_topic(rig, fault):
     rig.note_last_copies()
     if fault.choose("by an operator", "by retryd") == "by an operator":
         rig.cluster.create(topic, PARTITIONS)
+    rig.cluster.configure(topic, UNSEALED)
 
 
 @kind(1.5, "topic log", avoids="log store")
