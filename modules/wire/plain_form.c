@@ -28,7 +28,7 @@ static int check_header(const struct record *record, struct slice name, struct e
     g_autofree char *meant = g_strdelimit(g_ascii_strdown(text, -1), "_. ", '-');
     bool is_request = g_strv_contains(request_headers, meant);
     if (!is_request && !g_strv_contains(written_headers, meant)) {
-        if (text[size] != '-')
+        if (trimmed.data[size] != '-')
             return 0;
         g_autofree char *known = g_strjoinv(", ", (char **)request_headers);
         return FAIL(err, "there is no header %s; there are retryd-group, retryd-error, %s", text,

@@ -260,6 +260,10 @@ static void a_wrapper_may_carry_only_the_headers_that_retryd_writes(void **state
                                   "retrydash" };
     EACH (name, legal)
         add(*name, "1");
+    /* Nothing after "retryd" survives being cut to whole characters. */
+    g_autofree char *tail = g_strnfill(70, '\xa3');
+    g_autofree char *broken = g_strconcat("retryd", tail, NULL);
+    add(broken, "1");
     assert_int_equal(arrive()->delay_ms, 1000);
     assert_false(arrival.is_dead);
 
