@@ -142,6 +142,13 @@ int forward_fail(struct wrapper *wrapper, const struct record *record,
     if (state.data && read_state(wrapper, state, err) != 0)
         return -1;
 
+    /* Spaces or quotes around a group that comes back as it was sent are part of its name. */
+    struct forward exact = *forward;
+    const struct header *group = record_last_header(record, "retryd-group");
+    if (group && wrapper->group.size > 0 && slice_equal(group->value, wrapper->group))
+        exact.group = group->value;
+    forward = &exact;
+
     bool same_target = state.data && slice_equal(wrapper_target(wrapper), forward->origin.topic);
     bool other_group = wrapper->group.size > 0 && !slice_equal(wrapper->group, forward->group);
     bool is_copied = other_group && wrapper->payload_crc32 != ABSENT &&

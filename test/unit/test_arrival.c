@@ -189,6 +189,16 @@ static void another_target_starts_afresh(void **state)
     assert_text(arrival.claim.target, "payments");
 }
 
+static void a_group_keeps_the_spaces_in_its_name(void **state)
+{
+    start_policy();
+    arrival.wrapper.group = slice_of(" billing\n");
+    fail_again("orders");
+    assert_int_equal(arrive()->attempt, 2);
+    assert_false(arrival.is_dead);
+    assert_text(arrival.wrapper.group, " billing\n");
+}
+
 static void another_group_is_refused(void **state)
 {
     start_policy();
@@ -298,6 +308,7 @@ int main(void)
         TEST(a_delay_from_the_configuration_is_marked_as_such),
         TEST(a_changed_payload_goes_on_with_the_policy_under_a_new_id),
         TEST(another_target_starts_afresh),
+        TEST(a_group_keeps_the_spaces_in_its_name),
         TEST(another_group_is_refused),
         TEST(another_groups_state_on_a_new_record_starts_afresh),
         TEST(a_scheduled_time_is_the_due_time_and_a_failure_then_starts_the_policy),
