@@ -120,11 +120,6 @@ void clock_guard_sweep(struct clock_guard *guard)
         ask(guard);
 }
 
-bool clock_guard_is_set(const struct clock_guard *guard)
-{
-    return guard->is_set;
-}
-
 struct clock_guard *clock_guard_new(const struct config *config, struct producer *producer,
                                     void (*on_set)(void *context), void *context)
 {

@@ -20,8 +20,6 @@ void clock_guard_start(struct clock_guard *guard);
 /* Asks again if the system's clock differs from the time in use, and now and then anyway. */
 void clock_guard_sweep(struct clock_guard *guard);
 
-bool clock_guard_is_set(const struct clock_guard *guard);
-
 int64_t clock_guard_now_ms(const struct clock_guard *guard);
 
 #endif

@@ -120,12 +120,18 @@ void block_writer_free(struct block_writer *writer)
     g_free(writer);
 }
 
-static bool read_block(struct db *db, int64_t queue_id, struct sqlite3_stmt *row,
-                       struct block *block)
+bool blocks_next(struct db *db, struct block_key after, struct block *block)
 {
+    struct sqlite3_stmt *row =
+        db_query(db,
+                 "SELECT due_ms, offset, block_id, crc32, entries FROM waiting "
+                 "WHERE queue_id = ? AND (due_ms, offset, block_id) > (?, ?, ?) "
+                 "ORDER BY due_ms, offset, block_id LIMIT 1",
+                 "iiii", after.queue_id, after.due_ms, after.offset, after.id);
     if (!db_row(db, row))
         return false;
-    block->key = (struct block_key){ queue_id, db_int(row, 0), db_int(row, 1), db_int(row, 2) };
+    block->key =
+        (struct block_key){ after.queue_id, db_int(row, 0), db_int(row, 1), db_int(row, 2) };
     block->crc32 = (uint32_t)db_int(row, 3);
     block->size_bytes = 0;
     block->loaded = NULL;
@@ -143,27 +149,6 @@ static bool read_block(struct db *db, int64_t queue_id, struct sqlite3_stmt *row
     }
     db_end(row);
     return block->count > 0;
-}
-
-bool blocks_next(struct db *db, struct block_key after, struct block *block)
-{
-    return read_block(db, after.queue_id,
-                      db_query(db,
-                               "SELECT due_ms, offset, block_id, crc32, entries FROM waiting "
-                               "WHERE queue_id = ? AND (due_ms, offset, block_id) > (?, ?, ?) "
-                               "ORDER BY due_ms, offset, block_id LIMIT 1",
-                               "iiii", after.queue_id, after.due_ms, after.offset, after.id),
-                      block);
-}
-
-bool blocks_find(struct db *db, struct block_key key, struct block *block)
-{
-    return read_block(db, key.queue_id,
-                      db_query(db,
-                               "SELECT due_ms, offset, block_id, crc32, entries FROM waiting "
-                               "WHERE queue_id = ? AND due_ms = ? AND offset = ? AND block_id = ?",
-                               "iiii", key.queue_id, key.due_ms, key.offset, key.id),
-                      block);
 }
 
 bool blocks_load(struct db *db, struct block *block)

@@ -46,9 +46,8 @@ void block_writer_add(struct block_writer *writer, int64_t queue_id, int64_t due
                       const struct block_record *record);
 void block_writer_flush(struct block_writer *writer);
 
-/* These return false if there is no such block: the next of the same queue, or this very one. */
+/* Reads the next block of the same queue. Returns false if there is none. */
 bool blocks_next(struct db *db, struct block_key after, struct block *block);
-bool blocks_find(struct db *db, struct block_key key, struct block *block);
 
 /* Points the records at their wrappers, until blocks_unload. One block can be loaded at a time.
  * Returns false if the store fails. */
