@@ -4,7 +4,8 @@
 # test-client-LANG (tests that need no broker) and lint-client-LANG.
 
 CLIENTS := c go java python
-PRINT_VECTORS := PYTHONPATH=build/python $(VENV)/bin/python clients/vectors.py
+VECTORS := clients/vectors clients/machines
+PRINT_VECTORS := PYTHONPATH=build/python $(VENV)/bin/python -B
 
 .PHONY: test-clients lint-clients lint-vectors vectors
 
@@ -21,10 +22,10 @@ test-clients: sanitized test-tools $(CLIENTS:%=client-%) $(CLIENTS:%=test-client
 lint-clients: lint-vectors $(CLIENTS:%=lint-client-%)
 
 vectors: $(VENV)/.done build/python/retry_pb2.py
-	$(PRINT_VECTORS) >build/vectors.json
-	mv build/vectors.json clients/vectors.json
+	set -e; for name in $(VECTORS); do \
+	    $(PRINT_VECTORS) $$name.py >build/vectors.json; mv build/vectors.json $$name.json; done
 
 lint-vectors: $(VENV)/.done build/python/retry_pb2.py
-	$(VENV)/bin/ruff check clients/vectors.py
-	$(VENV)/bin/ruff format --check clients/vectors.py
-	$(PRINT_VECTORS) | cmp - clients/vectors.json
+	$(VENV)/bin/ruff check $(VECTORS:=.py)
+	$(VENV)/bin/ruff format --check $(VECTORS:=.py)
+	set -e; for name in $(VECTORS); do $(PRINT_VECTORS) $$name.py | cmp - $$name.json; done

@@ -9,6 +9,12 @@
 PB_BIND(retryd_v1_RetryWrapper, retryd_v1_RetryWrapper, 2)
 
 
+PB_BIND(retryd_v1_Outage, retryd_v1_Outage, AUTO)
+
+
+PB_BIND(retryd_v1_Order, retryd_v1_Order, AUTO)
+
+
 PB_BIND(retryd_v1_Record, retryd_v1_Record, AUTO)
 
 

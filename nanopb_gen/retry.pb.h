@@ -25,6 +25,32 @@ typedef enum _retryd_v1_DeadReason {
 } retryd_v1_DeadReason;
 
 /* Struct definitions */
+typedef struct _retryd_v1_Outage {
+    /* Empty: nothing can succeed. */
+    pb_callback_t dependency;
+    /* When the record first failed in this way. */
+    int64_t since_ms;
+    /* Such failures in a row. Above 0, retryd keeps the record behind the dependency's gate. */
+    uint32_t failures;
+    /* From since_ms + patience_ms on, such a failure takes an option like any other. */
+    uint64_t patience_ms;
+} retryd_v1_Outage;
+
+typedef struct _retryd_v1_Order {
+    /* 48 bits. It stands for the key, which an edit may change. */
+    uint64_t key_hash;
+    /* 48 bits. Names the consumer's table of blocked keys. */
+    uint64_t epoch;
+    /* Where the record stands on the source topic. */
+    int32_t partition;
+    int64_t offset;
+    /* Set on a follower: retryd keeps it until its key is finished up to this offset. */
+    bool has_after;
+    int64_t after;
+    /* It stands in for a record that was cancelled or discarded, and is finished without a call. */
+    bool is_marker;
+} retryd_v1_Order;
+
 /* Absent and empty are different things for a key, a value and a header's value. */
 typedef struct _retryd_v1_Record {
     pb_callback_t topic;
@@ -68,6 +94,14 @@ typedef struct _retryd_v1_RetryWrapper {
     /* Set by retryd in the retryd-state header only: the CRC-32 (zlib's) of the key, then the value, as delivered. */
     bool has_payload_crc32;
     uint32_t payload_crc32;
+    /* Set from the first time that the handler said that a dependency is unavailable. */
+    bool has_outage;
+    retryd_v1_Outage outage;
+    /* Set while the record has a place in its key's order. */
+    bool has_order;
+    retryd_v1_Order order;
+    /* The sender's name for a scheduled delivery. A later one of the same name replaces it. */
+    pb_callback_t schedule_id;
 } retryd_v1_RetryWrapper;
 
 typedef struct _retryd_v1_Header {
@@ -97,17 +131,33 @@ extern "C" {
 
 
 
+
+
 /* Initializer values for message structs */
-#define retryd_v1_RetryWrapper_init_default      {false, retryd_v1_Record_init_default, {{NULL}, NULL}, {{NULL}, NULL}, {{NULL}, NULL}, 0, {{NULL}, NULL}, 0, {{NULL}, NULL}, {{NULL}, NULL}, 0, _retryd_v1_DeadReason_MIN, false, 0}
+#define retryd_v1_RetryWrapper_init_default      {false, retryd_v1_Record_init_default, {{NULL}, NULL}, {{NULL}, NULL}, {{NULL}, NULL}, 0, {{NULL}, NULL}, 0, {{NULL}, NULL}, {{NULL}, NULL}, 0, _retryd_v1_DeadReason_MIN, false, 0, false, retryd_v1_Outage_init_default, false, retryd_v1_Order_init_default, {{NULL}, NULL}}
+#define retryd_v1_Outage_init_default            {{{NULL}, NULL}, 0, 0, 0}
+#define retryd_v1_Order_init_default             {0, 0, 0, 0, false, 0, 0}
 #define retryd_v1_Record_init_default            {{{NULL}, NULL}, false, 0, false, 0, false, 0, {{NULL}, NULL}, {{NULL}, NULL}, {{NULL}, NULL}}
 #define retryd_v1_Header_init_default            {{{NULL}, NULL}, {{NULL}, NULL}}
 #define retryd_v1_Failure_init_default           {0, {{NULL}, NULL}, {{NULL}, NULL}}
-#define retryd_v1_RetryWrapper_init_zero         {false, retryd_v1_Record_init_zero, {{NULL}, NULL}, {{NULL}, NULL}, {{NULL}, NULL}, 0, {{NULL}, NULL}, 0, {{NULL}, NULL}, {{NULL}, NULL}, 0, _retryd_v1_DeadReason_MIN, false, 0}
+#define retryd_v1_RetryWrapper_init_zero         {false, retryd_v1_Record_init_zero, {{NULL}, NULL}, {{NULL}, NULL}, {{NULL}, NULL}, 0, {{NULL}, NULL}, 0, {{NULL}, NULL}, {{NULL}, NULL}, 0, _retryd_v1_DeadReason_MIN, false, 0, false, retryd_v1_Outage_init_zero, false, retryd_v1_Order_init_zero, {{NULL}, NULL}}
+#define retryd_v1_Outage_init_zero               {{{NULL}, NULL}, 0, 0, 0}
+#define retryd_v1_Order_init_zero                {0, 0, 0, 0, false, 0, 0}
 #define retryd_v1_Record_init_zero               {{{NULL}, NULL}, false, 0, false, 0, false, 0, {{NULL}, NULL}, {{NULL}, NULL}, {{NULL}, NULL}}
 #define retryd_v1_Header_init_zero               {{{NULL}, NULL}, {{NULL}, NULL}}
 #define retryd_v1_Failure_init_zero              {0, {{NULL}, NULL}, {{NULL}, NULL}}
 
 /* Field tags (for use in manual encoding/decoding) */
+#define retryd_v1_Outage_dependency_tag          1
+#define retryd_v1_Outage_since_ms_tag            2
+#define retryd_v1_Outage_failures_tag            3
+#define retryd_v1_Outage_patience_ms_tag         4
+#define retryd_v1_Order_key_hash_tag             1
+#define retryd_v1_Order_epoch_tag                2
+#define retryd_v1_Order_partition_tag            3
+#define retryd_v1_Order_offset_tag               4
+#define retryd_v1_Order_after_tag                5
+#define retryd_v1_Order_is_marker_tag            6
 #define retryd_v1_Record_topic_tag               1
 #define retryd_v1_Record_partition_tag           2
 #define retryd_v1_Record_offset_tag              3
@@ -127,6 +177,9 @@ extern "C" {
 #define retryd_v1_RetryWrapper_replays_tag       10
 #define retryd_v1_RetryWrapper_dead_reason_tag   11
 #define retryd_v1_RetryWrapper_payload_crc32_tag 12
+#define retryd_v1_RetryWrapper_outage_tag        13
+#define retryd_v1_RetryWrapper_order_tag         14
+#define retryd_v1_RetryWrapper_schedule_id_tag   15
 #define retryd_v1_Header_name_tag                1
 #define retryd_v1_Header_value_tag               2
 #define retryd_v1_Failure_at_ms_tag              1
@@ -146,11 +199,34 @@ X(a, CALLBACK, REPEATED, MESSAGE,  failures,          8) \
 X(a, CALLBACK, SINGULAR, STRING,   request_id,        9) \
 X(a, STATIC,   SINGULAR, UINT32,   replays,          10) \
 X(a, STATIC,   SINGULAR, UENUM,    dead_reason,      11) \
-X(a, STATIC,   OPTIONAL, UINT32,   payload_crc32,    12)
+X(a, STATIC,   OPTIONAL, UINT32,   payload_crc32,    12) \
+X(a, STATIC,   OPTIONAL, MESSAGE,  outage,           13) \
+X(a, STATIC,   OPTIONAL, MESSAGE,  order,            14) \
+X(a, CALLBACK, SINGULAR, STRING,   schedule_id,      15)
 #define retryd_v1_RetryWrapper_CALLBACK pb_default_field_callback
 #define retryd_v1_RetryWrapper_DEFAULT NULL
 #define retryd_v1_RetryWrapper_original_MSGTYPE retryd_v1_Record
 #define retryd_v1_RetryWrapper_failures_MSGTYPE retryd_v1_Failure
+#define retryd_v1_RetryWrapper_outage_MSGTYPE retryd_v1_Outage
+#define retryd_v1_RetryWrapper_order_MSGTYPE retryd_v1_Order
+
+#define retryd_v1_Outage_FIELDLIST(X, a) \
+X(a, CALLBACK, SINGULAR, STRING,   dependency,        1) \
+X(a, STATIC,   SINGULAR, INT64,    since_ms,          2) \
+X(a, STATIC,   SINGULAR, UINT32,   failures,          3) \
+X(a, STATIC,   SINGULAR, UINT64,   patience_ms,       4)
+#define retryd_v1_Outage_CALLBACK pb_default_field_callback
+#define retryd_v1_Outage_DEFAULT NULL
+
+#define retryd_v1_Order_FIELDLIST(X, a) \
+X(a, STATIC,   SINGULAR, UINT64,   key_hash,          1) \
+X(a, STATIC,   SINGULAR, UINT64,   epoch,             2) \
+X(a, STATIC,   SINGULAR, INT32,    partition,         3) \
+X(a, STATIC,   SINGULAR, INT64,    offset,            4) \
+X(a, STATIC,   OPTIONAL, INT64,    after,             5) \
+X(a, STATIC,   SINGULAR, BOOL,     is_marker,         6)
+#define retryd_v1_Order_CALLBACK NULL
+#define retryd_v1_Order_DEFAULT NULL
 
 #define retryd_v1_Record_FIELDLIST(X, a) \
 X(a, CALLBACK, SINGULAR, STRING,   topic,             1) \
@@ -178,21 +254,27 @@ X(a, CALLBACK, SINGULAR, STRING,   message,           3)
 #define retryd_v1_Failure_DEFAULT NULL
 
 extern const pb_msgdesc_t retryd_v1_RetryWrapper_msg;
+extern const pb_msgdesc_t retryd_v1_Outage_msg;
+extern const pb_msgdesc_t retryd_v1_Order_msg;
 extern const pb_msgdesc_t retryd_v1_Record_msg;
 extern const pb_msgdesc_t retryd_v1_Header_msg;
 extern const pb_msgdesc_t retryd_v1_Failure_msg;
 
 /* Defines for backwards compatibility with code written before nanopb-0.4.0 */
 #define retryd_v1_RetryWrapper_fields &retryd_v1_RetryWrapper_msg
+#define retryd_v1_Outage_fields &retryd_v1_Outage_msg
+#define retryd_v1_Order_fields &retryd_v1_Order_msg
 #define retryd_v1_Record_fields &retryd_v1_Record_msg
 #define retryd_v1_Header_fields &retryd_v1_Header_msg
 #define retryd_v1_Failure_fields &retryd_v1_Failure_msg
 
 /* Maximum encoded size of messages (where known) */
 /* retryd_v1_RetryWrapper_size depends on runtime parameters */
+/* retryd_v1_Outage_size depends on runtime parameters */
 /* retryd_v1_Record_size depends on runtime parameters */
 /* retryd_v1_Header_size depends on runtime parameters */
 /* retryd_v1_Failure_size depends on runtime parameters */
+#define retryd_v1_Order_size                     57
 
 #ifdef __cplusplus
 } /* extern "C" */

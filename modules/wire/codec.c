@@ -9,6 +9,8 @@
 #define RECORD(field) retryd_v1_Record_##field##_tag
 #define HEADER(field) retryd_v1_Header_##field##_tag
 #define FAILURE(field) retryd_v1_Failure_##field##_tag
+#define OUTAGE(field) retryd_v1_Outage_##field##_tag
+#define ORDER(field) retryd_v1_Order_##field##_tag
 
 /* One field of a message, and the walk that stands on it. */
 struct field {
@@ -126,6 +128,49 @@ static const char *decode_failure(struct retryd_failure *failure, struct retryd_
     return field.problem;
 }
 
+static const char *decode_outage(struct retryd_outage *outage, struct retryd_bytes bytes)
+{
+    outage->is_set = true;
+    struct field field = { .rest = bytes };
+    while (next_field(&field)) {
+        if (field.tag == OUTAGE(dependency))
+            outage->dependency = bytes_in(&field);
+        else if (field.tag == OUTAGE(since_ms))
+            outage->since_ms = (int64_t)number_in(&field);
+        else if (field.tag == OUTAGE(failures))
+            outage->failures = (uint32_t)number_in(&field);
+        else if (field.tag == OUTAGE(patience_ms))
+            outage->patience_ms = number_in(&field);
+        else
+            outage->unknown = bytes;
+    }
+    return field.problem;
+}
+
+static const char *decode_order(struct retryd_order *order, struct retryd_bytes bytes)
+{
+    order->is_set = true;
+    struct field field = { .rest = bytes };
+    while (next_field(&field)) {
+        order->is_follower |= field.tag == ORDER(after);
+        if (field.tag == ORDER(key_hash))
+            order->key_hash = number_in(&field);
+        else if (field.tag == ORDER(epoch))
+            order->epoch = number_in(&field);
+        else if (field.tag == ORDER(partition))
+            order->partition = (int32_t)number_in(&field);
+        else if (field.tag == ORDER(offset))
+            order->offset = (int64_t)number_in(&field);
+        else if (field.tag == ORDER(after))
+            order->after = (int64_t)number_in(&field);
+        else if (field.tag == ORDER(is_marker))
+            order->is_marker = number_in(&field) != 0;
+        else
+            order->unknown = bytes;
+    }
+    return field.problem;
+}
+
 static const char *decode_original(struct retryd_original *record,
                                    const struct retryd_wire_lists *lists, struct retryd_bytes bytes)
 {
@@ -218,6 +263,17 @@ static void decode_field(struct retryd_wire *wire, const struct retryd_wire_list
     case WRAPPER(payload_crc32):
         wire->payload_crc32 = (uint32_t)number_in(field);
         break;
+    case WRAPPER(outage):
+        if (has_type(field, PB_WT_STRING))
+            field->problem = decode_outage(&wire->outage, field->bytes);
+        break;
+    case WRAPPER(order):
+        if (has_type(field, PB_WT_STRING))
+            field->problem = decode_order(&wire->order, field->bytes);
+        break;
+    case WRAPPER(schedule_id):
+        wire->schedule_id = bytes_in(field);
+        break;
     default:
         break;
     }
@@ -236,7 +292,7 @@ const char *retryd_wire_decode(struct retryd_wire *wire, struct retryd_bytes inp
     while (next_field(&field)) {
         decode_field(wire, lists, &field);
         has_original |= field.tag == WRAPPER(original);
-        if (field.tag > WRAPPER(payload_crc32))
+        if (field.tag > WRAPPER(schedule_id))
             wire->unknown = input;
     }
     return field.problem || has_original ? field.problem : "it holds no original record";
@@ -299,6 +355,28 @@ static void encode_failure(pb_ostream_t *out, const void *message)
     put_unknown(out, failure->unknown, FAILURE(message));
 }
 
+static void encode_outage(pb_ostream_t *out, const void *message)
+{
+    const struct retryd_outage *outage = message;
+    put_text(out, OUTAGE(dependency), outage->dependency);
+    put_number(out, OUTAGE(since_ms), (uint64_t)outage->since_ms, outage->since_ms != 0);
+    put_number(out, OUTAGE(failures), outage->failures, outage->failures != 0);
+    put_number(out, OUTAGE(patience_ms), outage->patience_ms, outage->patience_ms != 0);
+    put_unknown(out, outage->unknown, OUTAGE(patience_ms));
+}
+
+static void encode_order(pb_ostream_t *out, const void *message)
+{
+    const struct retryd_order *order = message;
+    put_number(out, ORDER(key_hash), order->key_hash, order->key_hash != 0);
+    put_number(out, ORDER(epoch), order->epoch, order->epoch != 0);
+    put_number(out, ORDER(partition), (uint64_t)order->partition, order->partition != 0);
+    put_number(out, ORDER(offset), (uint64_t)order->offset, order->offset != 0);
+    put_number(out, ORDER(after), (uint64_t)order->after, order->is_follower);
+    put_number(out, ORDER(is_marker), 1, order->is_marker);
+    put_unknown(out, order->unknown, ORDER(is_marker));
+}
+
 static void encode_record(pb_ostream_t *out, const void *message)
 {
     const struct retryd_original *record = message;
@@ -339,7 +417,12 @@ static void encode_wire(pb_ostream_t *out, const struct retryd_wire *wire)
     put_number(out, WRAPPER(dead_reason), wire->dead_reason, wire->dead_reason != 0);
     put_number(out, WRAPPER(payload_crc32), (uint64_t)wire->payload_crc32,
                wire->payload_crc32 != RETRYD_ABSENT);
-    put_unknown(out, wire->unknown, WRAPPER(payload_crc32));
+    if (wire->outage.is_set)
+        put_message(out, WRAPPER(outage), encode_outage, &wire->outage);
+    if (wire->order.is_set)
+        put_message(out, WRAPPER(order), encode_order, &wire->order);
+    put_text(out, WRAPPER(schedule_id), wire->schedule_id);
+    put_unknown(out, wire->unknown, WRAPPER(schedule_id));
 }
 
 size_t retryd_wire_encode(const struct retryd_wire *wire, void *out)

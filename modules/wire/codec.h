@@ -7,6 +7,7 @@
 #ifndef WIRE_CODEC_H
 #define WIRE_CODEC_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -16,6 +17,8 @@
 enum {
     RETRYD_DELAYS_MAX = 1000,
     RETRYD_FAILURES_MAX = 10, /* The first and the latest nine. */
+    RETRYD_DEPENDENCY_MAX = 128,
+    RETRYD_SCHEDULE_ID_MAX = 512,
 };
 
 /* Borrowed. data is NULL when absent, which is not the same as empty. */
@@ -49,6 +52,26 @@ struct retryd_failure {
     struct retryd_bytes unknown;
 };
 
+struct retryd_outage {
+    bool is_set;
+    struct retryd_bytes dependency;
+    int64_t since_ms;
+    uint32_t failures;
+    uint64_t patience_ms;
+    struct retryd_bytes unknown;
+};
+
+struct retryd_order {
+    bool is_set;
+    uint64_t key_hash, epoch;
+    int32_t partition;
+    int64_t offset;
+    bool is_follower; /* It has `after`. */
+    int64_t after;
+    bool is_marker;
+    struct retryd_bytes unknown;
+};
+
 /* Borrows everything that it points to. */
 struct retryd_wire {
     struct retryd_original original;
@@ -63,6 +86,9 @@ struct retryd_wire {
     uint32_t replays;
     uint32_t dead_reason;
     int64_t payload_crc32; /* Or RETRYD_ABSENT. */
+    struct retryd_outage outage;
+    struct retryd_order order;
+    struct retryd_bytes schedule_id;
     struct retryd_bytes unknown;
     size_t failure_count;
     struct retryd_failure failures[RETRYD_FAILURES_MAX];

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/units.h"
+#include "wire/codec.h"
 #include "wire/record.h"
 
 enum {
@@ -47,6 +48,9 @@ struct wrapper {
     uint32_t replays;
     uint32_t dead_reason;
     int64_t payload_crc32; /* Or ABSENT. */
+    struct retryd_outage outage;
+    struct retryd_order order;
+    struct slice schedule_id;
     struct slice wire;
     GArray *headers;  /* Backs original.headers. */
     GPtrArray *owned; /* What wrapper_keep was given. */
@@ -85,6 +89,11 @@ void wrapper_set_request_id(struct wrapper *wrapper, struct slice request_id);
 static inline struct slice wrapper_target(const struct wrapper *wrapper)
 {
     return wrapper->target_topic.size > 0 ? wrapper->target_topic : wrapper->original.topic;
+}
+
+static inline struct slice wrapper_dependency(const struct wrapper *wrapper)
+{
+    return (struct slice){ wrapper->outage.dependency.data, wrapper->outage.dependency.size };
 }
 
 /* The fields that a log line about a record has. */

@@ -1,7 +1,6 @@
 /* wrapper_decode and wrapper_encode: between a wrapper and the codec's plain view of it. */
 #include <retry.pb.h>
 
-#include "wire/codec.h"
 #include "wire/wrapper.h"
 
 G_STATIC_ASSERT((int)DEAD_REASON_COUNT == (int)_retryd_v1_DeadReason_ARRAYSIZE);
@@ -45,6 +44,9 @@ static void take_fields(struct wrapper *wrapper, const struct retryd_wire *wire)
     wrapper->replays = wire->replays;
     wrapper->dead_reason = wire->dead_reason;
     wrapper->payload_crc32 = wire->payload_crc32;
+    wrapper->outage = wire->outage;
+    wrapper->order = wire->order;
+    wrapper->schedule_id = slice_from(wire->schedule_id);
     wrapper->wire = slice_from(wire->unknown);
     wrapper->failure_count = wire->failure_count;
     for (size_t i = 0; i < wire->failure_count; i++) {
@@ -53,6 +55,13 @@ static void take_fields(struct wrapper *wrapper, const struct retryd_wire *wire)
             (struct failure){ failure->at_ms, slice_from(failure->type),
                               slice_from(failure->message), slice_from(failure->unknown) };
     }
+}
+
+static int check_text(const char *what, struct slice text, int max_bytes, struct error *err)
+{
+    if (text.size > (size_t)max_bytes || !slice_is_text(text))
+        return FAIL(err, "its %s is not UTF-8 text of at most %d bytes", what, max_bytes);
+    return 0;
 }
 
 int wrapper_decode(struct wrapper *wrapper, struct slice bytes, struct error *err)
@@ -67,11 +76,13 @@ int wrapper_decode(struct wrapper *wrapper, struct slice bytes, struct error *er
         return FAIL(err, "%s", problem);
     if (wrapper_target(wrapper).size == 0)
         return FAIL(err, "it names no topic");
-    if (wrapper->id.size > WRAPPER_ID_MAX || !slice_is_text(wrapper->id))
-        return FAIL(err, "its id is not UTF-8 text of at most %d bytes", WRAPPER_ID_MAX);
-    if (wrapper->group.size > WRAPPER_GROUP_MAX || !slice_is_text(wrapper->group))
-        return FAIL(err, "its group is not UTF-8 text of at most %d bytes", WRAPPER_GROUP_MAX);
-    return 0;
+    if (wire.order.partition < 0 || wire.order.offset < 0 || wire.order.after < 0)
+        return FAIL(err, "its order has a negative partition or offset");
+    if (check_text("id", wrapper->id, WRAPPER_ID_MAX, err) != 0 ||
+        check_text("group", wrapper->group, WRAPPER_GROUP_MAX, err) != 0 ||
+        check_text("dependency", wrapper_dependency(wrapper), RETRYD_DEPENDENCY_MAX, err) != 0)
+        return -1;
+    return check_text("schedule id", wrapper->schedule_id, RETRYD_SCHEDULE_ID_MAX, err);
 }
 
 /* Valid UTF-8. What had to be cleaned is kept in *cleaned. */
@@ -116,6 +127,9 @@ void wrapper_encode(const struct wrapper *wrapper, GString *out)
         .replays = wrapper->replays,
         .dead_reason = wrapper->dead_reason,
         .payload_crc32 = wrapper->payload_crc32,
+        .outage = wrapper->outage,
+        .order = wrapper->order,
+        .schedule_id = bytes_from(wrapper->schedule_id),
         .unknown = bytes_from(wrapper->wire),
         .failure_count = wrapper->failure_count,
     };
