@@ -2,6 +2,8 @@
 
     driver --brokers B --topic T --group G --prefix P --policy tiered|exponential|MS,MS,...
            [--destination original|own] [--fail RULE] [--latest] [--halt]
+           [--ordered] [--on-dead block|skip] [--patience MS] [--ask HOST:PORT] [--quiet]
+           [--session-ms MS] [--max-poll-ms MS] [--schedule]
 
 Without --destination, the policy has the library's default one. RULE says when the handler fails,
 with the message "boom": `never` (the default), `always`, `below:N` (while attempt < N) or
@@ -16,10 +18,25 @@ with
     halt         with --halt, is printed, and then the process dies with no clean-up.
 
 It prints one JSON object a line. Its "event" is `ready` (partitions are assigned), `handled`,
-`skipped`, `retried`, `dead` or `held` (with a reason). `handled` has ok, id, attempt, replays,
-request_id, the original topic, offset and timestamp_ms, and from the Kafka client's record that the
-handler was given: record_topic, and key and value in base64. It logs to stderr, exits 0 on SIGTERM
-and 1 on an error at start-up.
+`skipped`, `retried`, `unavailable`, `followed`, `blocked`, `dead` or `held` (with a reason).
+`handled` has ok, id, attempt, replays, request_id, the original topic, offset and timestamp_ms, and
+from the Kafka client's record that the handler was given: record_topic, and key and value in
+base64. It logs to stderr, exits 0 on SIGTERM and 1 on an error at start-up.
+
+    --ask          The handler asks this TCP server (oracle.py) what to do, in place of --fail and
+                   the rules for values. It keeps one connection. For each call it writes the line
+                   `ATTEMPT REPLAYS VALUE`, where the value is text without a newline, and reads
+                   one: `ok`, `fail`, `never`, `unavailable`, `unavailable NAME`, or `listed` (an
+                   error whose cause is of a class that the driver lists as unavailable, with no
+                   name). No `handled` is printed. If the connection breaks, it exits with 1.
+    --ordered      With the assignor `range` and the classic protocol, so that languages can mix.
+    --quiet        Prints only `ready`, `held` and `blocked`.
+    --session-ms   session.timeout.ms, with the heartbeat at a third of it.
+    --max-poll-ms  max.poll.interval.ms, or what the client has for it.
+    --schedule     No consumer. For each line of stdin, `schedule ID AT_MS VALUE` (to --topic, with
+                   the key "k"; the id `-` is none) or `cancel ID`, it calls the library and prints
+                   the event `done` or `refused`. It exits 0 at the end of stdin.
+    --batch        Spring only: a batch listener.
 """
 
 import base64
@@ -35,7 +52,10 @@ TIMEOUT_S = 120
 
 
 class Driver:
-    """Starts at once. `options` are its flags; True stands for a flag without a value."""
+    """Starts at once. `options` are its flags; True stands for a flag without a value.
+
+    An underscore in a name stands for a hyphen.
+    """
 
     def __init__(self, folder, language, **options):
         self.folder = Path(folder)
@@ -44,12 +64,12 @@ class Driver:
         self._events = []
         self._read_bytes = 0
         command = [ROOT / "build/clients" / language / "driver"]
-        for flag, value in options.items():
+        for option, value in options.items():
+            flag = option.replace("_", "-")
             command += [f"--{flag}"] if value is True else [f"--{flag}", str(value)]
         with (self.folder / "events").open("w") as out, (self.folder / "log").open("w") as log:
-            self.process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=out, stderr=log
-            )
+            stdin = subprocess.PIPE if "schedule" in options else subprocess.DEVNULL
+            self.process = subprocess.Popen(command, stdin=stdin, stdout=out, stderr=log, bufsize=0)
 
     def events(self, kind):
         """The events of one kind so far, with key and value as bytes."""
