@@ -327,6 +327,24 @@ paths:
             application/x-ndjson:
               schema: { $ref: "#/components/schemas/ExportedRecord" }
         default: { $ref: "#/components/responses/Error" }
+  /api/v1/dead/import:
+    post:
+      operationId: importDead
+      summary: Apply the changes made to lines of an export, as edits
+      description: >-
+        Each line succeeds or fails by itself. Sending it again changes nothing more.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/ImportOrder" }
+      responses:
+        "200":
+          description: What became of each line, in their order
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/ImportOutcomes" }
+        default: { $ref: "#/components/responses/Error" }
 
   /api/v1/jobs:
     get:
@@ -922,6 +940,27 @@ components:
       properties:
         name: { $ref: "#/components/schemas/BytesInput" }
         value: { $ref: "#/components/schemas/BytesInput" }
+    ImportOrder:
+      type: object
+      additionalProperties: false
+      required: [records]
+      properties:
+        records: { type: array, maxItems: 1000, description: "Each an ExportedRecord, or its `ref` and what is to change" }
+        restore: { type: boolean, description: "Add those that this deployment lacks" }
+        dry_run: { type: boolean }
+    ImportOutcomes:
+      type: object
+      required: [items]
+      properties:
+        items: { type: array, items: { $ref: "#/components/schemas/ImportOutcome" } }
+    ImportOutcome:
+      type: object
+      required: [outcome]
+      properties:
+        outcome:
+          enum: [edited, restored, unchanged, resolved, missing, failed]
+          description: "`resolved`: it has been replayed or discarded here. `missing`: it is not here, and `restore` would add it"
+        error: { type: string, description: Why it failed }
     Groups:
       type: object
       required: [total, group_count, items]

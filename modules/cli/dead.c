@@ -2,6 +2,7 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/edit.h"
+#include "cli/import.h"
 #include "cli/listing.h"
 #include "cli/reply.h"
 #include "cli/screen.h"
@@ -193,6 +194,12 @@ static int export(struct invocation *call)
     return 0;
 }
 
+static int import(struct invocation *call)
+{
+    note_unindexed(call);
+    return import_dead_letters(call);
+}
+
 enum { FILTERS = FLAGS_FILTER | FLAGS_DEAD_FILTER | FLAGS_REF };
 
 #define FILTER_HELP                                                                                \
@@ -229,6 +236,12 @@ static const struct action actions[] = {
       "Without ids or filters it writes all of them.\n" FILTER_HELP
       "Example:\n  retryd dead export --topic orders > orders.jsonl",
       FILTERS | FLAGS_ALL, export },
+    { "dead import", "[FILE]", "Apply the changes made to an export, as edits.",
+      "Change original.key, original.value, original.headers or target in its lines,\n"
+      "or the same members of edit where a line has one. Without FILE it reads a pipe.\n\n"
+      "Example:\n  retryd dead export --topic orders | jq '.target = \"orders-v2\"' |\n"
+      "    retryd dead import --dry-run",
+      FLAGS_IMPORT, import },
     { 0 },
 };
 

@@ -34,7 +34,8 @@ const struct flag flags[] = {
     { "undo", FLAGS_EDIT, NULL, "Drop all edits" },
 
     { "all", FLAGS_ALL, NULL, "Every one, with no filter" },
-    { "dry-run", FLAGS_BULK, NULL, "Count them, and change nothing" },
+    { "restore", FLAGS_IMPORT, NULL, "Add the dead letters that this deployment lacks" },
+    { "dry-run", FLAGS_BULK | FLAGS_IMPORT, NULL, "Count them, and change nothing" },
     { "to", FLAGS_TARGET, "TOPIC", "Deliver to this topic instead" },
     { "rate", FLAGS_JOB, "RATE", "No faster than this, such as 500/s or 20/m" },
     { "detach", FLAGS_JOB, NULL, "Start the job, and do not wait for it" },

@@ -40,6 +40,7 @@ struct endpoint {
     const char *path; /* One "*" may stand for a segment. */
     enum role needs;
     void (*handle)(struct request *request);
+    bool takes_exports; /* Its body may be as large as the line of any dead letter. */
 };
 
 /* Takes over the JSON. */

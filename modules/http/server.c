@@ -7,7 +7,9 @@ enum { IDLE_TIMEOUT_S = 30, HEAD_MAX_BYTES = 64 * 1024 };
 /* Room for the largest record in base64. Only an admin's body is read at all. */
 static size_t body_limit(const struct request *request)
 {
-    return (size_t)(2 * request->instance->config->max_record_bytes + 64 * KIB);
+    const struct config *config = request->instance->config;
+    int64_t bytes = 2 * config->max_record_bytes + 64 * KIB;
+    return (size_t)(request->route->takes_exports ? bytes + 4 * config->max_unpacked_bytes : bytes);
 }
 
 static const char *header(const struct request *request, const char *name)
@@ -29,17 +31,10 @@ static GString *find_route(struct request *request, const char *method, const ch
                            bool *is_page)
 {
     const struct endpoint *const tables[] = {
-        health_routes,
-        status_routes,
-        instance_routes,
-        pause_routes,
-        pending_routes,
-        pending_change_routes,
-        dead_routes,
-        letter_routes,
-        job_routes,
-        dashboard_routes,
-        request->http->extra_routes,
+        health_routes, status_routes,    instance_routes,
+        pause_routes,  pending_routes,   pending_change_routes,
+        dead_routes,   letter_routes,    import_routes,
+        job_routes,    dashboard_routes, request->http->extra_routes,
     };
     GString *methods = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {

@@ -5,8 +5,6 @@
 #include "wire/edit.h"
 #include "wire/outgoing.h"
 
-enum { SUMMARY_KEY_MAX = 256 };
-
 static json_t *view_bytes(struct slice bytes)
 {
     if (!bytes.data)

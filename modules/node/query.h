@@ -4,6 +4,7 @@
 #define NODE_QUERY_H
 
 #include "dead/dead_letters.h"
+#include "dead/import.h"
 #include "node/node.h"
 #include "retry/search.h"
 #include "retry/waiting_change.h"

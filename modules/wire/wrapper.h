@@ -15,6 +15,7 @@ enum {
     WRAPPER_FAILURES_MAX = 10, /* The first and the latest nine. */
     FAILURE_TYPE_MAX = 256,
     FAILURE_MESSAGE_MAX = 2048,
+    SUMMARY_KEY_MAX = 256, /* How much of a key a list shows. */
 };
 
 /* The values of DeadReason. */
