@@ -97,12 +97,28 @@ static char *telling_line(struct slice message)
     return g_strdup(line);
 }
 
+/* A quoted name is an id where the message says only that there is no such thing, or one too many.
+ * Elsewhere it may be the very fault, and so it is where it names a part of the program. */
+#define THING                                                                                      \
+    "(?!(?:attribute|argument|bean|bucket|class|column|command|constraint|database|directory|"     \
+    "field|file|function|header|host|index|key|member|method|module|name|parameter|property|"      \
+    "queue|relation|role|schema|service|state|status|subject|table|topic|type|variable) )[a-z]+ "
+#define QUOTED "(['\"`])\\K[^'\"`.]{1,80}(?=\\g{-1}"
+static const char missing_names[] =
+    "\\b" THING QUOTED " (?:(?:was |is )?(?:not found|unknown)|does not exist|already exists))"
+    "|\\b(?:unknown|no such) " THING QUOTED ")";
+
 void cause_pattern(struct slice message, GString *out)
 {
-    static GRegex *regex;
-    if (!regex)
+    static GRegex *regex, *names;
+    if (!regex) {
         regex = g_regex_new(codes, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
-    g_autofree char *text = telling_line(message);
+        names = g_regex_new(missing_names, G_REGEX_RAW | G_REGEX_CASELESS, 0, NULL);
+    }
+    g_autofree char *line = telling_line(message);
+    g_autofree char *masked =
+        strpbrk(line, "'\"`") ? g_regex_replace_literal(names, line, -1, 0, "#", 0, NULL) : NULL;
+    const char *text = masked ? masked : line;
     g_autoptr(GMatchInfo) match = NULL;
     g_regex_match(regex, text, 0, &match);
 

@@ -10,7 +10,7 @@ enum { CAUSE_PATTERN_MAX = 300 };
 bool cause_find_root(struct slice trace, struct failure *root);
 
 /* Replaces the contents of `out` with the first line of an error message, or of its root cause.
- * Every number and id in it reads as "#", but not a code or the name of a class. */
+ * Every number and id in it reads as "#", but not a code or the name of a class or a field. */
 void cause_pattern(struct slice message, GString *out);
 
 /* Names the cause of a dead letter, the same on every instance: positive, from its topic, group,

@@ -41,6 +41,13 @@ static void numbers_and_ids_do_not_split_a_cause(void **state)
         { "Listener failed; nested exception is a.Down: no", "a.Down: no" },
         { "Listener failed\n\tat a.B\nCaused by: a.C: x\nCaused by: a.D: row 7\n\tat a.E",
           "a.D: row #" },
+        { "depot 'north' not found", "depot '#' not found" },
+        { "Unknown customer \"Ann Lee\"; User `bo` already exists",
+          "Unknown customer \"#\"; User `#` already exists" },
+        { "column \"total\" does not exist", "column \"total\" does not exist" },
+        { "unknown field 'amount', payment is 'DECLINED'",
+          "unknown field 'amount', payment is 'DECLINED'" },
+        { "handler 'com.shop.Fraud' not found", "handler 'com.shop.Fraud' not found" },
         { "", "" },
     };
     g_autoptr(GString) pattern = g_string_new(NULL);
