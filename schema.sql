@@ -110,6 +110,13 @@ CREATE INDEX dead_by_key ON dead (batch, key_hash);
 CREATE INDEX dead_by_request_id ON dead (batch, request_id_hash);
 CREATE INDEX dead_by_offset ON dead (partition, offset);
 
+-- The rows of `dead` from first_seq up to the next span's; modules/store/dead_spans.h explains it.
+CREATE TABLE dead_span (
+    first_seq INTEGER PRIMARY KEY,
+    count     INTEGER NOT NULL,
+    runs      BLOB    NOT NULL
+);
+
 -- Apart from `dead`, so that scanning the index does not read payloads.
 CREATE TABLE dead_body (
     serial  INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -213,6 +213,7 @@ paths:
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
         - $ref: "#/components/parameters/order"
+        - $ref: "#/components/parameters/wait"
       responses:
         "200":
           description: A page
@@ -529,6 +530,11 @@ components:
       name: order
       in: query
       schema: { enum: [newest, oldest], default: newest }
+    wait:
+      name: wait
+      in: query
+      description: Answer after about this long, such as 200ms, with what has been found so far and a `next_cursor`
+      schema: { type: string }
     paused_group:
       name: group
       in: query
@@ -899,6 +905,7 @@ components:
       properties:
         items: { type: array, items: { $ref: "#/components/schemas/Dead" } }
         next_cursor: { type: [string, "null"] }
+        progress: { type: number, minimum: 0, maximum: 1, description: "If `wait` ran out: about how far the search is" }
     DeadRecord:
       allOf:
         - $ref: "#/components/schemas/Dead"

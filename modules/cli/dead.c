@@ -46,8 +46,8 @@ static int list(struct invocation *call)
         { "ERROR", "error" },
         { 0 },
     };
-    json_auto_t *page =
-        listing_print(call, &(struct listing){ "/dead", columns, NONE_MATCH, decorate_letter });
+    json_auto_t *page = listing_print(
+        call, &(struct listing){ "/dead", columns, NONE_MATCH, decorate_letter, true });
     if (!page)
         return -1;
     note_unindexed(call);

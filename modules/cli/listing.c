@@ -9,6 +9,8 @@
 
 enum { TABLE_ROWS_DEFAULT = 50, PAGE_MAX = 1000 };
 
+#define SEARCH_WAIT "200ms"
+
 static int read_limit(struct invocation *call, int64_t *limit)
 {
     const char *text = action_value(call, "limit");
@@ -32,6 +34,22 @@ static void print_items(const struct invocation *call, const struct listing *lis
         table_print(table, items);
 }
 
+/* On a terminal, a line that is wiped before anything else is printed. */
+static void show_progress(const json_t *page, int64_t shown)
+{
+    const json_t *progress = json_object_get(page, "progress");
+    fflush(stdout);
+    if (progress && screen_columns(stderr) > 0)
+        fprintf(stderr, "Searched %d%%, found %s. Ctrl-C stops.",
+                (int)(100 * json_number_value(progress)), screen_count(shown).text);
+}
+
+static void wipe_progress(const json_t *page)
+{
+    if (json_object_get(page, "progress") && screen_columns(stderr) > 0)
+        fputs("\r\x1b[K", stderr);
+}
+
 json_t *listing_print(struct invocation *call, const struct listing *listing)
 {
     int64_t limit = 0, shown = 0;
@@ -48,8 +66,13 @@ json_t *listing_print(struct invocation *call, const struct listing *listing)
                                 json_sprintf("%" PRId64, MIN(limit - shown, PAGE_MAX)));
         if (action_has(call, "oldest-first"))
             json_object_set_new(query, "order", json_string("oldest"));
-        json_decref(page);
-        if (!(page = action_get(call, listing->path, query)))
+        if (listing->is_search)
+            json_object_set_new(query, "wait", json_string(SEARCH_WAIT));
+        json_auto_t *previous = page;
+        show_progress(previous, shown);
+        page = action_get(call, listing->path, query);
+        wipe_progress(previous);
+        if (!page)
             return NULL;
 
         const json_t *items = json_object_get(page, "items");

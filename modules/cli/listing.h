@@ -11,6 +11,7 @@ struct listing {
     const char *if_empty;
     /* Adds to an item what only the table shows. May be NULL. */
     void (*decorate)(json_t *item);
+    bool is_search; /* Its route takes `wait`, and tells its progress. */
 };
 
 /* Lists what the ids and filters select. Returns the last page for the caller to release, or NULL

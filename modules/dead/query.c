@@ -60,6 +60,12 @@ bool dead_query_walk(struct dead_query *query,
     return scan->is_finished;
 }
 
+struct dead_position dead_query_position(const struct dead_query *query)
+{
+    const struct dead_scan *scan = &query->count.scan;
+    return (struct dead_position){ scan->cursor, dead_scan_progress(scan) };
+}
+
 int64_t dead_query_count(struct dead_query *query)
 {
     return dead_count_step(&query->count, query->db) ? query->count.total : -1;

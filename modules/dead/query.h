@@ -37,6 +37,13 @@ bool dead_query_walk(struct dead_query *query,
                      bool (*visit)(void *context, const struct dead_entry *entry), void *context);
 json_t *dead_query_groups(struct dead_query *query, int64_t limit);
 
+struct dead_position {
+    int64_t cursor;  /* A query that starts here goes on with what the walk has not looked at. */
+    double progress; /* From 0 to 1. */
+};
+
+struct dead_position dead_query_position(const struct dead_query *query);
+
 /* For a job's dry run. Its steps return -1 until they have the count. */
 struct dead_query *dead_query_up_to(struct instance *instance, const struct filter *filter,
                                     int64_t last_serial);

@@ -1,4 +1,6 @@
 /* Listing, grouping and exporting dead letters. */
+#include <poll.h>
+
 #include "http/api.h"
 #include "http/view.h"
 
@@ -9,6 +11,7 @@ struct listing {
     struct dead_query *query;
     int64_t limit;
     int64_t cursor; /* Of the last item. */
+    int64_t answer_by_ms;
     bool has_more;
     json_t *items;
 };
@@ -45,18 +48,49 @@ static bool add_item(void *context, const struct dead_entry *entry)
     return true;
 }
 
+/* A search whose client has hung up is not worth its seconds. Returns -1 if it has ended it. */
+static int check_client(struct request *request)
+{
+    struct pollfd client = {
+        MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+        POLLRDHUP
+    };
+    if (poll(&client, 1, 0) <= 0)
+        return 0;
+    return request_fail(request, MHD_HTTP_BAD_REQUEST,
+                        "the client has closed its side of the connection, so the search stopped");
+}
+
 static void step_page(struct request *request)
 {
     struct listing *listing = request->state;
     bool is_finished = dead_query_walk(listing->query, add_item, listing);
+    bool is_whole = listing->has_more || is_finished;
+    bool is_early = !is_whole && clock_steady_ms() >= listing->answer_by_ms;
+    struct dead_position position = { listing->cursor };
+    if (is_early)
+        position = dead_query_position(listing->query);
     if (api_check_store(request) != 0)
         return;
-    if (listing->has_more || is_finished)
+    if (is_whole || is_early)
         request_reply(request, MHD_HTTP_OK,
-                      json_pack("{s:O, s:o?}", "items", listing->items, "next_cursor",
-                                listing->has_more ? api_cursor(&listing->cursor, 1) : NULL));
-    else
+                      json_pack("{s:O, s:o?, s:o*}", "items", listing->items, "next_cursor",
+                                is_finished ? NULL : api_cursor(&position.cursor, 1), "progress",
+                                is_early ? json_real(position.progress) : NULL));
+    else if (check_client(request) == 0)
         request_step(request, step_page);
+}
+
+static int take_wait(struct request *request, int64_t *answer_by_ms)
+{
+    const char *text = json_string_value(json_object_get(request->query, "wait"));
+    int64_t wait_ms = 0;
+    struct error err;
+    if (text && units_parse_duration(text, &wait_ms, &err) != 0)
+        return request_fail(request, MHD_HTTP_BAD_REQUEST, "wait: %s", err.text);
+    *answer_by_ms = text ? clock_steady_ms() + MIN(wait_ms, DAY_MS) : NEVER;
+    json_object_del(request->query, "wait");
+    return 0;
 }
 
 static int take_order(struct request *request, bool *is_newest_first)
@@ -76,6 +110,7 @@ static void list_letters(struct request *request)
     listing->items = json_array();
     if (api_take_limit(request, &listing->limit) == 0 &&
         api_take_cursor(request, &options.cursor, 1) == 0 &&
+        take_wait(request, &listing->answer_by_ms) == 0 &&
         take_order(request, &options.is_newest_first) == 0 && open_query(request, options) == 0)
         request_step(request, step_page);
 }
@@ -88,7 +123,7 @@ static void step_groups(struct request *request)
         return;
     if (groups)
         request_reply(request, MHD_HTTP_OK, json_incref(groups));
-    else
+    else if (check_client(request) == 0)
         request_step(request, step_groups);
 }
 

@@ -3,13 +3,14 @@
 #include <inttypes.h>
 
 #include "io/loop.h"
+#include "store/dead_spans.h"
 #include "store/decision_rows.h"
 #include "wire/cause.h"
 #include "wire/outgoing.h"
 
 enum {
     SEQ_COUNTER_BITS = 20,
-    SCAN_ROWS = 512,
+    SCAN_ROWS = 256,
     MERGED_CAUSES_MAX = 1000,
     COUNT_STRIDE = 16384,
     ROW_OVERHEAD_BYTES = 500, /* About what a row and its index entries add to the wrapper. */
@@ -142,6 +143,7 @@ static void unlist(struct db *db, const char *name, const struct listed *listed)
     decision_rows_note_copy(db, name, &listed->death);
     db_run(db, db_query(db, "DELETE FROM dead WHERE seq = ?", "i", listed->seq));
     db_run(db, db_query(db, "DELETE FROM dead_body WHERE serial = ?", "i", listed->serial));
+    dead_spans_remove(db, listed->seq);
     uncount_cause(db, listed->cause, listed->size);
 }
 
@@ -195,6 +197,7 @@ bool dead_add(struct db *db, const char *name, const struct wrapper *wrapper, st
                     (int64_t)wrapper->dead_reason,
                     slice_cut(wrapper->original.topic, FAILURE_TYPE_MAX), wrapper->group, name,
                     error->str, copied_ms));
+    dead_spans_add(db, seq, slice_of_string(error));
     return !is_listed;
 }
 
@@ -266,6 +269,7 @@ void dead_forget_all(struct db *db)
     db_set_counter(db, "dead_generation", dead_generation(db) + 1);
     db_run(db, db_query(db, "DELETE FROM dead", ""));
     db_run(db, db_query(db, "DELETE FROM dead_body", ""));
+    db_run(db, db_query(db, "DELETE FROM dead_span", ""));
     db_run(db, db_query(db, "DELETE FROM cause", ""));
     db_run(db, db_query(db, "DELETE FROM snapshot", ""));
 }
@@ -442,6 +446,18 @@ static bool accepts(struct dead_scan *scan)
            (!filter_needs_wrapper(filter) || accepts_body(scan));
 }
 
+/* Returns false if the slice is used up first. */
+static bool skip_other_errors(struct dead_scan *scan)
+{
+    const struct filter *filter = scan->filter;
+    if (!filter->error.data)
+        return true;
+    if (scan->cursor == 0)
+        scan->cursor = scan->is_newest_first ? MAX(seq_below(filter), 1) : seq_above(filter);
+    return dead_spans_skip(scan->db, slice_of(filter->error.data), scan->is_newest_first,
+                           &scan->cursor, scan->deadline_us);
+}
+
 bool dead_scan_next(struct dead_scan *scan)
 {
     for (bool is_first = scan->letter.seq == 0; is_first || clock_steady_us() < scan->deadline_us;
@@ -449,6 +465,8 @@ bool dead_scan_next(struct dead_scan *scan)
         g_clear_pointer(&scan->body, db_end);
         if (scan->rows_left == 0) {
             g_clear_pointer(&scan->rows, db_end);
+            if (!skip_other_errors(scan))
+                return false;
             scan->rows = query_rows(scan);
             scan->rows_left = SCAN_ROWS;
         }
@@ -468,6 +486,15 @@ void dead_scan_end(struct dead_scan *scan)
     g_clear_pointer(&scan->body, db_end);
     g_clear_pointer(&scan->rows, db_end);
     scan->letter.seq = 0;
+}
+
+double dead_scan_progress(const struct dead_scan *scan)
+{
+    if (scan->is_finished || scan->cursor == 0)
+        return scan->is_finished;
+    double share = dead_spans_share_below(scan->db, seq_above(scan->filter),
+                                          seq_below(scan->filter), scan->cursor);
+    return scan->is_newest_first ? 1 - share : share;
 }
 
 bool dead_list_causes(struct db *db, const struct filter *filter, GArray *counts)

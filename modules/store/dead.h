@@ -100,6 +100,9 @@ bool dead_scan_next(struct dead_scan *scan);
 struct slice dead_scan_bytes(struct dead_scan *scan);
 void dead_scan_end(struct dead_scan *scan);
 
+/* About how far it has come, from 0 to 1. */
+double dead_scan_progress(const struct dead_scan *scan);
+
 struct cause_count {
     int64_t cause;
     int64_t count;

@@ -3,6 +3,7 @@
 #include "io/loop.h"
 #include "store/blocks.h"
 #include "store/dead.h"
+#include "store/dead_spans.h"
 #include "store/queues.h"
 
 /* Version 1 kept no timestamps, and passed over a death that came after its decision. So both
@@ -22,6 +23,8 @@ static const char *const dead_letters_to_2[] = {
     "CREATE INDEX decision_by_age ON decision (written_ms)",
 
     "ALTER TABLE dead ADD copied_ms INTEGER NOT NULL DEFAULT 0",
+    ("CREATE TABLE dead_span (first_seq INTEGER PRIMARY KEY, count INTEGER NOT NULL, "
+     "runs BLOB NOT NULL)"),
 
     "CREATE TABLE snapshot (id INTEGER PRIMARY KEY, last_serial INTEGER NOT NULL)",
     "ALTER TABLE job ADD done INTEGER NOT NULL DEFAULT 0",
@@ -161,6 +164,7 @@ void migrate_to_2(struct db *db)
 {
     run_all(db, dead_letters_to_2);
     dead_regroup(db);
+    dead_spans_build(db);
     run_all(db, waiting_to_2);
     sources_to_logs(db);
     db_run(db, db_query(db, "PRAGMA user_version = 2", ""));

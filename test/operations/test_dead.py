@@ -116,6 +116,19 @@ def test_the_indexes_find_what_a_search_finds(own, name):
         assert api.ids("/dead", order="oldest", **query) == [f"{name}:9000", *again]
         assert api.ids("/dead", limit=1, **query) == [*again, f"{name}:9000"]
 
+    # With no time to wait, a search answers after each slice, and the pages add up to the same.
+    for order in ("newest", "oldest"):
+        query = {"text": '00,"amount"', "order": order, "limit": 1000}
+        pages = [api.get("/dead", wait="0ms", **query)]
+        while cursor := pages[-1]["next_cursor"]:
+            pages.append(api.get("/dead", wait="0ms", cursor=cursor, **query))
+        found = [item["id"] for page in pages for item in page["items"]]
+        assert found == api.ids("/dead", **query)
+        assert len(found) == 299
+        shares = [page["progress"] for page in pages[:-1]]
+        assert shares == sorted(shares)
+        assert 0 <= shares[0] < 0.5 < shares[-1] <= 1
+
 
 @pytest.mark.parametrize(
     "query",
@@ -132,6 +145,7 @@ def test_the_indexes_find_what_a_search_finds(own, name):
         {"limit": 1001},
         {"cursor": "nonsense"},
         {"order": "sideways"},
+        {"wait": "soon"},
     ],
     ids=lambda query: next(iter(query)),
 )

@@ -101,6 +101,8 @@ static void dead_letters_and_decisions_stay_while_their_topics_are_read_again(vo
     assert_string_equal(scan.letter.name, "0/00000000/last");
     assert_text(dead_scan_bytes(&scan), "abc");
     dead_scan_end(&scan);
+    assert_int_equal(db_scalar(f->db, db_query(f->db, "SELECT sum(count) FROM dead_span", ""), 0),
+                     dead_totals(f->db).count);
 
     const char *gone = "0/00000000/gone";
     assert_true(decision_rows_have(f->db, DECISION_PAUSE, "orders"));
