@@ -55,7 +55,7 @@ paths:
       summary: What waits, is overdue, is dead and is paused
       responses:
         "200":
-          description: This instance's view
+          description: All instances together
           content:
             application/json:
               schema: { $ref: "#/components/schemas/Status" }
@@ -636,10 +636,10 @@ components:
     Status:
       type: object
       required: [version, instance, group, started_at_ms, now_ms, ready, problems, totals, store, dead_letter_topic,
-        partitions, tiers, targets, pauses, lateness]
+        partitions, missing, tiers, targets, pauses, lateness, by_instance]
       properties:
         version: { type: string }
-        instance: { type: string }
+        instance: { type: string, description: "The one that was asked. `version`, `started_at_ms` and `ready` are its own" }
         group: { type: string }
         started_at_ms: { type: integer }
         now_ms: { type: integer }
@@ -649,6 +649,8 @@ components:
         store: { $ref: "#/components/schemas/Store" }
         dead_letter_topic: { type: string }
         partitions: { type: array, items: { $ref: "#/components/schemas/PartitionStatus" } }
+        missing: { type: array, items: { $ref: "#/components/schemas/Partition" }, description: "Not counted" }
+        by_instance: { type: array, items: { $ref: "#/components/schemas/InstanceStatus" } }
         tiers: { type: array, items: { $ref: "#/components/schemas/Tier" } }
         targets: { type: array, items: { $ref: "#/components/schemas/Target" } }
         pauses: { type: array, items: { $ref: "#/components/schemas/Pause" } }
@@ -659,7 +661,8 @@ components:
       properties:
         code:
           enum: [not_ready, broker_away, store_full, store_nearly_full, overdue, paused, target_failing,
-            topic_unsafe, stuck_dead_letters, dead_letters_unindexed, progress_unusable]
+            topic_unsafe, stuck_dead_letters, dead_letters_unindexed, progress_unusable, fleet_unusable,
+            partitions_missing]
         message: { type: string }
     Totals:
       type: object
@@ -678,6 +681,14 @@ components:
       properties:
         used_bytes: { type: integer, minimum: 0 }
         room_bytes: { type: integer }
+    InstanceStatus:
+      type: object
+      required: [name, started_at_ms, waiting, store]
+      properties:
+        name: { type: string }
+        started_at_ms: { type: integer }
+        waiting: { type: integer, minimum: 0 }
+        store: { $ref: "#/components/schemas/Store" }
     PartitionStatus:
       allOf:
         - $ref: "#/components/schemas/Partition"
@@ -732,9 +743,10 @@ components:
         items: { type: array, items: { $ref: "#/components/schemas/Instance" } }
     Instance:
       type: object
-      required: [id, client_id, host, is_self, partitions]
+      required: [id, name, client_id, host, is_self, partitions]
       properties:
         id: { type: string }
+        name: { type: string }
         client_id: { type: string }
         host: { type: string }
         is_self: { type: boolean }

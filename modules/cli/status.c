@@ -91,14 +91,10 @@ static void print_instances(const json_t *instances)
 {
     for (size_t i = 0; i < json_array_size(instances); i++) {
         const json_t *instance = json_array_get(instances, i);
-        bool is_self = json_is_true(json_object_get(instance, "is_self"));
         putchar('\n');
-        screen_say("%s, on %s, holds:", is_self ? "This instance" : "Another instance",
-                   reply_text(instance, "host"));
+        screen_say("%s, at %s, holds:", reply_text(instance, "name"), reply_text(instance, "host"));
         print_instance(json_object_get(instance, "partitions"));
     }
-    if (json_array_size(instances) > 1)
-        puts("\nDead letters and pauses are shared. The other counts are this instance's alone.");
 }
 
 static int run(struct invocation *call)
@@ -130,8 +126,8 @@ int status_main(int argc, char **argv)
 {
     static const struct action action = {
         "status", "", "Show what waits, what is overdue, what is dead and what is paused.",
-        "Dead letters and pauses are the same on every instance. The other counts cover\n"
-        "the partitions that this instance holds. The exit status is 0 if retryd answered.",
+        "The counts are those of all instances together. The exit status is 0 if retryd\n"
+        "answered, and a partition that they lack is among the problems.",
         .run = run
     };
     return action_run(&action, argc, argv);

@@ -37,6 +37,13 @@ static inline int64_t instance_now_ms(const struct instance *instance)
     return clock_guard_now_ms(instance->clock);
 }
 
+/* What people call it. */
+static inline const char *instance_name(const struct instance *instance)
+{
+    const char *name = instance->config->instance_name;
+    return name && *name ? name : g_get_host_name();
+}
+
 /* Sets `end`, unless it is set, and breaks the loop. */
 void instance_end(struct instance *instance, enum instance_end end);
 

@@ -217,6 +217,16 @@ struct consumer *readers_consumer(const struct readers *readers)
     return readers->consumer;
 }
 
+const struct reader *readers_find(const struct readers *readers, const char *topic,
+                                  int32_t partition)
+{
+    for (guint i = 0; i < readers->all->len; i++) {
+        if (reads(readers->all->pdata[i], topic, partition))
+            return readers->all->pdata[i];
+    }
+    return NULL;
+}
+
 void readers_sweep(struct readers *readers)
 {
     if (clock_steady_ms() - readers->checked_ms < CHECK_GAP_MS)
@@ -224,7 +234,8 @@ void readers_sweep(struct readers *readers)
     readers->checked_ms = clock_steady_ms();
     for (guint i = 0; i < readers->all->len; i++) {
         struct reader *reader = readers->all->pdata[i];
-        if (!reader->is_paused && log_check_is_due(&reader->check, reader_low_offset(reader))) {
+        if (!reader->is_paused && !reader->is_unchecked &&
+            log_check_is_due(&reader->check, reader_low_offset(reader))) {
             log_check_begin(&reader->check);
             seek(reader);
         }
@@ -309,6 +320,13 @@ int64_t reader_high_offset(const struct reader *reader)
         consumer_watermarks(reader->readers->consumer, reader->topic, reader->partition, &low,
                             &high);
     return high;
+}
+
+bool reader_has_reached(const struct reader *reader, int64_t offset)
+{
+    const struct log_check *check = &reader->check;
+    return check->at.next >= offset ||
+           (check->at.witness.offset < 0 && !reader->is_paused && check->fetching >= offset);
 }
 
 int64_t reader_unread(const struct reader *reader)

@@ -30,6 +30,7 @@ struct reader {
     bool may_be_compacted;
     const struct reader_events *events;
     void *context;
+    bool is_unchecked; /* Losing its place does no harm, so no sweep holds it up. */
 
     /* To read. */
     struct log_check check; /* With `at`, the position to store. */
@@ -50,6 +51,10 @@ struct readers *readers_open(const struct config *config, const struct consumer_
 void readers_close(struct readers *readers);
 
 struct consumer *readers_consumer(const struct readers *readers);
+
+/* One that has been started, or NULL. */
+const struct reader *readers_find(const struct readers *readers, const char *topic,
+                                  int32_t partition);
 
 /* Has every reader that is not paused go back to its witness, at most once a second. */
 void readers_sweep(struct readers *readers);
@@ -74,6 +79,9 @@ void reader_stop(struct reader *reader);
 /* Where the partition starts and ends, as last fetched; negative before the first fetch. */
 int64_t reader_low_offset(const struct reader *reader);
 int64_t reader_high_offset(const struct reader *reader);
+
+/* Whether it has taken all that lies below this offset. */
+bool reader_has_reached(const struct reader *reader, int64_t offset);
 
 /* How many offsets lie between the position and that end. */
 int64_t reader_unread(const struct reader *reader);

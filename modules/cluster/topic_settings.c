@@ -15,7 +15,10 @@ enum { KAFKA_LOG_OVERHEAD = 12 };
 /* An entry must outlast the records that it speaks of. */
 #define PROGRESS_ALLOWANCE_MS (2 * DAY_MS)
 
-enum role { ROLE_RETRY, ROLE_DEAD_LETTERS, ROLE_STATE, ROLE_PROGRESS };
+/* What instances say to one another matters for seconds, and can hold a payload. */
+#define FLEET_RETENTION_MS (10 * MINUTE_MS)
+
+enum role { ROLE_RETRY, ROLE_DEAD_LETTERS, ROLE_STATE, ROLE_PROGRESS, ROLE_FLEET };
 
 struct needs {
     enum role role;
@@ -35,6 +38,8 @@ static struct needs needs_of(const struct config *config, const char *name)
     if (g_str_equal(name, config->progress_topic))
         return (struct needs){ ROLE_PROGRESS, 1, "compact,delete", retry_ms + PROGRESS_ALLOWANCE_MS,
                                MIB };
+    if (g_str_equal(name, config->fleet_topic))
+        return (struct needs){ ROLE_FLEET, 1, "delete", FLEET_RETENTION_MS, MIB };
     if (g_str_equal(name, config->dead_letter_topic))
         return (struct needs){ ROLE_DEAD_LETTERS, partitions, "delete", -1,
                                wrapper_bytes + WRAPPER_ROOM_BYTES };
@@ -66,6 +71,9 @@ char **topic_settings(const struct config *config, const char *name)
     /* Compaction passes over the segment that is being written. */
     if (needs.role == ROLE_PROGRESS)
         g_strv_builder_add_many(settings, "segment.bytes", "16777216", NULL);
+    /* So does retention, while it has a recent record. */
+    if (needs.role == ROLE_FLEET)
+        g_strv_builder_add_many(settings, "segment.ms", "600000", NULL);
     return g_strv_builder_end(settings);
 }
 
@@ -146,9 +154,10 @@ struct topic_faults topic_find_faults(const struct config *config, const char *n
 {
     struct review review = { config, found, needs_of(config, name) };
     enum role role = review.needs.role;
-    review_cleanup(&review);
+    if (role != ROLE_FLEET)
+        review_cleanup(&review);
     if (found->max_record_bytes < review.needs.record_bytes)
-        add(&review, TOPIC_RECORD_BYTES, role == ROLE_PROGRESS ? HARM_SLIGHT : HARM_STALL,
+        add(&review, TOPIC_RECORD_BYTES, role >= ROLE_PROGRESS ? HARM_SLIGHT : HARM_STALL,
             "has a max.message.bytes too small for records of [retry] max_record_size");
     if (!found->has_append_time)
         add(&review, TOPIC_TIME_TYPE,

@@ -215,22 +215,29 @@ static int claim_topics(const struct config *config, GHashTable *seen, const cha
     return 0;
 }
 
+static bool has_role(const struct config *config, const char *name)
+{
+    return config_is_source(config, name) || g_str_equal(name, config->dead_letter_topic);
+}
+
 static int name_own_topics(struct config *config, struct error *err)
 {
     INVARIANT(config->topics && config->dead_letter_topic);
     config->progress_topic = g_strconcat(config->state_topic, "-progress", NULL);
+    config->fleet_topic = g_strconcat(config->state_topic, "-fleet", NULL);
     const char *const others[] = { config->dead_letter_topic, config->state_topic,
-                                   config->progress_topic, NULL };
+                                   config->progress_topic, config->fleet_topic, NULL };
     size_t count = g_strv_length(config->topics);
     config->own_topics = g_new(const char *, count + G_N_ELEMENTS(others));
     for (size_t i = 0; i < count; i++)
         config->own_topics[i] = config->topics[i];
     memcpy(config->own_topics + count, others, sizeof others);
 
-    const char *name = config->progress_topic;
-    if (!is_topic_name(slice_of(name)))
+    const char *name =
+        has_role(config, config->fleet_topic) ? config->fleet_topic : config->progress_topic;
+    if (!is_topic_name(slice_of(config->progress_topic)))
         error_format(err, "is too long to name a topic that ends in -progress after it");
-    else if (config_is_source(config, name) || g_str_equal(name, config->dead_letter_topic))
+    else if (has_role(config, name))
         error_format(err, "%s is named twice among retryd's topics; give each one role", name);
     else
         return 0;
@@ -345,6 +352,7 @@ void config_free(struct config *config)
     clear_fields(config, NULL);
     g_free(config->own_topics);
     g_free(config->progress_topic);
+    g_free(config->fleet_topic);
     g_ptr_array_unref(config->adoptions);
     g_ptr_array_unref(config->targets);
     g_ptr_array_unref(config->settings);

@@ -201,6 +201,7 @@ const struct option options[] = {
     { "retry", "trim_after", &DURATION, IN_CONFIG(trim_after_ms), "1h", 0, 365 * DAY_MS },
     { "retry", "drain_timeout", &DURATION, IN_CONFIG(drain_timeout_ms), "10s", SECOND_MS,
       2 * MINUTE_MS },
+    { "retry", "instance_name", &TEXT, IN_CONFIG(instance_name) },
 
     { "store", "path", &TEXT, IN_CONFIG(store_path), "retryd.db" },
     { "store", "max_size", &SIZE, IN_CONFIG(store_max_bytes), "10GiB", 4 * MIB, 8192 * GIB },

@@ -40,8 +40,8 @@ struct config {
     char **topics;
     char *dead_letter_topic;
     char *state_topic;
-    char *progress_topic;    /* Not a key: it is named after the state topic. */
-    const char **own_topics; /* Not a key: all of the above, then NULL. */
+    char *progress_topic, *fleet_topic; /* Not keys: they are named after the state topic. */
+    const char **own_topics;            /* Not a key: all of the above, then NULL. */
     int create_topics;
     int64_t partitions;
     struct delays delays;
@@ -54,6 +54,7 @@ struct config {
     int64_t missing_target_grace_ms;
     int64_t trim_after_ms;
     int64_t drain_timeout_ms;
+    char *instance_name; /* NULL: its host's. */
 
     char *store_path;
     int64_t store_max_bytes;

@@ -195,6 +195,7 @@ void check_topics(struct exam *exam)
     check_own(&survey, config->dead_letter_topic, "dead letters stay waiting");
     check_own(&survey, config->state_topic, "nothing can be paused, cancelled or resolved");
     check_own(&survey, config->progress_topic, "a takeover repeats deliveries");
+    check_own(&survey, config->fleet_topic, "an instance answers only for itself");
     check_trimming(&survey);
     for (guint i = 0; i < config->adoptions->len; i++)
         check_adopted(&survey, config->adoptions->pdata[i]);

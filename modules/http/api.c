@@ -106,6 +106,15 @@ void api_count_waiting(struct request *request, enum count_depth depth,
     request_step(request, step);
 }
 
+void api_reply_merged(void *request, const struct fleet_result *result)
+{
+    json_object_update_new(
+        result->merged,
+        json_pack("{s:O, s:O, s:o?}", "partitions", result->partitions, "missing", result->missing,
+                  "incomplete", result->problem ? json_text(slice_of(result->problem)) : NULL));
+    request_reply(request, MHD_HTTP_OK, json_incref(result->merged));
+}
+
 void api_fail_decision(struct request *request, const char *problem)
 {
     request_fail(

@@ -37,6 +37,9 @@ MUST_CHECK int api_check_store(struct request *request);
 void api_count_waiting(struct request *request, enum count_depth depth,
                        void (*step)(struct request *request));
 
+/* A fleet_callback for a request: answers with what was merged, and the members of Scope. */
+void api_reply_merged(void *request, const struct fleet_result *result);
+
 /* Answers that a decision may not have taken effect. */
 void api_fail_decision(struct request *request, const char *problem);
 

@@ -3,13 +3,17 @@
 #include "http/view.h"
 #include "io/admin.h"
 
-static json_t *view_member(const struct admin_member *member, bool is_self, json_t *partitions)
+static json_t *view_member(const struct request *request, const struct admin_member *member,
+                           bool is_self, json_t *partitions)
 {
     /* The broker writes an address as "/10.0.0.1". */
     const char *host = member->host + (*member->host == '/');
-    return json_pack("{s:o, s:o, s:o, s:b, s:o}", "id", json_text(slice_of(member->id)),
-                     "client_id", json_text(slice_of(member->client_id)), "host",
-                     json_text(slice_of(host)), "is_self", is_self, "partitions", partitions);
+    const char *name = is_self ? instance_name(request->instance)
+                               : fleet_name_of(request->node->fleet, member->id);
+    return json_pack("{s:o, s:o, s:o, s:o, s:b, s:o}", "id", json_text(slice_of(member->id)),
+                     "name", json_text(slice_of(name ? name : host)), "client_id",
+                     json_text(slice_of(member->client_id)), "host", json_text(slice_of(host)),
+                     "is_self", is_self, "partitions", partitions);
 }
 
 static void on_members(void *context, const struct admin_answer *answer)
@@ -24,15 +28,15 @@ static void on_members(void *context, const struct admin_answer *answer)
         for (size_t p = 0; p < member->partition_count; p++)
             json_array_append_new(partitions, view_partition(member->partitions[p].topic,
                                                              member->partitions[p].partition));
-        json_array_append_new(items,
-                              view_member(member, g_str_equal(member->id, own_id), partitions));
+        json_array_append_new(
+            items, view_member(request, member, g_str_equal(member->id, own_id), partitions));
     }
 
     bool has_failed = answer->result != ADMIN_DONE;
     if (has_failed)
-        json_array_append_new(items,
-                              view_member(&(struct admin_member){ own_id, "", g_get_host_name() },
-                                          true, query_scope(request->node)));
+        json_array_append_new(
+            items, view_member(request, &(struct admin_member){ own_id, "", g_get_host_name() },
+                               true, query_scope(request->node)));
     request_reply(request, MHD_HTTP_OK,
                   json_pack("{s:o, s:o, s:o?}", "group",
                             json_text(slice_of(instance->config->group_id)), "items", items,

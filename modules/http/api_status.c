@@ -1,4 +1,4 @@
-/* Who the caller is, and how this instance stands. */
+/* Who the caller is, and how the instances stand. */
 #include "http/api.h"
 
 static void get_session(struct request *request)
@@ -11,18 +11,24 @@ static void get_session(struct request *request)
                                 request->http->extra_routes != NULL, "version", RETRYD_VERSION));
 }
 
-static void step_status(struct request *request)
+/* It goes out whatever it lacks, since it is needed most when something is wrong. */
+static void on_status(void *request, const struct fleet_result *result)
 {
-    if (waiting_count_step(request->state))
-        request_reply(request, MHD_HTTP_OK, query_status(request->node, request->state));
-    else
-        request_step(request, step_status);
+    json_t *problems = json_object_get(result->merged, "problems");
+    if (result->problem && !query_broker_is_away(((struct request *)request)->node))
+        json_array_insert_new(
+            problems, 0,
+            json_pack("{s:s, s:o}", "code", "partitions_missing", "message",
+                      json_sprintf("The counts are incomplete, because %s.", result->problem)));
+    json_object_set(result->merged, "missing", result->missing);
+    request_reply(request, MHD_HTTP_OK, json_incref(result->merged));
 }
 
 static void get_status(struct request *request)
 {
     if (api_allow_nothing(request) == 0)
-        api_count_waiting(request, COUNT_OVERDUE, step_status);
+        fleet_ask(request->node->fleet, &status_question, json_pack("{s:{}}", "filter"), on_status,
+                  request);
 }
 
 const struct endpoint status_routes[] = {

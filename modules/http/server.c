@@ -2,7 +2,9 @@
 
 #include <errno.h>
 
-enum { IDLE_TIMEOUT_S = 30, HEAD_MAX_BYTES = 64 * 1024 };
+#include "node/query.h"
+
+enum { IDLE_TIMEOUT_S = 30, HEAD_MAX_BYTES = 64 * 1024, CATCH_UP_MS = 2000 };
 
 /* Room for the largest record in base64. Only an admin's body is read at all. */
 static size_t body_limit(const struct request *request)
@@ -135,6 +137,21 @@ static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, con
     return request->is_answered ? MHD_NO : MHD_YES;
 }
 
+static void on_caught_up(void *context, const struct partition_offset *behind, size_t count)
+{
+    struct request *request = context;
+    request->route->handle(request);
+}
+
+/* Whatever another instance has just decided or listed must be known here too. */
+static void handle(struct request *request)
+{
+    if (request->route->needs == ROLE_NONE || fleet_is_alone(request->node->fleet))
+        request->route->handle(request);
+    else
+        catch_up_start(request->node, false, CATCH_UP_MS, on_caught_up, request);
+}
+
 static void start(struct request *request)
 {
     request->is_started = true;
@@ -149,7 +166,7 @@ static void start(struct request *request)
                                      : json_loadb(upload->str, upload->len,
                                                   JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
     if (json_is_object(request->body))
-        request->route->handle(request);
+        handle(request);
     else
         request_fail(request, MHD_HTTP_BAD_REQUEST, "the body must be a JSON object%s%s",
                      request->body ? "" : ": ", error.text);

@@ -80,6 +80,12 @@ void admin_create(struct admin *admin, const char *topic, int partitions, int re
 void admin_alter(struct admin *admin, const char *topic, const char *const *settings, bool is_trial,
                  admin_callback *callback, void *context);
 
+/* Sets each offset to where the partition ends for a reader of committed records, or to -1 if the
+ * broker does not say. Borrows the partitions, of which there is at least one, until it calls back.
+ */
+void admin_list_ends(struct admin *admin, struct partition_offset *partitions, size_t count,
+                     void (*callback)(void *context), void *context);
+
 /* Deletes the records below each offset. */
 void admin_trim(struct admin *admin, const struct partition_offset *offsets, size_t count,
                 admin_callback *callback, void *context);

@@ -76,7 +76,8 @@ void consumer_seek(struct consumer *consumer, const struct partition_offset *sta
 void consumer_watermarks(struct consumer *consumer, const char *topic, int32_t partition,
                          int64_t *low, int64_t *high);
 
-/* Whether a topic that it follows has this partition, which it does not follow yet. */
+/* Whether a topic that it follows, or has joined for, has this partition, which it does not read.
+ */
 bool consumer_knows_partition(struct consumer *consumer, const char *topic, int32_t partition);
 
 /* For the files in sys/. */

@@ -10,6 +10,8 @@
 #include "io/admin.h"
 #include "io/loop.h"
 #include "io/producer.h"
+#include "node/fleet.h"
+#include "node/questions.h"
 #include "retry/retry.h"
 #include "retry/waiting_count.h"
 #include "store/file.h"
@@ -51,6 +53,7 @@ static void sweep(void *context)
     decisions_sweep(instance->decisions);
     dead_letters_sweep(node->dead_letters);
     retry_sweep(node->retry);
+    fleet_sweep(node->fleet);
     if (++node->sweeps % SWEEPS_PER_COUNT == 0)
         task_soon(&node->find_oldest);
     db_shrink(instance->db);
@@ -92,6 +95,7 @@ static void on_clock_set(void *context)
     if (instance->is_stopping)
         return;
     decisions_start(instance->decisions);
+    fleet_start(node->fleet);
     retry_start(node->retry);
 }
 
@@ -110,6 +114,11 @@ static void on_pause(void *context)
 static void on_resolved(void *context, const char *name, int64_t covers_ms, const json_t *value)
 {
     dead_letters_resolve(((struct node *)context)->dead_letters, name, covers_ms, value);
+}
+
+static void on_retry_change(void *context)
+{
+    fleet_note_change(((struct node *)context)->fleet);
 }
 
 static bool is_fetching(void *context)
@@ -139,6 +148,9 @@ static int open_parts(struct node *node, struct error *err)
     if (!node->retry)
         return -1;
     node->dead_letters = dead_letters_open(instance, is_fetching, node);
+    node->fleet = fleet_new(node, all_questions);
+    node->retry->on_change = on_retry_change;
+    node->retry->context = node;
     return db_check(instance->db, err);
 }
 
@@ -187,6 +199,9 @@ void node_close(struct node *node)
     producer_close(instance->producer);
     admin_close(instance->admin);
     decisions_close(instance->decisions);
+    if (node->retry)
+        node->retry->on_change = NULL;
+    fleet_free(node->fleet);
     dead_letters_close(node->dead_letters);
     readers_close(instance->readers);
     retry_close(node->retry);

@@ -2,17 +2,7 @@
 #ifndef NODE_NODE_H
 #define NODE_NODE_H
 
-#include "cluster/instance.h"
-
-struct node {
-    struct instance instance;
-    struct retry *retry;
-    struct dead_letters *dead_letters;
-    int64_t stop_deadline_ms;
-    int sweeps;
-    struct waiting_count *count; /* Under way, to find the oldest record; or NULL. */
-    struct task sweep, stop, find_oldest;
-};
+#include "node/parts.h"
 
 /* Borrows the configuration. The instance runs on the loop, and breaks that when it sets its `end`.
  * Returns NULL with err set if it cannot start. */

@@ -78,7 +78,7 @@ static void find_in_pauses(json_t *problems, const json_t *pauses)
         add(problems, "paused", "More paused targets: %zu.", count - NAMED_MAX);
 }
 
-json_t *query_problems(struct node *node, const struct waiting_count *count, const json_t *pauses)
+json_t *query_problems(struct node *node)
 {
     json_t *problems = json_array();
     const char *unready = node_unready_reason(node);
@@ -93,17 +93,33 @@ json_t *query_problems(struct node *node, const struct waiting_count *count, con
     if (progress)
         add(problems, "progress_unusable", "%s cannot be used, so a takeover repeats records: %s.",
             node->instance.config->progress_topic, progress);
+    if (fleet_problem(node->fleet))
+        add(problems, "fleet_unusable",
+            "%s cannot be used, so instances cannot ask one another: %s.",
+            node->instance.config->fleet_topic, fleet_problem(node->fleet));
     find_in_store(problems, node);
     find_in_dead_letters(problems, node);
     if (!is_away)
         find_in_routes(problems, node->retry->routes);
-    find_in_pauses(problems, pauses);
-
-    if (count->total.overdue > 0) {
-        int64_t late_ms = count->now_ms - MAX(count->total.next_due_ms, 0);
-        g_autofree char *late = units_format_duration(late_ms - late_ms % SECOND_MS);
-        add(problems, "overdue", "%" PRId64 " overdue, the oldest by %s.", count->total.overdue,
-            late);
-    }
     return problems;
+}
+
+void query_add_shared_problems(json_t *status)
+{
+    json_t *problems = json_object_get(status, "problems");
+    find_in_pauses(problems, json_object_get(status, "pauses"));
+
+    const json_t *targets = json_object_get(status, "targets");
+    int64_t now_ms = json_integer_value(json_object_get(status, "now_ms")), oldest_ms = now_ms;
+    for (size_t i = 0; i < json_array_size(targets); i++) {
+        const json_t *due = json_object_get(json_array_get(targets, i), "next_due_ms");
+        if (json_is_integer(due))
+            oldest_ms = CLAMP(json_integer_value(due), 0, oldest_ms);
+    }
+    int64_t overdue =
+        json_integer_value(json_object_get(json_object_get(status, "totals"), "overdue"));
+    if (overdue > 0) {
+        g_autofree char *late = units_format_duration((now_ms - oldest_ms) / SECOND_MS * SECOND_MS);
+        add(problems, "overdue", "%" PRId64 " overdue, the oldest by %s.", overdue, late);
+    }
 }

@@ -5,7 +5,10 @@
 
 #include "dead/dead_letters.h"
 #include "dead/import.h"
+#include "node/catch_up.h"
+#include "node/fleet.h"
 #include "node/node.h"
+#include "node/questions.h"
 #include "retry/search.h"
 #include "retry/waiting_change.h"
 #include "retry/waiting_count.h"
@@ -16,11 +19,12 @@ void query_search(struct node *node, struct search *search);
 void query_change(struct node *node, struct waiting_change *change);
 
 /* From a count that is complete. */
-json_t *query_status(struct node *node, const struct waiting_count *count);
 void query_metrics(struct node *node, const struct waiting_count *count, GString *out);
 
-/* An array of {code, message}, the gravest first. */
-json_t *query_problems(struct node *node, const struct waiting_count *count, const json_t *pauses);
+/* This instance's, as an array of {code, message}, the gravest first. The second adds to a merged
+ * status those that are about all instances together. */
+json_t *query_problems(struct node *node);
+void query_add_shared_problems(json_t *status);
 
 bool query_broker_is_away(const struct node *node);
 

@@ -413,6 +413,26 @@ bool group_may_release(const struct group *group)
            !group->instance->is_stopping && clock_steady_ms() - group->ticked_ms <= FREEZE_MS;
 }
 
+int64_t group_assignment(const struct group *group)
+{
+    return group_may_release(group) ? group->taken_ms : 0;
+}
+
+int32_t group_partition_count(const struct group *group, const char *topic)
+{
+    int32_t count = 0;
+    for (guint i = 0; i < group->intake->partitions->len; i++) {
+        const struct reader *reader =
+            &((struct partition *)group->intake->partitions->pdata[i])->reader;
+        if (g_str_equal(reader->topic, topic))
+            count = MAX(count, reader->partition + 1);
+    }
+    while (group->has_joined && !group->instance->is_stopping &&
+           consumer_knows_partition(readers_consumer(group->readers), topic, count))
+        count++;
+    return count;
+}
+
 char *group_member_id(const struct group *group)
 {
     return consumer_member_id(readers_consumer(group->readers));

@@ -30,6 +30,13 @@ bool group_is_fetching(const struct group *group);
 /* A member with no reason to think that others have taken its partitions. */
 bool group_may_release(const struct group *group);
 
+/* Tells one assignment from the next: when it began, by the steady clock. 0 unless it may release.
+ */
+int64_t group_assignment(const struct group *group);
+
+/* How many partitions one of the group's topics has, as far as this member has heard. */
+int32_t group_partition_count(const struct group *group, const char *topic);
+
 /* Checks that its partitions are the same logs, and decides about the blocks of others. */
 void group_sweep(struct group *group);
 

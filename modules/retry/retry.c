@@ -23,6 +23,8 @@ static void on_change(void *context)
     struct retry *retry = context;
     release_sweep(retry->release);
     overflow_wake(retry->overflow);
+    if (retry->on_change)
+        retry->on_change(retry->context);
 }
 
 static void on_indexed(void *context)
@@ -55,7 +57,7 @@ struct retry *retry_open(struct instance *instance, struct error *err)
     static const struct delivery_events delivery_events = { on_waiting, on_room };
     static const struct intake_events intake_events = { on_change, on_overflowed };
 
-    struct retry *retry = g_new(struct retry, 1);
+    struct retry *retry = g_new0(struct retry, 1);
     retry->routes = routes_new(instance);
     retry->backlog = backlog_open(instance, retry->routes, &backlog_events, retry);
     retry->progress = progress_new(retry->backlog, &progress_events, retry);

@@ -20,6 +20,10 @@ struct retry {
     struct intake *intake;
     struct overflow *overflow;
     struct group *group;
+
+    /* Optional: it may have a new assignment. */
+    void (*on_change)(void *context);
+    void *context;
 };
 
 /* Returns NULL with err set. A failure to read the store shows at db_check. */

@@ -3,12 +3,14 @@
 #include <librdkafka/rdkafka.h>
 
 #include "sys/coordinator_client.h"
+#include "sys/ends.h"
 
 enum { REQUEST_TIMEOUT_MS = 5000, COORDINATOR_IDLE_MS = 15000 };
 
 struct admin {
     struct client client;
     struct coordinator_client coordinator;
+    struct ends *ends; /* NULL until it is needed. */
     int broker_id;
     GHashTable *requests; /* A set of struct request. */
 };
@@ -261,6 +263,7 @@ void admin_close(struct admin *admin)
 {
     if (!admin)
         return;
+    ends_free(admin->ends);
     coordinator_client_clear(&admin->coordinator);
     client_close(&admin->client);
     g_hash_table_unref(admin->requests);
@@ -375,4 +378,12 @@ void admin_trim(struct admin *admin, const struct partition_offset *offsets, siz
     rd_kafka_AdminOptions_destroy(options);
     rd_kafka_DeleteRecords_destroy(request);
     rd_kafka_topic_partition_list_destroy(list);
+}
+
+void admin_list_ends(struct admin *admin, struct partition_offset *partitions, size_t count,
+                     void (*callback)(void *context), void *context)
+{
+    if (!admin->ends)
+        admin->ends = ends_new(admin->client.handle);
+    ends_ask(admin->ends, partitions, count, callback, context);
 }

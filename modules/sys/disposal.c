@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "io/loop.h"
+#include "sys/background.h"
 
 enum { CHECK_MS = 100 };
 
@@ -48,19 +49,6 @@ static void check(void *context)
         finish(disposal);
 }
 
-/* A request that no broker gets, and whose timeout is the background thread's event. */
-static void wake_helper(rd_kafka_t *helper)
-{
-    rd_kafka_queue_t *queue = rd_kafka_queue_get_background(helper);
-    rd_kafka_ConfigResource_t *topic = rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, "none");
-    rd_kafka_AdminOptions_t *options = rd_kafka_AdminOptions_new(helper, RD_KAFKA_ADMIN_OP_ANY);
-    rd_kafka_AdminOptions_set_request_timeout(options, 1, NULL, 0);
-    rd_kafka_DescribeConfigs(helper, &topic, 1, options, queue);
-    rd_kafka_AdminOptions_destroy(options);
-    rd_kafka_ConfigResource_destroy(topic);
-    rd_kafka_queue_destroy(queue);
-}
-
 void disposal_begin(rd_kafka_t *handle)
 {
     struct disposal *disposal = g_new0(struct disposal, 1);
@@ -68,18 +56,12 @@ void disposal_begin(rd_kafka_t *handle)
     task_init(&disposal->check, check, disposal);
     disposals = g_slist_prepend(disposals, disposal);
 
-    rd_kafka_conf_t *conf = rd_kafka_conf_new();
-    rd_kafka_conf_set_log_cb(conf, NULL);
-    rd_kafka_conf_set_opaque(conf, disposal);
-    rd_kafka_conf_set_background_event_cb(conf, on_event);
-    char problem[512];
-    disposal->helper = rd_kafka_new(RD_KAFKA_PRODUCER, conf, problem, sizeof problem);
+    disposal->helper = background_open(on_event, disposal);
     if (!disposal->helper) {
-        rd_kafka_conf_destroy(conf);
         finish(disposal);
         return;
     }
-    wake_helper(disposal->helper);
+    background_wake(disposal->helper);
     task_after(&disposal->check, CHECK_MS);
 }
 

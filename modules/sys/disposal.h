@@ -1,8 +1,7 @@
 /* Destroys librdkafka handles without holding the loop.
  *
  * rd_kafka_destroy joins the handle's threads, and one of those may be waiting for a name server
- * or compressing. So the call is left to the background thread of a second handle, which knows no
- * broker and so has nothing to wait for when its own turn comes. */
+ * or compressing. So the call is left to sys/background.h. */
 #ifndef SYS_DISPOSAL_H
 #define SYS_DISPOSAL_H
 

@@ -3,7 +3,7 @@
 import { h, patch } from "./dom.js";
 import { compact, count, duration, plural, size } from "./format.js";
 import { icon } from "./icons.js";
-import { badge, card, clipped, emptyState, heading, meter, notice } from "./widgets.js";
+import { card, clipped, emptyState, heading, meter, notice } from "./widgets.js";
 
 const PARTITIONS_MAX = 128;
 
@@ -13,7 +13,7 @@ function figure(label, value, note) {
 }
 
 /** @param {Status} status */
-function ownFigures({ totals, store, problems, now_ms, started_at_ms, version }) {
+function totalFigures({ totals, store, problems, now_ms, started_at_ms, version, instance }) {
   const isTight = problems.some(({ code }) => code.startsWith("store_"));
   const fill = store.used_bytes / (store.used_bytes + store.room_bytes);
   /** @param {string} text */
@@ -25,11 +25,11 @@ function ownFigures({ totals, store, problems, now_ms, started_at_ms, version })
       note(`room for ${size(store.room_bytes)} more`),
       meter(fill, isTight ? "bad" : "accent"),
     ]),
-    figure("Up for", duration(now_ms - started_at_ms), note(`version ${version}`)),
+    figure("Up for", duration(now_ms - started_at_ms), note(`${instance}, version ${version}`)),
   ];
 }
 
-/** @param {Partition} partition @param {Status | undefined} status only for this instance's own */
+/** @param {Partition} partition @param {Status | undefined} status */
 function partitionChip({ topic, partition }, status) {
   const own = status?.partitions.find((p) => p.topic === topic && p.partition === partition);
   const title = own && `${count(own.waiting)} waiting, ${count(own.unread)} unread`;
@@ -42,8 +42,7 @@ function partitionChip({ topic, partition }, status) {
 }
 
 /** @param {Instance} instance @param {Status | undefined} status */
-function instanceCard({ id, host, is_self, partitions }, status) {
-  const name = id || "retryd";
+function instanceCard({ id, name, host, partitions }, status) {
   const byTopic = [...Map.groupBy(partitions, ({ topic }) => topic)].sort(([a], [b]) =>
     a.localeCompare(b),
   );
@@ -56,24 +55,17 @@ function instanceCard({ id, host, is_self, partitions }, status) {
       h(
         "ul",
         "chips",
-        shown.map((partition) => partitionChip(partition, is_self ? status : undefined)),
+        shown.map((partition) => partitionChip(partition, status)),
         held.length > shown.length &&
           h("li", "minor", `and ${count(held.length - shown.length)} more`),
       ),
     );
   });
-  const note = is_self
-    ? "with the records that wait in each"
-    : "its own dashboard lists their records";
+  const note = "with the records that wait in each";
   return h(
     "section",
     { class: "card instance", "data-id": id, "aria-label": name },
-    h(
-      "header",
-      {},
-      h("h2", "inline", icon("server"), clipped(name), is_self && badge("This one", "accent")),
-      clipped(host, "minor mono"),
-    ),
+    h("header", {}, h("h2", "inline", icon("server"), clipped(name)), clipped(host, "minor mono")),
     h("div", "body", rows.length ? rows : h("p", "muted", "It holds no partition, and stands by.")),
     rows.length > 0 && h("footer", "minor", `${plural(partitions.length, "partition")}; ${note}`),
   );
@@ -84,7 +76,7 @@ export function instancesView(view) {
   const figures = h("div", "figures");
   const summary = h("span");
   view.live.watch(view.signal, (status) => {
-    patch(figures, ownFigures(status));
+    patch(figures, totalFigures(status));
     patch(summary, `The members of the consumer group ${status.group} share the waiting records`);
   });
   const fail = (/** @type {unknown} */ error) => h("div", "card", view.failure(error));
@@ -99,9 +91,7 @@ export function instancesView(view) {
           emptyState("server", "The group has no members", "It may be forming now."),
         );
       }
-      const sorted = items.toSorted(
-        (a, b) => Number(b.is_self) - Number(a.is_self) || a.id.localeCompare(b.id),
-      );
+      const sorted = items.toSorted((a, b) => (a.name + a.id).localeCompare(b.name + b.id));
       const cards = sorted.map((instance) => instanceCard(instance, view.live.status));
       const why = view.session.is_demo ? "the demo runs no other." : problem;
       return h(
@@ -112,5 +102,5 @@ export function instancesView(view) {
       );
     },
   );
-  return [heading("Instances", summary), card("This instance", null, figures), list];
+  return [heading("Instances", summary), card("All instances", null, figures), list];
 }

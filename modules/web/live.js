@@ -8,6 +8,9 @@ export const HISTORY_MS = 300_000;
 
 /** @typedef {Counters & {atMs: number}} Sample rates a second */
 
+/** @param {Status} status */
+const countedIn = (status) => status.by_instance.map((each) => each.started_at_ms).join();
+
 export class Live {
   /** Whole answers, back to RATE_SPAN_MS ago, oldest first. @type {Status[]} */
   #recent = [];
@@ -81,11 +84,8 @@ export class Live {
   /** @param {Status} status */
   #take(status) {
     const last = this.status;
-    // After a restart, or from another instance behind the same address, the counters start anew.
-    if (last?.instance !== status.instance || last.started_at_ms !== status.started_at_ms) {
-      this.#recent = [];
-      this.history = [];
-    }
+    // The counters are sums, which jump when an instance comes, goes or starts anew.
+    if (last && countedIn(last) !== countedIn(status)) this.#recent = [];
     this.#recent = this.#recent.filter(
       (old) => old === last || old.now_ms >= status.now_ms - RATE_SPAN_MS,
     );

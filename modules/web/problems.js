@@ -11,6 +11,8 @@ const PROBLEMS = new Map([
   ["broker_away", ["The broker is away", "bad"]],
   ["topic_unsafe", ["A topic can lose records", "bad"]],
   ["progress_unusable", ["A takeover would repeat records", "bad"]],
+  ["partitions_missing", ["An instance does not answer", "bad", "instances"]],
+  ["fleet_unusable", ["Instances cannot ask one another", "bad"]],
   ["store_full", ["The store is full", "bad", "instances"]],
   ["store_nearly_full", ["The store is nearly full", "warn", "instances"]],
   ["overdue", ["Overdue", "bad", "waiting"]],

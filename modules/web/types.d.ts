@@ -54,6 +54,7 @@ interface Status {
   store: { used_bytes: number; room_bytes: number };
   dead_letter_topic: string;
   partitions: (Partition & { waiting: number; unread: number })[];
+  by_instance: { name: string; started_at_ms: number }[];
   tiers: { topic: string; waiting: number; received: number; released: number }[];
   targets: Target[];
   pauses: Pause[];
@@ -62,6 +63,7 @@ interface Status {
 
 interface Instance {
   id: string;
+  name: string;
   client_id: string;
   host: string;
   is_self: boolean;

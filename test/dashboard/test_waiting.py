@@ -1,6 +1,7 @@
 """Waiting records, their targets, and the instances that hold them."""
 
 import re
+import socket
 
 from playwright.sync_api import expect
 
@@ -47,7 +48,7 @@ def test_every_instance_is_listed_with_its_partitions(stage, make_daemon, open_p
         cards.locator(".holding", has_text=stage.daemon.tiers[2]).locator("strong")
     ).to_have_text(["1", "0"])
 
-    make_daemon().start()
+    make_daemon({"retry": {"instance_name": "birch"}}).start()
     expect(cards).to_contain_text(["4 partitions", "4 partitions"])
-    expect(cards.first).to_contain_text("This one")
-    expect(cards.last).not_to_contain_text("This one")
+    for name in ("birch", socket.gethostname()):
+        expect(page.get_by_role("heading", name=name, exact=True)).to_be_visible()

@@ -39,6 +39,8 @@ def test_it_creates_its_topics_with_settings_that_keep_its_promises(brokers, mak
     assert int(progress["retention.ms"]) == 39 * DAY_MS
     assert int(progress["segment.bytes"]) == 16 * KIB * KIB
     assert len(partitions_of(client, f"{name}-state-progress")) == 1
+    fleet = settings_of(client, f"{name}-state-fleet")
+    assert (fleet["retention.ms"], fleet["segment.ms"]) == ("600000", "600000")
     assert [entry for entry in daemon.logged() if entry["level"] != "info"] == []
 
 

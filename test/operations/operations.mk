@@ -8,7 +8,7 @@ test: test-operations
 
 test-operations: sanitized test-tools
 	@$(NEED) jq=jq curl=curl
-	$(PYTEST) -n 4 test/operations
+	$(PYTEST) -n 4 --dist loadgroup test/operations
 
 test-story: packages test-tools
 	@$(MAKE) --no-print-directory -s -j$$(nproc) all

@@ -44,25 +44,6 @@ def test_an_empty_disk_and_a_second_instance_show_the_same_picture(own, brokers,
     assert len(read(brokers, topic)) == 12
 
 
-def test_status_names_the_instances_and_what_each_holds(own):
-    apis = [own(), own()]
-
-    def holdings():
-        return [
-            sorted((p["topic"], p["partition"]) for p in api.get("/status")["partitions"])
-            for api in apis
-        ]
-
-    wait_for(lambda: [len(held) for held in holdings()] == [4, 4], "the partitions to be shared")
-    for api, held in zip(apis, holdings(), strict=True):
-        instances = api.get("/instances")["items"]
-        [itself] = [instance for instance in instances if instance["is_self"]]
-        assert len(instances) == 2
-        assert sorted((p["topic"], p["partition"]) for p in itself["partitions"]) == held
-    printed = Cli(apis[0].daemon)("status").out
-    assert printed.count("This instance") == printed.count("Another instance") == 1
-
-
 def test_decisions_are_on_the_state_topic_with_who_and_when(own, brokers, topic):
     api = own()
     ids = bury(api, [letter(topic, n) for n in range(3)])

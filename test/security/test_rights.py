@@ -10,6 +10,7 @@ from confluent_kafka import TopicPartition
 from security import manual
 from support.api import Api
 from support.records import Reader, admin, committed, create_topic, header, produce, read
+from support.scene import owned, places, wait_shared
 from support.waiting import wait_for
 
 CONNECT_HEADERS = {"__connect.errors.connector.name": "sink"}
@@ -177,3 +178,17 @@ def test_a_login_outlasts_its_first_token(restricted, brokers, name):
     time.sleep(8)
     retry(brokers, restricted, f"{name}_out", b"later")
     assert read(brokers, f"{name}_out", 1)[0].value() == b"later"
+
+
+def test_instances_ask_one_another_with_the_required_rights(make_daemon, brokers, name, login):
+    settings = {"retry": {"topics": f"{name}-act-all"}}
+    make_daemon(settings).start().stop()  # A super user makes the topics.
+    manual.grant(brokers, name, manual.rights("Required"))
+    first, second = (make_daemon(settings | {"kafka": login("SASL/PLAIN")}) for _ in range(2))
+    wait_shared(first.start(), second.start(), partitions=2)
+    assert Api(first).get("/status")["missing"] == []
+
+    manual.revoke(brokers, f"{name}-state-fleet", "Write")
+    status = Api(first).get("/status")
+    assert places(status["missing"]) == owned(second)
+    assert "fleet topic cannot be used" in status["problems"][0]["message"]

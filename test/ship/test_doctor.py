@@ -58,7 +58,7 @@ def test_it_says_when_no_retryd_is_running_and_creates_only_its_own_topic(make, 
     daemon = make()
     doctor = Doctor(daemon)
     doctor.one("warn", "round-trip", "no retryd is running")
-    doctor.one("ok", "topics", "7 of 7 do not exist yet")
+    doctor.one("ok", "topics", "8 of 8 do not exist yet")
     doctor.one("ok", "clock")
     topics = admin(brokers).list_topics(timeout=60).topics
     assert [topic for topic in topics if topic.startswith(name)] == [f"{name}-doctor"]
@@ -116,7 +116,7 @@ def test_faulty_topics_are_found_and_the_printed_settings_mend_them(make, broker
         resource = ConfigResource("topic", topic, incremental_configs=entries)
         client.incremental_alter_configs([resource])[resource].result()
 
-    Doctor(daemon).one("ok", "topics", "7 of 8 have the settings")
+    Doctor(daemon).one("ok", "topics", "8 of 9 have the settings")
 
 
 def test_missing_topics_come_with_commands_that_create_them(make, brokers, name):

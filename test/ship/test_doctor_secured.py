@@ -84,7 +84,7 @@ def test_an_advertised_address_that_leads_nowhere_is_named(secured, make):
 
 
 def test_each_missing_right_is_named_and_granting_those_is_enough(secured, make, name, tmp_path):
-    own = [f"{name}-act", f"{name}-dlq", f"{name}-state", f"{name}-state-progress"]
+    own = [f"{name}-{each}" for each in ("act", "dlq", "state", "state-progress", "state-fleet")]
     owner = Daemon(tmp_path / "owner", secured.address, name, {"retry": {"topics": own[0]}})
     owner.start().stop()
     create_topic(secured.address, name)

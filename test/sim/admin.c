@@ -189,3 +189,39 @@ void admin_trim(struct admin *admin, const struct partition_offset *offsets, siz
         request->offsets[i] = (struct partition_offset){ keep_text("%s", offsets[i].topic),
                                                          offsets[i].partition, offsets[i].offset };
 }
+
+struct ends_request {
+    struct partition_offset *partitions, *found;
+    size_t count;
+    void (*callback)(void *context);
+    void *context;
+};
+
+static void list_ends(struct request *request)
+{
+    for (size_t i = 0; i < request->count; i++) {
+        struct partition_offset *each = &request->offsets[i];
+        const struct partition *partition = partition_find(each->topic, each->partition);
+        each->offset =
+            partition && hears(world.host, partition->leader) ? partition_stable(partition) : -1;
+    }
+}
+
+static void on_ends(void *context, const struct admin_answer *answer)
+{
+    const struct ends_request *ends = context;
+    for (size_t i = 0; i < ends->count; i++)
+        ends->partitions[i].offset = answer->result == ADMIN_DONE ? ends->found[i].offset : -1;
+    ends->callback(ends->context);
+}
+
+void admin_list_ends(struct admin *admin, struct partition_offset *partitions, size_t count,
+                     void (*callback)(void *context), void *context)
+{
+    struct ends_request *ends = keep(sizeof *ends);
+    *ends = (struct ends_request){ partitions, keep(count * sizeof *partitions), count, callback,
+                                   context };
+    struct request *request = ask(admin, list_ends, NULL, on_ends, ends);
+    request->offsets = memcpy(ends->found, partitions, count * sizeof *partitions);
+    request->count = count;
+}

@@ -307,6 +307,8 @@ void consumer_watermarks(struct consumer *consumer, const char *topic, int32_t p
 
 bool consumer_knows_partition(struct consumer *consumer, const char *topic, int32_t partition)
 {
+    if (consumer->topics)
+        return partition_find(topic, partition) != NULL;
     for (guint i = 0; i < consumer->feeds->len; i++) {
         const struct feed *feed = consumer->feeds->pdata[i];
         if (feed->partition && g_str_equal(feed->topic, topic))

@@ -30,7 +30,9 @@ def places(partitions):
 
 
 def owned(daemon):
-    return places(api(daemon, "status")["partitions"]) if daemon.is_ready() else set()
+    members = api(daemon, "instances")["items"] if daemon.is_ready() else []
+    held = places(each for member in members if member["is_self"] for each in member["partitions"])
+    return held if held and daemon.metric("retryd_partitions_owned") == len(held) else set()
 
 
 def wait_shared(*daemons, partitions=PARTITIONS):
