@@ -7,7 +7,11 @@ import json
 import logging
 import os
 import signal
+import socket
 import sys
+from datetime import datetime, timedelta, timezone
+
+from confluent_kafka import KafkaException
 
 import retryd
 
@@ -46,6 +50,47 @@ def failure(rule, value, attempt):
     return RuntimeError("boom") if fails else None
 
 
+def asking(address):
+    host, port = address.rsplit(":", 1)
+    oracle = socket.create_connection((host, port)).makefile("rwb")
+
+    def handle(message, delivery):
+        try:
+            oracle.write(b"%d %d %s\n" % (delivery.attempt, delivery.replays, message.value()))
+            oracle.flush()
+            answer, _, name = oracle.readline().decode().removesuffix("\n").partition(" ")
+        except OSError:
+            answer = ""
+        if not answer:
+            sys.exit("the oracle has gone")
+        if answer == "unavailable":
+            raise retryd.Unavailable(name, "boom")
+        if answer == "listed":
+            raise RuntimeError("boom") from TimeoutError()
+        if answer != "ok":
+            raise retryd.NeverRetry("boom") if answer == "never" else RuntimeError("boom")
+
+    return handle
+
+
+def schedule(options):
+    scheduler = retryd.Scheduler({"bootstrap.servers": options.brokers}, prefix=options.prefix)
+    for line in sys.stdin:
+        command, _, rest = line.removesuffix("\n").partition(" ")
+        try:
+            if command == "cancel":
+                scheduler.cancel(rest)
+            else:
+                name, at_ms, value = rest.split(" ", 2)
+                at = datetime.fromtimestamp(0, timezone.utc) + timedelta(milliseconds=int(at_ms))
+                record = retryd.Record(value.encode(), b"k")
+                scheduler.schedule(options.topic, record, at, id=None if name == "-" else name)
+            emit("done")
+        except (ValueError, KafkaException):
+            logging.exception("refused")
+            emit("refused")
+
+
 def policy_of(options):
     named = {"tiered": retryd.TIERED, "exponential": retryd.EXPONENTIAL}
     policy = named.get(options.policy) or retryd.Policy([int(d) for d in options.policy.split(",")])
@@ -59,7 +104,8 @@ def run(options):
         fields = dataclasses.asdict(delivery)
         del fields["partition"]
         fields |= {"key": b64(message.key()), "value": b64(message.value())}
-        emit("handled", ok=error is None, record_topic=message.topic(), **fields)
+        if not options.quiet:
+            emit("handled", ok=error is None, record_topic=message.topic(), **fields)
         if options.halt and value.startswith(b"halt"):
             os._exit(137)
         if error:
@@ -68,21 +114,28 @@ def run(options):
     def on_event(event):
         if event.kind == "held":
             emit("held", reason=event.reason)
-        elif event.kind != "handled":
+        elif event.kind == "blocked" or (event.kind != "handled" and not options.quiet):
             emit(event.kind)
 
     config = {
         "bootstrap.servers": options.brokers,
         "auto.offset.reset": "latest" if options.latest else "earliest",
-        "session.timeout.ms": 6000,
-        "heartbeat.interval.ms": 1000,
-        "value.deserializer": deserialize,
+        "session.timeout.ms": options.session_ms or 6000,
+        "heartbeat.interval.ms": (options.session_ms or 3000) // 3,
+        "max.poll.interval.ms": options.max_poll_ms,
     }
+    if not options.ask:
+        config["value.deserializer"] = deserialize
+    settings = {"prefix": options.prefix, "unavailable": [TimeoutError]}
+    if options.patience is not None:
+        settings["patience"] = timedelta(milliseconds=options.patience)
     consumer = retryd.Consumer(
         config,
         [options.topic],
-        handle,
-        retryd.Retrier(options.group, policy_of(options), prefix=options.prefix),
+        asking(options.ask) if options.ask else handle,
+        retryd.Retrier(options.group, policy_of(options), **settings),
+        ordered=options.ordered,
+        on_dead=options.on_dead,
         on_event=on_event,
         on_assign=lambda partitions: partitions and emit("ready"),
     )
@@ -92,15 +145,19 @@ def run(options):
 
 def main():
     parser = argparse.ArgumentParser()
-    for flag in ("brokers", "topic", "group", "prefix", "policy"):
-        parser.add_argument(f"--{flag}", required=True)
-    parser.add_argument("--destination")
+    for flag in ("brokers", "topic", "group", "prefix", "policy", "destination", "ask"):
+        parser.add_argument(f"--{flag}")
+    for flag in ("latest", "halt", "ordered", "quiet", "schedule"):
+        parser.add_argument(f"--{flag}", action="store_true")
     parser.add_argument("--fail", default="never")
-    parser.add_argument("--latest", action="store_true")
-    parser.add_argument("--halt", action="store_true")
-    logging.basicConfig(level=logging.INFO)
+    parser.add_argument("--on-dead", default="block")
+    parser.add_argument("--patience", type=int)
+    parser.add_argument("--session-ms", type=int)
+    parser.add_argument("--max-poll-ms", type=int, default=300_000)
+    options = parser.parse_args()
+    logging.basicConfig(level=logging.WARNING if options.quiet else logging.INFO)
     try:
-        run(parser.parse_args())
+        (schedule if options.schedule else run)(options)
     except (retryd.SetupError, ValueError) as error:
         sys.exit(str(error))
 

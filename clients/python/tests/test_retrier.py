@@ -4,6 +4,7 @@ import importlib.resources
 import json
 import logging
 import math
+from datetime import datetime, timedelta
 
 import pytest
 from confluent_kafka import KafkaError, Message
@@ -23,6 +24,16 @@ def wrapper_for(error, **settings):
 
 def caused(error, cause):
     error.__cause__ = cause
+    return error
+
+
+def ordered(config=(), topic="t", policy=retryd.TIERED, **settings):
+    retrier = Retrier("g", policy)
+    return retryd.Consumer(dict(config), [topic], print, retrier, ordered=True, **settings)
+
+
+def during(error, context):
+    error.__context__ = context
     return error
 
 
@@ -51,6 +62,15 @@ class Unprintable(Exception):
         (lambda: Retrier("g", dead_letter_topic=".."), "dead-letter topic"),
         (lambda: Retrier("g", request_id_header=""), "request_id_header"),
         (lambda: Retrier("g", never_retry=[ValueError()]), "exception classes"),
+        (lambda: Retrier("g", unavailable=["ConnectionError"]), "exception classes"),
+        (lambda: Retrier("g", patience=60), "timedelta"),
+        (lambda: Retrier("g", patience=timedelta(-1)), "negative"),
+        (lambda: ordered(on_dead="drop"), "on_dead"),
+        (lambda: ordered(policy=Policy([1], "original")), "own topic"),
+        (lambda: ordered(topic="t.g.retry"), "source topics"),
+        (lambda: ordered({"partition.assignment.strategy": "roundrobin"}), "strategy=range"),
+        (lambda: ordered({"group.protocol": "consumer"}), "protocol=classic"),
+        (lambda: retryd.Scheduler({}).schedule("t", retryd.Record(b""), datetime.now()), "zone"),
         (lambda: Retrier("a b", retryd.EXPONENTIAL).prepare({}, ["t"]), "own topic 't.a b.retry'"),
         (lambda: Retrier("g", retryd.EXPONENTIAL).prepare({}, ["t" * 242]), "own topic"),
         (lambda: Retrier("g").prepare({}, "orders"), "list"),
@@ -86,6 +106,8 @@ def test_a_deserialized_message_is_not_wrapped():
         (retryd.RetryAfter(5), "retryd.RetryAfter", ""),
         (caused(retryd.NeverRetry(), ValueError("bad")), "ValueError", "bad"),
         (caused(retryd.RetryAfter(5, "429"), OSError("busy")), "OSError", "429"),
+        (retryd.Unavailable("db"), "retryd.Unavailable", "db is unavailable"),
+        (caused(retryd.Unavailable("db"), OSError("refused")), "OSError", "refused"),
     ],
 )
 def test_an_error_is_recorded_by_type_and_message(error, kind, message):
@@ -98,6 +120,33 @@ def test_errors_are_classified_by_type():
     assert wrapper_for(KeyError(), **never).dead_reason == pb.DEAD_REASON_NOT_RETRYABLE
     assert wrapper_for(OSError(), **never).attempt == 1
     assert wrapper_for(retryd.RetryAfter(5), never_retry=[Exception]).delay_ms == 5
+
+
+@pytest.mark.parametrize(
+    ("error", "dependency"),
+    [
+        (ConnectionResetError(), "db"),
+        (TimeoutError(), ""),
+        (caused(KeyError(), caused(RuntimeError(), ConnectionError())), "db"),
+        (during(RuntimeError(), retryd.Unavailable("mail")), "mail"),
+        (caused(retryd.Unavailable("mail"), ConnectionError()), "mail"),
+        (ExceptionGroup("tasks", [ValueError(), ConnectionError()]), "db"),  # noqa: F821
+        (caused(during(RuntimeError(), ConnectionError()), None), None),
+        (caused(retryd.NeverRetry(), ConnectionError()), None),
+        (caused(retryd.RetryAfter(5), retryd.Unavailable()), None),
+        (OSError(), None),
+    ],
+)
+def test_the_outermost_listed_cause_names_the_dependency(error, dependency):
+    listed = {ConnectionError: "db", TimeoutError: ""}
+    wrapper = wrapper_for(error, unavailable=listed, never_retry=[KeyError])
+    assert (wrapper.outage.dependency if wrapper.HasField("outage") else None) == dependency
+    assert dependency is None or len(wrapper.remaining_ms) == 4
+
+
+def test_causes_that_go_round_in_a_circle_end():
+    error = OSError()
+    assert wrapper_for(caused(error, caused(KeyError(), error))).attempt == 1
 
 
 @pytest.mark.parametrize(("asked", "used"), [(-5, 0), (1500.9, 1500), (math.inf, 2**63 - 1)])

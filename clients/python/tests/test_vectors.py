@@ -28,11 +28,23 @@ def headers_of(entry):
 
 def error_of(error):
     bases = {"retry": Exception, "never": retryd.NeverRetry, "after": retryd.RetryAfter}
+    bases["unavailable"] = retryd.Unavailable
     kind = type(error["type"], (bases[error["verdict"]],), {"__module__": "builtins"})
-    arguments = [error["after_ms"]] if error["verdict"] == "after" else []
+    first = {"after": "after_ms", "unavailable": "dependency"}.get(error["verdict"])
+    arguments = [error[first]] if first else []
     if error["message"] is not None:
         arguments.append(raw(error["message"]).decode(errors="surrogateescape"))
     return kind(*arguments)
+
+
+def message_of(record):
+    return Message(
+        **{key: record[key] for key in ("topic", "partition", "offset")},
+        key=raw(record["key"]),
+        value=raw(record["value"]),
+        headers=headers_of(record),
+        timestamp=(TIMESTAMP_CREATE_TIME, record["timestamp_ms"]),
+    )
 
 
 @each("backoffs")
@@ -55,14 +67,7 @@ def test_case(case, monkeypatch):
     if "tiers" in case:
         settings["tiers"] = {tier["delay_ms"]: tier["topic"] for tier in case["tiers"]}
     retrier = retryd.Retrier(case["group"], retryd.Policy(**case["policy"]), **settings)
-    record = case["record"]
-    message = Message(
-        **{key: record[key] for key in ("topic", "partition", "offset")},
-        key=raw(record["key"]),
-        value=raw(record["value"]),
-        headers=headers_of(record),
-        timestamp=(TIMESTAMP_CREATE_TIME, record["timestamp_ms"]),
-    )
+    message = message_of(case["record"])
 
     delivery = retrier.read(message)
     if case["skip"]:

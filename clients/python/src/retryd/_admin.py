@@ -10,6 +10,7 @@ from confluent_kafka.admin import (
     AlterConfigOpType,
     ConfigEntry,
     ConfigResource,
+    NewPartitions,
     NewTopic,
 )
 
@@ -66,6 +67,15 @@ class Admin:
                 raise _failure(f"create the topic {topic}", error.args[0]) from error
         if not self.partition_count(topic, TIMEOUT_S):
             raise SetupError(f"the topic {topic} was created but has not appeared")
+
+    def add_partitions(self, topic: str, count: int) -> None:
+        request = NewPartitions(topic, count)
+        try:
+            self._client.create_partitions([request], request_timeout=TIMEOUT_S)[topic].result()
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.INVALID_PARTITIONS:  # Another member was first.
+                what = f"give {topic} {count} partitions, which takes the right Alter"
+                raise _failure(what, error.args[0]) from error
 
     def change(self, topic: str, settings: Mapping[str, str]) -> None:
         entries = [

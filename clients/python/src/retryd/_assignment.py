@@ -1,17 +1,17 @@
-"""The partitions that a consumer owns: where each starts, which are paused, what is committed.
-
-librdkafka commits, periodically and when it gives a partition up, only the offsets stored here.
-"""
+"""The partitions that a consumer owns: where each starts, which are paused, and giving them up."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, TopicPartition
 
+from retryd._backlog import Backlog
 from retryd._observe import log
+from retryd._offsets import Offsets
 from retryd._outbox import Outbox
+from retryd._pairs import Pairs
 from retryd._records import Partition, RawRecord
 
 SETTLE_TIMEOUT_S = 10
@@ -20,8 +20,16 @@ _LATEST = ("largest", "latest", "end")
 
 
 class Assignment:
-    def __init__(self, config: Mapping[str, Any], own_topics: set[str], outbox: Outbox) -> None:
-        config = {**config, "enable.auto.commit": True, "enable.auto.offset.store": False}
+    """commits_of(kafka) makes the part that knows what may be committed."""
+
+    def __init__(
+        self,
+        config: Mapping[str, Any],
+        own_topics: set[str],
+        outbox: Outbox,
+        commits_of: Callable[[Consumer], Offsets | Pairs],
+    ) -> None:
+        config = {**config, "enable.auto.offset.store": False}
         # How soon an own topic is found that appears later.
         config.setdefault("topic.metadata.refresh.interval.ms", 10_000)
         self._latest = str(config.get("auto.offset.reset", "latest")).lower() in _LATEST
@@ -32,22 +40,25 @@ class Assignment:
             "cooperative" in config.get("partition.assignment.strategy", "")
         )
         self.kafka = Consumer(config)
+        self.commits = commits_of(self.kafka)
+        self.backlog = Backlog()
         self._own_topics = own_topics
         self._outbox = outbox
         self._owned: set[Partition] = set()
         self._paused: set[Partition] = set()
-        self._unstored: dict[Partition, int] = {}  # The next offset to handle, until it is stored.
-        self._stored: dict[Partition, int] = {}
+        self._unreadable: set[Partition] = set()
 
     def take(self, partitions: list[TopicPartition]) -> None:
         if partitions and (self._latest or self._own_topics):
             partitions = self.kafka.committed(partitions, QUERY_TIMEOUT_S)
             self._choose_starts(partitions)
+        self._unreadable |= self.commits.take(partitions)
         if self._incremental:
             self.kafka.incremental_assign(partitions)
         else:
             self.kafka.assign(partitions)
         self._owned |= _keys(partitions)
+        self._pause_only(self._paused | self._unreadable)
 
     def _choose_starts(self, partitions: list[TopicPartition]) -> None:
         ends = []
@@ -65,17 +76,19 @@ class Assignment:
             # Or a crash would move the start to a later end, past records that had failed.
             self.kafka.commit(offsets=ends, asynchronous=True)
 
-    def begin(self, record: RawRecord) -> None:
-        self._unstored[record.topic, record.partition] = record.offset
-
-    def finish(self, record: RawRecord) -> None:
-        """The record was handled or skipped, or its wrapper is in the outbox."""
-        self._unstored[record.topic, record.partition] = record.offset + 1
+    def may_start(self, record: RawRecord) -> bool:
+        """For a record of the backlog."""
+        if self._outbox.is_full() or (record.topic, record.partition) in self._outbox.held():
+            return False
+        return self.commits.may_start(record)
 
     def update(self) -> None:
-        """Follows the outbox: stores the offsets that are safe, and pauses or resumes."""
-        self._store()
-        self._pause_only(self._owned if self._outbox.is_full() else self._outbox.held())
+        """Follows the outbox and the backlog: commits what is safe, and pauses or resumes."""
+        self.commits.update()
+        if self._outbox.is_full():
+            self._pause_only(self._owned)
+        else:
+            self._pause_only(self._outbox.held() | self.backlog.full | self._unreadable)
 
     def settle(self, partitions: list[TopicPartition]) -> None:
         """Before partitions are given up, waits a bounded time for their wrappers."""
@@ -96,31 +109,19 @@ class Assignment:
             return [key for key in keys if self._outbox.first_offset(key) is not None]
 
         self._outbox.wait(lambda: not waiting(), SETTLE_TIMEOUT_S)
-        self._store()
+        self.commits.settle()
         for key in waiting():
             text = "leaving %s [%d] at offset %d, whose wrapper is unacknowledged"
             log.warning(text, *key, self._outbox.first_offset(key))
 
     def _drop(self, keys: set[Partition]) -> None:
         self._owned -= keys
+        self._unreadable -= keys
         for key in keys:
-            self._unstored.pop(key, None)
-            self._stored.pop(key, None)
+            self.commits.drop(key)
+            self.backlog.drop(key)
             self._outbox.forget(key)
         self._pause_only(self._paused - keys)  # A pause would outlive the assignment.
-
-    def _store(self) -> None:
-        offsets = []
-        for key, next_offset in list(self._unstored.items()):
-            unacknowledged = self._outbox.first_offset(key)
-            if unacknowledged is None:
-                del self._unstored[key]
-            safe = next_offset if unacknowledged is None else min(unacknowledged, next_offset)
-            if self._stored.get(key) != safe:
-                self._stored[key] = safe
-                offsets.append(TopicPartition(*key, safe))
-        if offsets:
-            self.kafka.store_offsets(offsets=offsets)
 
     def _pause_only(self, wanted: set[Partition]) -> None:
         if wanted == self._paused:

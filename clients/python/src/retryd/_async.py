@@ -12,6 +12,7 @@ from typing import Any
 from confluent_kafka import Message
 
 from retryd._consumer import Consumer, Listener
+from retryd._machine import OnDead
 from retryd._observe import Hook
 from retryd._records import Delivery
 from retryd._retrier import Retrier
@@ -37,6 +38,8 @@ class AsyncConsumer:
         handler: Callable[[Message[Any, Any], Delivery], object],
         retrier: Retrier,
         *,
+        ordered: bool = False,
+        on_dead: OnDead = "block",
         on_event: Hook | None = None,
         on_assign: Listener | None = None,
         on_revoke: Listener | None = None,
@@ -52,6 +55,8 @@ class AsyncConsumer:
             topics,
             self._on_loop(handler, is_work=True),
             retrier,
+            ordered=ordered,
+            on_dead=on_dead,
             **{name: self._on_loop(hook, is_work=False) for name, hook in hooks.items() if hook},
         )
         self._work: asyncio.Task[Any] | None = None  # The handler or a deserializer, running.

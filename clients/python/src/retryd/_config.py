@@ -47,6 +47,18 @@ _PRODUCER_REQUIRED = {
 _ALONE = {"batch.num.messages": 1, "compression.type": "zstd", "compression.level": 12}
 
 
+def for_order(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Only range, with all partitions moving at once, keeps a source and its own topic paired."""
+    required = {"group.protocol": "classic", "partition.assignment.strategy": "range"}
+    for key, value in required.items():
+        if value not in str(config.get(key, value)).lower().replace(",", " ").split():
+            raise ValueError(
+                f"ordered needs {key}={value}, not {config[key]}, so that one consumer "
+                "holds both a partition and its retries"
+            )
+    return {**config, **required}
+
+
 def for_admin(config: Mapping[str, Any]) -> dict[str, Any]:
     shared = {key: value for key, value in config.items() if not key.startswith(_CONSUMER_ONLY)}
     return shared | {"allow.auto.create.topics": False}

@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
-import logging
+import functools
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, cast
 
 import confluent_kafka
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
-from retryd import _topics
+from retryd import _config, _topics
 from retryd._assignment import Assignment
 from retryd._errors import SetupError
 from retryd._handler import Handler
-from retryd._observe import Event, Hook, log, log_about, report
+from retryd._machine import Machine, OnDead, monotonic_ms
+from retryd._observe import Hook, log
+from retryd._offsets import Offsets
 from retryd._outbox import Outbox
-from retryd._records import Delivery, RawRecord, Relocated
+from retryd._pairs import Pairs
+from retryd._pb import retry_pb2 as pb
+from retryd._records import Delivery, Outgoing, RawRecord, Relocated
 from retryd._retrier import Retrier
 
 Listener = Callable[[list[TopicPartition]], object]
 IDLE_POLL_S = 0.1
 BUSY_POLL_S = 0.01  # While acknowledgements are awaited.
+ORDERED_COMMIT_MS = 1000
 
 
 class Consumer:
@@ -28,6 +33,9 @@ class Consumer:
 
     config is confluent-kafka's, and may have a "key.deserializer" and a "value.deserializer".
     The handler and the three hooks run on the thread that calls run().
+
+    With ordered, no record is tried before the earlier ones of its key are finished. A dead letter
+    then blocks its key, unless on_dead is "skip".
     """
 
     def __init__(
@@ -37,12 +45,14 @@ class Consumer:
         handler: Callable[[Message[Any, Any], Delivery], object],
         retrier: Retrier,
         *,
+        ordered: bool = False,
+        on_dead: OnDead = "block",
         on_event: Hook | None = None,
         on_assign: Listener | None = None,
         on_revoke: Listener | None = None,
     ) -> None:
         group = retrier._group
-        self._config = {"group.id": group, **config}
+        self._config = {"group.id": group, **config, "enable.auto.commit": not ordered}
         if self._config["group.id"] != group:
             raise ValueError(f"group.id is {config['group.id']!r}, but the retrier's is {group!r}")
         deserializers = (self._config.pop(f"{f}.deserializer", None) for f in ("key", "value"))
@@ -51,6 +61,16 @@ class Consumer:
         self._sources = {
             own: topic for topic in self._topics if (own := retrier._own_topic(topic)) != topic
         }
+        if on_dead not in ("block", "skip"):
+            raise ValueError(f'on_dead must be "block" or "skip", not {on_dead!r}')
+        if ordered:
+            if retrier._policy.destination != "own":
+                raise ValueError('ordered needs the group\'s own topic: destination="own"')
+            if wrong := next(filter(retrier._is_own_topic, self._topics), None):
+                raise ValueError(f"ordered takes source topics, and {wrong} is an own topic")
+            self._config = _config.for_order(self._config)
+        self._ordered = ordered
+        self._on_dead = on_dead
         self._retrier = retrier
         self._on_event = on_event
         self._on_assign = on_assign
@@ -67,25 +87,70 @@ class Consumer:
         Raises SetupError at start-up, and KafkaException if the consumer cannot go on.
         """
         topics = self._retrier.prepare(self._config, self._topics)
+        if self._ordered:
+            for own, source in self._sources.items():
+                _topics.match_partitions(self._config, source, own)
         own_topics = set(filter(self._retrier._is_own_topic, topics))
         outbox = Outbox(self._config, self._on_event)
-        assignment = Assignment(self._config, own_topics, outbox)
+
+        def send(outgoing: Outgoing, record: RawRecord) -> None:
+            outbox.add(outgoing, (record.topic, record.partition), record.offset)
+
+        machine = Machine(self._retrier, self._on_dead, send, self._on_event)
+        commits_of = functools.partial(self._commits, outbox, machine)
+        assignment = Assignment(self._config, own_topics, outbox, commits_of)
         try:
             self._subscribe(assignment, topics)
+            timeout_s = IDLE_POLL_S
             while not self._stopping:
-                message = assignment.kafka.poll(BUSY_POLL_S if outbox.count else IDLE_POLL_S)
-                if message is not None and self._is_record(message):
-                    record = RawRecord.of(message)
-                    assignment.begin(record)
-                    self._process(message, record, outbox)
-                    assignment.finish(record)
+                timeout_s = self._turn(assignment, machine, own_topics, timeout_s)
                 outbox.poll()
                 assignment.update()
+                if outbox.count:
+                    timeout_s = min(timeout_s, BUSY_POLL_S)
         finally:
             try:
                 assignment.close()
             finally:
                 outbox.close()
+
+    def _commits(
+        self, outbox: Outbox, machine: Machine, kafka: confluent_kafka.Consumer
+    ) -> Offsets | Pairs:
+        if not self._ordered:
+            return Offsets(kafka, outbox)
+        match = functools.partial(_topics.match_partitions, self._config)
+        interval_s = int(self._config.get("auto.commit.interval.ms", ORDERED_COMMIT_MS)) / 1000
+        return Pairs(kafka, outbox, machine, self._sources, match, interval_s, self._on_event)
+
+    def _turn(
+        self, assignment: Assignment, machine: Machine, own_topics: set[str], timeout_s: float
+    ) -> float:
+        """Polls, and handles at most two records. Returns how long the next poll may wait."""
+        backlog, pace = assignment.backlog, machine.pace
+        message = assignment.kafka.poll(timeout_s)
+        if message is not None and self._is_record(message):
+            record = RawRecord.of(message)
+            if record.topic in own_topics:
+                self._process(assignment, machine, message, record)
+            elif pace.is_wary:
+                # Reads on until the sources are paused, so that a probe is not stuck behind them.
+                backlog.add(message, record)
+                return 0
+            elif (record.topic, record.partition) in backlog.queues:
+                backlog.add(message, record)
+            elif assignment.commits.may_start(record):
+                self._process(assignment, machine, message, record)
+            else:
+                backlog.add(message, record)
+        if not backlog.queues or self._stopping:
+            return IDLE_POLL_S
+        if wait_ms := pace.wait_ms(monotonic_ms()):
+            return min(wait_ms / 1000, IDLE_POLL_S)
+        if taken := backlog.take(assignment.may_start):
+            self._process(assignment, machine, *taken)
+            return 0
+        return IDLE_POLL_S
 
     def _subscribe(self, assignment: Assignment, topics: list[str]) -> None:
         def assigned(_: confluent_kafka.Consumer, partitions: list[TopicPartition]) -> None:
@@ -104,21 +169,16 @@ class Consumer:
 
         assignment.kafka.subscribe(topics, on_assign=assigned, on_revoke=revoked, on_lost=lost)
 
-    def _process(self, message: Message, record: RawRecord, outbox: Outbox) -> None:
-        delivery = self._retrier._read(record)
-        if delivery is None:
-            report(self._on_event, Event("skipped"))
-            return
-        if source := self._sources.get(record.topic):
-            message = cast(Message, Relocated(message, source, delivery))
-        error = self._handler.attempt(message, delivery)
-        if error is None:
-            report(self._on_event, Event("handled", delivery))
-            return
-        log_about(delivery, logging.DEBUG, "failed with %s", type(error).__qualname__)
-        outbox.add(
-            self._retrier._wrap(record, error), (record.topic, record.partition), record.offset
-        )
+    def _process(
+        self, assignment: Assignment, machine: Machine, message: Message, record: RawRecord
+    ) -> None:
+        def call(delivery: Delivery, state: pb.RetryWrapper | None) -> Exception | None:
+            source = self._sources.get(record.topic)
+            shown = cast(Message, Relocated(message, source, delivery)) if source else message
+            return self._handler.attempt(shown, delivery)
+
+        machine.process(record, assignment.commits.begin(record), call)
+        assignment.commits.finish(record)
 
     def _is_record(self, message: Message) -> bool:
         """Deals with the errors that poll() returns in a message's place."""

@@ -3,6 +3,7 @@
 import json
 import re
 import struct
+from collections.abc import Iterator, Mapping
 
 from confluent_kafka.serialization import SerializationError
 from google.protobuf.message import DecodeError
@@ -11,6 +12,7 @@ from retryd._policy import MAX_DELAY_MS
 
 MAX_TYPE_BYTES = 256
 MAX_MESSAGE_BYTES = 2048
+MAX_DEPENDENCY_BYTES = 128
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _UNREADABLE = (ValueError, EOFError, struct.error, DecodeError, SerializationError)
 
@@ -34,18 +36,55 @@ class RetryAfter(Exception):
         return str(self.args[1])
 
 
+class Unavailable(Exception):
+    """Raised by a handler: what it needs is down, so the record waits and takes no option.
+
+    With no dependency named, nothing can succeed, and the consumer slows down too.
+    """
+
+    def __init__(self, dependency: str = "", message: str = "") -> None:
+        super().__init__(dependency, message)
+        self.dependency = str(dependency)
+
+    def __str__(self) -> str:
+        usual = f"{self.dependency or 'a dependency'} is unavailable"
+        return str(self.args[1] or self.__cause__ or usual)
+
+
 # Their public names are the ones that a wrapper records.
-NeverRetry.__module__ = RetryAfter.__module__ = "retryd"
+NeverRetry.__module__ = RetryAfter.__module__ = Unavailable.__module__ = "retryd"
+
+
+def _chain(error: BaseException) -> Iterator[BaseException]:
+    """The error and those that led to it, as a traceback shows them. The outermost comes first."""
+    links, seen = [error], set()
+    for link in links:
+        if id(link) in seen:
+            continue
+        seen.add(id(link))
+        yield link
+        if any(kind.__name__ == "BaseExceptionGroup" for kind in type(link).__mro__):
+            links += link.exceptions  # type: ignore[attr-defined]  # Python 3.10 lacks the class.
+        if (cause := link.__cause__ if link.__suppress_context__ else link.__context__) is not None:
+            links.append(cause)
+
+
+def dependency_of(error: BaseException, listed: Mapping[type[BaseException], str]) -> str | None:
+    """What the error says is unavailable, which may have no name, or None."""
+    if isinstance(error, NeverRetry | RetryAfter):
+        return None
+    for link in _chain(error):
+        if isinstance(link, Unavailable):
+            return clean(link.dependency, MAX_DEPENDENCY_BYTES)
+        for kind, name in listed.items():
+            if isinstance(link, kind):
+                return clean(name, MAX_DEPENDENCY_BYTES)
+    return None
 
 
 def is_unreadable(error: BaseException, raw: bytes | None) -> bool:
     """Whether a deserializer's error, and each that led to it, blames nothing but the bytes."""
-    chain: list[BaseException] = []
-    link: BaseException | None = error
-    while link is not None and link not in chain:
-        chain.append(link)
-        link = link.__cause__ if link.__suppress_context__ else link.__context__
-    return all(_blames(each, raw or b"") for each in chain)
+    return all(_blames(link, raw or b"") for link in _chain(error))
 
 
 def _blames(error: BaseException, raw: bytes) -> bool:
@@ -64,7 +103,7 @@ def clean(text: str, max_bytes: int) -> str:
 def describe(error: BaseException) -> tuple[str, str]:
     """The type and message to record. A verdict stands for the error it was raised from."""
     message = _message(error)
-    if type(error) in (NeverRetry, RetryAfter) and error.__cause__ is not None:
+    if type(error) in (NeverRetry, RetryAfter, Unavailable) and error.__cause__ is not None:
         error = error.__cause__
         message = message or _message(error)
     kind = type(error)

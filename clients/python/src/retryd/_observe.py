@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,13 +14,19 @@ from retryd._records import Delivery
 
 log = logging.getLogger("retryd")
 _current: ContextVar[Delivery | None] = ContextVar("retryd_delivery", default=None)
+SELDOM_S = 60
 
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """What the metrics hook is told. Only "skipped" has no delivery; only "held" has a reason."""
+    """What the metrics hook is told.
 
-    kind: Literal["handled", "skipped", "retried", "dead", "held"]
+    "skipped" and "blocked" have no delivery. Only "held" and "blocked" have a reason.
+    """
+
+    kind: Literal[
+        "handled", "skipped", "retried", "unavailable", "followed", "dead", "held", "blocked"
+    ]
     delivery: Delivery | None = None
     reason: str = ""
 
@@ -59,6 +66,18 @@ def log_about(delivery: Delivery, level: int, text: str, *args: object) -> None:
             log.log(
                 level, f"{text} (id %r, request id %r)", *args, delivery.id, delivery.request_id
             )
+
+
+class SeldomLog:
+    """Logs each text at most once a minute, whatever its arguments."""
+
+    def __init__(self) -> None:
+        self._quiet_until: dict[str, float] = {}
+
+    def warning(self, text: str, *args: object) -> None:
+        if (now := time.monotonic()) >= self._quiet_until.get(text, now):
+            self._quiet_until[text] = now + SELDOM_S
+            log.warning(text, *args)
 
 
 def report(hook: Hook | None, event: Event) -> None:

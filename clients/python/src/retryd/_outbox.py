@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import time
 from collections import OrderedDict, deque
@@ -19,6 +20,8 @@ MAX_WRAPPERS = 10_000
 MAX_BYTES = 32 * 1024 * 1024
 FIRST_BACKOFF_S = 0.1
 MAX_BACKOFF_S = 5.0
+RECEIPTS_TIMEOUT_S = 1
+_LEVELS = {"dead": logging.ERROR, "retried": logging.INFO, "unavailable": logging.INFO}
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
 
 
@@ -27,6 +30,7 @@ class _Entry:
     outgoing: Outgoing
     lane: _Lane
     offset: int
+    number: int  # How many wrappers came before it.
     alone: bool = False  # Travels in a batch of its own, under the strongest compression.
     sent_by: Producer | None = None  # While an answer is awaited.
 
@@ -57,6 +61,7 @@ class Outbox:
         self._lanes: dict[Partition | None, _Lane] = {}
         self._bytes = 0
         self.count = 0
+        self.added = 0
         self.reason = ""  # Why a publish last failed, until all is acknowledged.
 
     def is_full(self) -> bool:
@@ -70,13 +75,22 @@ class Outbox:
         lane = self._lanes.get(source)
         return next(iter(lane.entries)).offset if lane else None
 
+    def has_acknowledged(self, source: Partition, added: int) -> bool:
+        """Whether the partition has no wrapper left from when self.added had this value."""
+        lane = self._lanes.get(source)
+        return lane is None or next(iter(lane.entries)).number >= added
+
     def add(self, outgoing: Outgoing, source: Partition | None = None, offset: int = -1) -> None:
+        if outgoing.kind == "receipt":
+            self._send_receipt(outgoing)
+            return
         lane = self._lanes.get(source) or _Lane(source)
-        entry = _Entry(outgoing, lane, offset)
+        entry = _Entry(outgoing, lane, offset, self.added)
+        self.added += 1
         lane.entries[entry] = None
         self._lanes[source] = lane
         self.count += 1
-        self._bytes += len(outgoing.value)
+        self._bytes += len(outgoing.value or b"")
         self._send(entry)
 
     def forget(self, source: Partition | None) -> None:
@@ -90,7 +104,7 @@ class Outbox:
             try:
                 producer.poll(timeout_s / len(self._producers) if timeout_s else 0)
             except KafkaException as error:
-                if not _is_fatal(error.args[0]):
+                if not is_fatal(error.args[0]):
                     raise
                 self._discard(alone, error.args[0])
         while self._answers:
@@ -109,7 +123,10 @@ class Outbox:
         return done()
 
     def close(self) -> None:
-        """Drops whatever is unacknowledged."""
+        """Drops whatever is unacknowledged. If that is only receipts, they get a moment."""
+        if not self.count and False in self._producers:
+            with contextlib.suppress(KafkaException):
+                self._producers[False].flush(RECEIPTS_TIMEOUT_S)
         for source in list(self._lanes):
             self.forget(source)
         for producer in self._producers.values():
@@ -117,18 +134,26 @@ class Outbox:
         self._producers.clear()
         self._answers.clear()
 
+    def _producer(self, alone: bool) -> Producer:
+        if alone not in self._producers:
+            self._producers[alone] = Producer(self._configs[alone])
+        return self._producers[alone]
+
+    def _send_receipt(self, out: Outgoing) -> None:
+        """Once only: retryd has a timer for one that is lost."""
+        try:
+            self._producer(False).produce(
+                out.topic, partition=out.partition, headers=list(out.headers), on_delivery=_ignore
+            )
+        except (BufferError, KafkaException) as error:
+            log_about(out.delivery, logging.DEBUG, "cannot send a receipt: %s", error)
+
     def _send(self, entry: _Entry) -> None:
-        if entry.alone not in self._producers:
-            self._producers[entry.alone] = Producer(self._configs[entry.alone])
-        producer = entry.sent_by = self._producers[entry.alone]
+        producer = entry.sent_by = self._producer(entry.alone)
 
         # Only queues the answer, so that nothing changes or raises inside librdkafka's callback.
         def answer(error: KafkaError | None, message: Message | None = None) -> None:
-            # librdkafka calls a failed batch delivered if the next one succeeds. That is wrong on
-            # a log that has not seen this producer yet.
-            if error is None and (message is None or message.offset() is None):
-                error = KafkaError(KafkaError._NO_OFFSET, "the broker has given it no offset")
-            self._answers.append((entry, producer, error))
+            self._answers.append((entry, producer, failure_of(error, message)))
 
         out = entry.outgoing
         try:
@@ -139,12 +164,12 @@ class Outbox:
             answer(KafkaError(KafkaError._QUEUE_FULL))
         except KafkaException as error:
             answer(error.args[0])
-            if _is_fatal(error.args[0]):
+            if is_fatal(error.args[0]):
                 self._discard(entry.alone, error.args[0])
 
     def _discard(self, alone: bool, error: KafkaError) -> None:
         """Gives up a producer that may never work again. A new one repeats what it still had."""
-        cause = "a fatal error" if _is_fatal(error) else "a timeout"
+        cause = "a fatal error" if is_fatal(error) else "a timeout"
         log.error("replacing the producer after %s: %s", cause, error.str())
         producer = self._producers.pop(alone)
         for lane in self._lanes.values():
@@ -173,10 +198,11 @@ class Outbox:
             lane.backoff_s = FIRST_BACKOFF_S
             log.info("%s is no longer held", _name(lane))
         self._remove(entry)
-        level = logging.ERROR if outgoing.dead else logging.INFO
-        text = "attempt %d failed; sent to %s"
-        log_about(outgoing.delivery, level, text, outgoing.delivery.attempt, outgoing.topic)
-        report(self._on_event, Event("dead" if outgoing.dead else "retried", outgoing.delivery))
+        if level := _LEVELS.get(outgoing.kind):
+            text = "attempt %d failed; sent to %s"
+            log_about(outgoing.delivery, level, text, outgoing.delivery.attempt, outgoing.topic)
+        if outgoing.kind != "receipt":
+            report(self._on_event, Event(outgoing.kind, outgoing.delivery))
 
     def _hold(self, entry: _Entry, reason: str) -> None:
         lane, delivery = entry.lane, entry.outgoing.delivery
@@ -197,7 +223,7 @@ class Outbox:
         if not lane.entries:
             del self._lanes[lane.source]
         self.count -= 1
-        self._bytes -= len(entry.outgoing.value)
+        self._bytes -= len(entry.outgoing.value or b"")
         if not self.count:
             self.reason = ""
 
@@ -206,7 +232,19 @@ def _name(lane: _Lane) -> str:
     return "the commit" if lane.source is None else "{} [{}]".format(*lane.source)
 
 
-def _is_fatal(error: KafkaError) -> bool:
+def _ignore(*_: object) -> None:
+    pass
+
+
+def failure_of(error: KafkaError | None, message: Message | None) -> KafkaError | None:
+    """Of a delivery report. librdkafka calls a failed batch delivered if the next one succeeds,
+    which is wrong on a log that has not seen this producer yet."""
+    if error is None and (message is None or message.offset() is None):
+        return KafkaError(KafkaError._NO_OFFSET, "the broker has given it no offset")
+    return error
+
+
+def is_fatal(error: KafkaError) -> bool:
     return error.fatal() or error.code() == KafkaError._FATAL
 
 

@@ -9,9 +9,9 @@ from retryd._records import Outgoing
 
 
 class Publisher:
-    """Sends wrappers, and repeats those that fail. For one thread.
+    """Sends wrappers and receipts, and repeats a wrapper that fails. For one thread.
 
-    config may be the consumer's. on_event is told of "retried", "dead" and "held".
+    config may be the consumer's. on_event is told of "retried", "unavailable", "dead" and "held".
     """
 
     def __init__(self, config: Mapping[str, Any], *, on_event: Hook | None = None) -> None:
@@ -20,7 +20,7 @@ class Publisher:
     def send(self, outgoing: Outgoing) -> None:
         """Does not wait. With too much unacknowledged it raises BufferError and takes nothing."""
         self._outbox.poll()
-        if self._outbox.is_full():
+        if self._outbox.is_full() and outgoing.kind != "receipt":
             raise BufferError(
                 f"{MAX_WRAPPERS} wrappers or {MAX_BYTES >> 20} MiB are unacknowledged: flush first"
             )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, cast
+from typing import Any, Literal, NamedTuple, cast
 
 from confluent_kafka import TIMESTAMP_NOT_AVAILABLE, Message
 
@@ -28,14 +28,19 @@ class Delivery:
 
 @dataclass(frozen=True, slots=True)
 class Outgoing:
-    """A wrapper to publish. Commit past the failed record only once it is acknowledged."""
+    """A record to publish. Commit past a failed record only once its wrapper is acknowledged.
+
+    A receipt has no value, and is the only kind with a partition. Nothing waits for it.
+    """
 
     topic: str
     key: bytes | None = field(repr=False)
-    value: bytes = field(repr=False)
+    value: bytes | None = field(repr=False)
     headers: Headers = field(repr=False)
     dead: bool
     delivery: Delivery
+    kind: Literal["retried", "unavailable", "followed", "dead", "receipt"] = "retried"
+    partition: int = -1
 
 
 class RawRecord(NamedTuple):

@@ -7,10 +7,11 @@ from typing import Any
 from retryd._admin import GRACE_S, Admin, Forbidden
 from retryd._errors import SetupError
 from retryd._observe import log
-from retryd._policy import Destination
+from retryd._policy import Destination, check_delay
 
 HEADROOM_BYTES = 64 * 1024
 MIN_RETENTION_MS = 14 * 24 * 3_600_000
+TIER_NAMES = {60_000: "00h01m", 300_000: "00h05m", 1_800_000: "00h30m", 3_600_000: "01h00m"}
 _NAME = re.compile(r"(?!\.\.?\Z)[a-zA-Z0-9._-]{1,249}")
 
 
@@ -20,6 +21,19 @@ def check_name(what: str, topic: str) -> None:
             f"{what} {topic!r} is not a name that Kafka accepts: "
             "1 to 249 ASCII letters, digits, dots, underscores and hyphens"
         )
+
+
+def tiers(prefix: str, given: Mapping[int, str] | None) -> Mapping[int, str]:
+    if not prefix:
+        raise ValueError("prefix must not be empty")
+    if given is None:
+        given = {delay_ms: f"{prefix}-act-{name}" for delay_ms, name in TIER_NAMES.items()}
+    if not given:
+        raise ValueError("tiers must name at least one topic")
+    for delay_ms, topic in given.items():
+        check_delay("a tier's delay", delay_ms)
+        check_name("the tier topic", topic)
+    return given
 
 
 def source_list(topics: Iterable[str]) -> list[str]:
@@ -58,6 +72,21 @@ def prepare(
             _mend(admin, source, own)  # Fails now, if at all, and not at the next start.
         topics.append(own)
     return list(dict.fromkeys(topics))
+
+
+def match_partitions(config: Mapping[str, Any], source: str, own: str) -> None:
+    """For key order, gives the own topic as many partitions as its source has."""
+    admin = Admin(config)
+    found = admin.partition_count(own)  # First, since another member may be adding to it.
+    wanted = admin.partition_count(source)
+    if 0 < found < wanted:
+        admin.add_partitions(own, wanted)
+        log.info("gave %s the %d partitions of its source", own, wanted)
+    elif 0 < wanted < found:
+        raise SetupError(
+            f"key order pairs the partitions of {source} with those of {own}, "
+            f"but they have {wanted} and {found}: add partitions to {source}"
+        )
 
 
 def _refuse_compacted(admin: Admin, source: str) -> None:

@@ -2,6 +2,7 @@
 
 import base64
 import zlib
+from collections.abc import Iterable
 
 from google.protobuf.message import DecodeError
 
@@ -9,7 +10,9 @@ from retryd._errors import clean
 from retryd._pb import retry_pb2 as pb
 from retryd._records import Delivery, Headers, RawRecord
 
+RECEIPT = "retryd-receipt"
 MAX_FAILURES = 10
+MAX_KEY_BYTES = 16 * 1024
 MAX_REQUEST_ID_BYTES = 256
 _REASONS = {
     pb.DEAD_REASON_EXHAUSTED: "EXHAUSTED",
@@ -66,7 +69,28 @@ def fresh_wrapper(delivery: Delivery, group: str) -> pb.RetryWrapper:
     )
 
 
-def set_payload(wrapper: pb.RetryWrapper, record: RawRecord) -> None:
+def wrapper_key(key: bytes | None) -> bytes | None:
+    """The key travels twice, and a retry topic has only 64 KiB to spare."""
+    return key if len(key or b"") <= MAX_KEY_BYTES else None
+
+
+def moved(order: pb.Order, after: int | None) -> pb.Order:
+    """A copy that follows another offset, or none."""
+    copy = pb.Order()
+    copy.CopyFrom(order)
+    if after is None:
+        copy.ClearField("after")
+    else:
+        copy.after = after
+    return copy
+
+
+def set_payload(
+    wrapper: pb.RetryWrapper,
+    key: bytes | None,
+    value: bytes | None,
+    headers: Iterable[tuple[str, bytes | None]],
+) -> None:
     """Turns a state into a wrapper."""
     wrapper.ClearField("payload_crc32")
     wrapper.ClearField("dead_reason")
@@ -74,13 +98,23 @@ def set_payload(wrapper: pb.RetryWrapper, record: RawRecord) -> None:
     original.ClearField("key")
     original.ClearField("value")
     original.ClearField("headers")
-    if record.key is not None:
-        original.key = record.key
-    if record.value is not None:
-        original.value = record.value
-    for name, value in record.headers:
+    if key is not None:
+        original.key = key
+    if value is not None:
+        original.value = value
+    for name, header in headers:
         if not name.startswith("retryd-"):
-            original.headers.add(name=name.encode(), value=value)
+            original.headers.add(name=name.encode(), value=header)
+
+
+def add_outage(wrapper: pb.RetryWrapper, now_ms: int, dependency: str, patience_ms: int) -> None:
+    """Counts a failure in the outage's row, or ends the row if patience has run out."""
+    if not wrapper.HasField("outage"):
+        wrapper.outage.since_ms = now_ms
+    outage = wrapper.outage
+    earlier = outage.failures if outage.dependency == dependency else 0
+    outage.failures = min(earlier + 1, 2**32 - 1) if now_ms < outage.since_ms + patience_ms else 0
+    outage.dependency, outage.patience_ms = dependency, patience_ms
 
 
 def add_failure(wrapper: pb.RetryWrapper, at_ms: int, kind: str, message: str) -> None:

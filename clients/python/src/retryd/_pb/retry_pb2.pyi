@@ -30,6 +30,34 @@ class Header(_message.Message):
     value: bytes
     def __init__(self, name: _Optional[bytes] = ..., value: _Optional[bytes] = ...) -> None: ...
 
+class Order(_message.Message):
+    __slots__ = ["after", "epoch", "is_marker", "key_hash", "offset", "partition"]
+    AFTER_FIELD_NUMBER: _ClassVar[int]
+    EPOCH_FIELD_NUMBER: _ClassVar[int]
+    IS_MARKER_FIELD_NUMBER: _ClassVar[int]
+    KEY_HASH_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    PARTITION_FIELD_NUMBER: _ClassVar[int]
+    after: int
+    epoch: int
+    is_marker: bool
+    key_hash: int
+    offset: int
+    partition: int
+    def __init__(self, key_hash: _Optional[int] = ..., epoch: _Optional[int] = ..., partition: _Optional[int] = ..., offset: _Optional[int] = ..., after: _Optional[int] = ..., is_marker: bool = ...) -> None: ...
+
+class Outage(_message.Message):
+    __slots__ = ["dependency", "failures", "patience_ms", "since_ms"]
+    DEPENDENCY_FIELD_NUMBER: _ClassVar[int]
+    FAILURES_FIELD_NUMBER: _ClassVar[int]
+    PATIENCE_MS_FIELD_NUMBER: _ClassVar[int]
+    SINCE_MS_FIELD_NUMBER: _ClassVar[int]
+    dependency: str
+    failures: int
+    patience_ms: int
+    since_ms: int
+    def __init__(self, dependency: _Optional[str] = ..., since_ms: _Optional[int] = ..., failures: _Optional[int] = ..., patience_ms: _Optional[int] = ...) -> None: ...
+
 class Record(_message.Message):
     __slots__ = ["headers", "key", "offset", "partition", "timestamp_ms", "topic", "value"]
     HEADERS_FIELD_NUMBER: _ClassVar[int]
@@ -49,18 +77,21 @@ class Record(_message.Message):
     def __init__(self, topic: _Optional[str] = ..., partition: _Optional[int] = ..., offset: _Optional[int] = ..., timestamp_ms: _Optional[int] = ..., key: _Optional[bytes] = ..., value: _Optional[bytes] = ..., headers: _Optional[_Iterable[_Union[Header, _Mapping]]] = ...) -> None: ...
 
 class RetryWrapper(_message.Message):
-    __slots__ = ["attempt", "dead_reason", "delay_ms", "failures", "group", "id", "original", "payload_crc32", "remaining_ms", "replays", "request_id", "target_topic"]
+    __slots__ = ["attempt", "dead_reason", "delay_ms", "failures", "group", "id", "order", "original", "outage", "payload_crc32", "remaining_ms", "replays", "request_id", "schedule_id", "target_topic"]
     ATTEMPT_FIELD_NUMBER: _ClassVar[int]
     DEAD_REASON_FIELD_NUMBER: _ClassVar[int]
     DELAY_MS_FIELD_NUMBER: _ClassVar[int]
     FAILURES_FIELD_NUMBER: _ClassVar[int]
     GROUP_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
+    ORDER_FIELD_NUMBER: _ClassVar[int]
     ORIGINAL_FIELD_NUMBER: _ClassVar[int]
+    OUTAGE_FIELD_NUMBER: _ClassVar[int]
     PAYLOAD_CRC32_FIELD_NUMBER: _ClassVar[int]
     REMAINING_MS_FIELD_NUMBER: _ClassVar[int]
     REPLAYS_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    SCHEDULE_ID_FIELD_NUMBER: _ClassVar[int]
     TARGET_TOPIC_FIELD_NUMBER: _ClassVar[int]
     attempt: int
     dead_reason: DeadReason
@@ -68,13 +99,16 @@ class RetryWrapper(_message.Message):
     failures: _containers.RepeatedCompositeFieldContainer[Failure]
     group: str
     id: str
+    order: Order
     original: Record
+    outage: Outage
     payload_crc32: int
     remaining_ms: _containers.RepeatedScalarFieldContainer[int]
     replays: int
     request_id: str
+    schedule_id: str
     target_topic: str
-    def __init__(self, original: _Optional[_Union[Record, _Mapping]] = ..., id: _Optional[str] = ..., group: _Optional[str] = ..., target_topic: _Optional[str] = ..., delay_ms: _Optional[int] = ..., remaining_ms: _Optional[_Iterable[int]] = ..., attempt: _Optional[int] = ..., failures: _Optional[_Iterable[_Union[Failure, _Mapping]]] = ..., request_id: _Optional[str] = ..., replays: _Optional[int] = ..., dead_reason: _Optional[_Union[DeadReason, str]] = ..., payload_crc32: _Optional[int] = ...) -> None: ...
+    def __init__(self, original: _Optional[_Union[Record, _Mapping]] = ..., id: _Optional[str] = ..., group: _Optional[str] = ..., target_topic: _Optional[str] = ..., delay_ms: _Optional[int] = ..., remaining_ms: _Optional[_Iterable[int]] = ..., attempt: _Optional[int] = ..., failures: _Optional[_Iterable[_Union[Failure, _Mapping]]] = ..., request_id: _Optional[str] = ..., replays: _Optional[int] = ..., dead_reason: _Optional[_Union[DeadReason, str]] = ..., payload_crc32: _Optional[int] = ..., outage: _Optional[_Union[Outage, _Mapping]] = ..., order: _Optional[_Union[Order, _Mapping]] = ..., schedule_id: _Optional[str] = ...) -> None: ...
 
 class DeadReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []
