@@ -11,7 +11,7 @@ from support.records import committed, create_topic, produce, read, wrapper_of
 from support.waiting import wait_for
 
 MANUAL = (ROOT / "docs/clients/c.md").read_text()
-LOOP, BATCH, OWN_PRODUCER = re.findall(r"```c\n(.*?)```", MANUAL, re.DOTALL)
+LOOP, REMIND, BATCH, OWN_PRODUCER = re.findall(r"```c\n(.*?)```", MANUAL, re.DOTALL)
 PREFIX = "/opt/retryd"
 
 # Fails the topic's first record with the manual's hand_over, and exits 0 on its delivery report.
@@ -38,6 +38,20 @@ int main(void)
     if (hand_over(producer, config, rd_kafka_consume(topic, 0, 60000), "503", &status, NULL) == 0)
         rd_kafka_flush(producer, 60000);
     _Exit(status);
+}
+"""
+
+# Schedules a reminder with the manual's remind, and cancels it.
+AROUND_REMIND = r"""
+#include <stdlib.h>
+int main(void)
+{
+    retryd_config *config = retryd_config_new("shop");
+    retryd_config_set_kafka(config, "bootstrap.servers", getenv("BROKERS"));
+    retryd_config_set_prefix(config, getenv("PREFIX"));
+    retryd_publisher *publisher = retryd_publisher_new(config, NULL);
+    return remind(publisher, "mail", "order-7", 4102444800000, NULL) ||
+           retryd_cancel(publisher, "order-7", 30000, NULL);
 }
 """
 
@@ -188,7 +202,18 @@ def test_the_manuals_own_producer_publishes_the_wrapper(brokers, topic, program)
     [record] = read(brokers, tier)
     wrapper = wrapper_of(record)
     assert (record.key(), wrapper.original.value, wrapper.attempt) == (b"k", b"order", 1)
-    assert [(f.type, f.message) for f in wrapper.failures] == [("http.Unavailable", "503")]
+    assert [(f.type, f.message) for f in wrapper.failures] == [("http.Timeout", "503")]
+
+
+def test_the_manuals_reminder_is_due_at_its_time_and_its_cancel_follows(brokers, name, program):
+    tier = create_topic(brokers, f"{name}-act-00h01m")
+    assert program(REMIND + AROUND_REMIND, name).wait(120) == 0
+
+    scheduled, cancel = read(brokers, tier, 2)
+    wrapper = wrapper_of(scheduled)
+    assert (wrapper.schedule_id, wrapper.original.value) == ("order-7", b"order-7")
+    assert scheduled.timestamp()[1] + wrapper.delay_ms == 4102444800000
+    assert (cancel.key(), cancel.headers()) == (b"order-7", [("retryd-cancel", b"order-7")])
 
 
 def test_steps_return_while_a_rebalance_waits_for_a_held_record(

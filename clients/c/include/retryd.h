@@ -45,13 +45,22 @@ enum retryd_flag {
     RETRYD_SKIP_TOPIC_CHECKS = 2,
 };
 
+/* What a dead letter does to the records behind its key. */
+typedef enum retryd_on_dead {
+    RETRYD_BLOCK = 0, /* They wait until it is replayed or discarded. */
+    RETRYD_SKIP = 1,  /* They go on. */
+} retryd_on_dead;
+
 /* Later versions may add events. */
 typedef enum retryd_event {
-    RETRYD_EVENT_HANDLED = 0, /* The handler succeeded. */
-    RETRYD_EVENT_SKIPPED = 1, /* Another group's retry was passed over. */
-    RETRYD_EVENT_RETRIED = 2, /* The broker acknowledged a retry. */
-    RETRYD_EVENT_DEAD = 3,    /* The broker acknowledged a dead letter. */
-    RETRYD_EVENT_HELD = 4,    /* Publishing one of these failed, and will be repeated. */
+    RETRYD_EVENT_HANDLED = 0,     /* The handler succeeded. */
+    RETRYD_EVENT_SKIPPED = 1,     /* Another group's retry was passed over. */
+    RETRYD_EVENT_RETRIED = 2,     /* The broker acknowledged a retry. */
+    RETRYD_EVENT_DEAD = 3,        /* The broker acknowledged a dead letter. */
+    RETRYD_EVENT_HELD = 4,        /* Publishing one of these failed, and will be repeated. */
+    RETRYD_EVENT_UNAVAILABLE = 5, /* The broker acknowledged a retry that took no option. */
+    RETRYD_EVENT_FOLLOWED = 6,    /* It acknowledged a record that waits behind its key. */
+    RETRYD_EVENT_BLOCKED = 7,     /* A partition waits, since too many of its keys are blocked. */
 } retryd_event;
 
 /* topic is the one that the record was read from. reason is NULL except for RETRYD_EVENT_HELD. */
@@ -60,6 +69,18 @@ typedef void retryd_metrics_hook(retryd_event event, const char *topic, const ch
 
 /* level is syslog's. line has no control characters. */
 typedef void retryd_log_hook(int level, const char *line, void *opaque);
+
+/* One call of the handler. Later versions may add members at the end. */
+typedef struct retryd_span {
+    const char *traceparent, *tracestate; /* The record's headers, or "". */
+    int64_t waited_ms;                    /* Since its latest failure, or 0. */
+    bool is_over;                         /* The handler has returned. */
+    const char *error_type;               /* By then, NULL unless it has failed. */
+    void *yours;                          /* NULL at first, and kept for the second call. */
+} retryd_span;
+
+/* Called just before the handler, and just after it. */
+typedef void retryd_trace_hook(const retryd_record *record, retryd_span *span, void *opaque);
 
 /* Starts with the tiered policy and the prefix "retry". group has 1 to 255 bytes of UTF-8. */
 retryd_config *retryd_config_new(const char *group);
@@ -79,6 +100,11 @@ void retryd_config_set_backoff(retryd_config *config, int64_t initial_ms, double
 void retryd_config_set_destination(retryd_config *config, retryd_destination destination);
 /* Makes retryd_fail with this type a dead letter at once. Up to 64 types. */
 void retryd_config_never_retry(retryd_config *config, const char *type);
+/* How long a record may wait for what is unavailable before it takes an option. Default: 24 h. */
+void retryd_config_set_patience(retryd_config *config, int64_t patience_ms);
+/* No record is tried before every earlier one of its key is finished. Needs the ready loop. */
+void retryd_config_set_ordered(retryd_config *config, bool ordered);
+void retryd_config_set_on_dead(retryd_config *config, retryd_on_dead on_dead);
 
 /* Names the default tiers, PREFIX-act-00h01m and so on, and PREFIX-dlq. */
 void retryd_config_set_prefix(retryd_config *config, const char *prefix);
@@ -93,6 +119,7 @@ void retryd_config_set_flags(retryd_config *config, unsigned flags);
 void retryd_config_on_metrics(retryd_config *config, retryd_metrics_hook *hook, void *opaque);
 /* Receives librdkafka's log too. Without a hook, lines go to stderr. */
 void retryd_config_on_log(retryd_config *config, retryd_log_hook *hook, void *opaque);
+void retryd_config_on_trace(retryd_config *config, retryd_trace_hook *hook, void *opaque);
 
 /* ---- A record. What these return lasts as long as the record does. ---- */
 
@@ -120,6 +147,11 @@ int retryd_fail_permanently(retryd_record *record, const char *type, const char 
 /* Uses up one option of the policy, but waits delay_ms. A negative delay counts as 0. */
 int retryd_fail_after(retryd_record *record, int64_t delay_ms, const char *type,
                       const char *message);
+/* Something that the handler needs is down: the record waits for it, and takes no option.
+ * dependency names it, in up to 128 bytes. NULL or "" says that no record can succeed, and the
+ * ready loop then slows down. */
+int retryd_fail_unavailable(retryd_record *record, const char *dependency, const char *type,
+                            const char *message);
 
 /* ---- The ready loop ---- */
 
@@ -166,7 +198,8 @@ retryd_record *retryd_record_new(const retryd_config *config, const rd_kafka_mes
                                  retryd_error *error);
 /* Accepts NULL. */
 void retryd_record_free(retryd_record *record);
-/* Whether this is another group's retry, which must not be handled. */
+/* Whether this must not be handled: it is another group's retry, or stands in for an ordered
+ * record that was discarded. */
 bool retryd_record_should_skip(const retryd_record *record);
 
 /* Copies config. Does not wait for the broker. */
@@ -177,10 +210,13 @@ int retryd_publisher_add_topics(retryd_publisher *publisher, const char *topic,
                                 rd_kafka_topic_partition_list_t *subscription, retryd_error *error);
 /* The same checks, for a loop that names its topics itself. */
 int retryd_publisher_prepare(retryd_publisher *publisher, const char *topic, retryd_error *error);
-/* Queues the wrapper of a failed record, which may then be freed. Refuses while 10,000 wrappers or
- * 32 MiB are unacknowledged: flush, and send it again. */
+/* Queues the receipt and the wrapper of a failed record, which may then be freed. Refuses while
+ * 10,000 wrappers or 32 MiB are unacknowledged: flush, and send it again. */
 int retryd_publisher_send(retryd_publisher *publisher, const retryd_record *record,
                           retryd_error *error);
+/* Tells retryd that a record has not failed, if it asks: that ends an outage. Call it for each
+ * record that is not sent. No flush waits for it. */
+void retryd_publisher_send_receipt(retryd_publisher *publisher, const retryd_record *record);
 /* Returns 0 once every wrapper sent is acknowledged: only then commit. After -1, which says why,
  * the wrappers stay queued and the next call goes on trying. */
 int retryd_publisher_flush(retryd_publisher *publisher, int timeout_ms, retryd_error *error);
@@ -191,6 +227,28 @@ void retryd_publisher_free(retryd_publisher *publisher);
  * message_opaque: commit only once that reports an offset and no error. */
 int retryd_produce(rd_kafka_t *producer, const retryd_record *record, void *message_opaque,
                    retryd_error *error);
+/* Queues the receipt that retryd asks for, if any, and returns how many: 0 or 1. Call it for every
+ * record, before retryd_produce. Its delivery report needs no action. */
+int retryd_produce_receipt(rd_kafka_t *producer, const retryd_record *record, void *message_opaque);
+
+/* ---- Scheduling ---- */
+
+/* The key, the value and the headers may each be NULL. */
+typedef struct retryd_scheduled {
+    const char *topic;
+    const void *key;
+    size_t key_size;
+    const void *value;
+    size_t value_size;
+    const rd_kafka_headers_t *headers;
+} retryd_scheduled;
+
+/* Has retryd deliver record at at_ms, in milliseconds since 1970. It replaces what waits under
+ * the same id, which may be NULL: 1 to 512 bytes of UTF-8, with no space or quote at either end.
+ * Both calls wait up to timeout_ms for the broker. After a timeout they may still take effect. */
+int retryd_schedule(retryd_publisher *publisher, const retryd_scheduled *record, int64_t at_ms,
+                    const char *id, int timeout_ms, retryd_error *error);
+int retryd_cancel(retryd_publisher *publisher, const char *id, int timeout_ms, retryd_error *error);
 
 #pragma GCC visibility pop
 

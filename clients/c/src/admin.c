@@ -167,6 +167,50 @@ rd_kafka_resp_err_t retryd_admin_create(const struct retryd_admin *admin, const 
     return code;
 }
 
+void retryd_admin_ask_to_grow(rd_kafka_t *handle, const char *topic, int partition_count,
+                              const rd_kafka_AdminOptions_t *options, rd_kafka_queue_t *replies)
+{
+    /* It refuses only a count above librdkafka's limit, which the source would pass too. */
+    rd_kafka_NewPartitions_t *request =
+        rd_kafka_NewPartitions_new(topic, (size_t)partition_count, NULL, 0);
+    rd_kafka_CreatePartitions(handle, &request, 1, options, replies);
+    rd_kafka_NewPartitions_destroy(request);
+}
+
+rd_kafka_resp_err_t retryd_admin_grown(rd_kafka_event_t *reply, retryd_error *error)
+{
+    size_t count = 0;
+    rd_kafka_resp_err_t code = rd_kafka_event_error(reply);
+    const rd_kafka_topic_result_t **results =
+        code ? NULL : rd_kafka_CreatePartitions_result_topics(reply, &count);
+    if (count == 1)
+        code = rd_kafka_topic_result_error(results[0]);
+    /* Another member of the group may have been quicker. */
+    if (!code || code == RD_KAFKA_RESP_ERR_INVALID_PARTITIONS)
+        return RD_KAFKA_RESP_ERR_NO_ERROR;
+    retryd_error_set(error,
+                     "give %s as many partitions as its source, which takes the right Alter: %s",
+                     count == 1 ? rd_kafka_topic_result_name(results[0]) : "the group's own topic",
+                     rd_kafka_err2str(code));
+    return code;
+}
+
+rd_kafka_resp_err_t retryd_admin_grow(const struct retryd_admin *admin, const char *topic,
+                                      int partition_count, retryd_error *error)
+{
+    retryd_admin_ask_to_grow(admin->handle, topic, partition_count, admin->options, admin->replies);
+    rd_kafka_event_t *reply = await_reply(admin);
+    rd_kafka_resp_err_t code = retryd_admin_grown(reply, error);
+    rd_kafka_event_destroy(reply);
+
+    /* If they take longer, the group rebalances when they appear. */
+    int64_t until_ms = retryd_clock_ms(CLOCK_MONOTONIC) + RETRYD_TOPIC_GRACE_MS;
+    for (int found = 0; !code && found < partition_count &&
+                        should_ask_again(RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART, until_ms);)
+        count_partitions(admin, topic, &found);
+    return code;
+}
+
 /* AlterConfigs resets what it is not given, and librdkafka has no incremental form before 2.2. */
 static void keep_others(rd_kafka_ConfigResource_t *request, rd_kafka_event_t *description,
                         const struct retryd_topic_settings *settings)

@@ -42,6 +42,15 @@ rd_kafka_resp_err_t retryd_admin_create(const struct retryd_admin *admin, const 
                                         const struct retryd_topic_settings *settings,
                                         retryd_error *error);
 
+/* Gives topic so many partitions, unless it has them, and waits until they can be found. */
+rd_kafka_resp_err_t retryd_admin_grow(const struct retryd_admin *admin, const char *topic,
+                                      int partition_count, retryd_error *error);
+
+/* Its request and its reply, for a loop that must not block. options may be NULL. */
+void retryd_admin_ask_to_grow(rd_kafka_t *handle, const char *topic, int partition_count,
+                              const rd_kafka_AdminOptions_t *options, rd_kafka_queue_t *replies);
+rd_kafka_resp_err_t retryd_admin_grown(rd_kafka_event_t *reply, retryd_error *error);
+
 /* Keeps whatever else description says that the topic has set. */
 rd_kafka_resp_err_t retryd_admin_change(const struct retryd_admin *admin, const char *topic,
                                         rd_kafka_event_t *description,

@@ -1,17 +1,18 @@
 #include "assignment.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <syslog.h>
 
-enum { COMMIT_INTERVAL_MS = 1000 };
+enum { COMMIT_INTERVAL_MS = 1000, ORDERED_COMMIT_INTERVAL_MS = 250 };
 
 void retryd_assignment_init(struct retryd_assignment *assignment, struct retryd_kafka *kafka,
                             retryd_publisher *publisher)
 {
-    *assignment = (struct retryd_assignment){ .kafka = kafka, .publisher = publisher };
+    *assignment = (struct retryd_assignment){ .kafka = kafka,
+                                              .publisher = publisher,
+                                              .room.size = RETRYD_ROOM_MAX };
     TAILQ_INIT(&assignment->partitions);
 }
 
@@ -32,7 +33,9 @@ static void drop_partitions(struct retryd_assignment *assignment, bool all)
                        "again from offset %" PRId64,
                        partition->topic, partition->number, offset);
         retryd_publisher_forget(assignment->publisher, &partition->backlog);
-        free(partition);
+        if (partition->owns_pair)
+            free(partition->pair);
+        retryd_partition_free(partition);
     }
     assignment->last_found = NULL;
     if (assignment->revoked)
@@ -69,20 +72,41 @@ void retryd_assignment_start_at(struct retryd_assignment *assignment,
 {
     if (partition->next_offset < 0) {
         partition->next_offset = offset;
-        assignment->next_commit_ms = 0;
+        if (!partition->pair)
+            assignment->next_commit_ms = 0;
     }
 }
 
 static void commit_failed(struct retryd_assignment *assignment, rd_kafka_resp_err_t code)
 {
     assignment->commit_error = code;
-    retryd_log(assignment->publisher->config, LOG_WARNING, "cannot commit offsets: %s",
-               rd_kafka_err2str(code));
+    struct retryd_partition *partition;
+    TAILQ_FOREACH (partition, &assignment->partitions, link) {
+        if (partition->pair)
+            partition->pair->is_changed = true;
+    }
+    if (code != RD_KAFKA_RESP_ERR_OFFSET_METADATA_TOO_LARGE || !assignment->room.is_padded)
+        retryd_log(assignment->publisher->config, LOG_WARNING, "cannot commit offsets: %s",
+                   rd_kafka_err2str(code));
+}
+
+static void add_commit(const struct retryd_partition *partition,
+                       rd_kafka_topic_partition_list_t *offsets)
+{
+    int64_t safe = retryd_backlog_offset(&partition->backlog);
+    if (safe > partition->next_offset)
+        safe = partition->next_offset;
+    if (safe >= 0 && safe != partition->committed_offset)
+        rd_kafka_topic_partition_list_add(offsets, partition->topic, partition->number)->offset =
+            safe;
 }
 
 void retryd_assignment_commit(struct retryd_assignment *assignment)
 {
-    assignment->next_commit_ms = retryd_clock_ms(CLOCK_MONOTONIC) + COMMIT_INTERVAL_MS;
+    bool is_ordered = assignment->publisher->config->is_ordered;
+    int64_t now_ms = retryd_clock_ms(CLOCK_MONOTONIC);
+    if (!is_ordered)
+        assignment->next_commit_ms = now_ms + COMMIT_INTERVAL_MS;
     /* The broker does not check whose a partition is, and another member may have these by now. */
     bool is_lost = rd_kafka_assignment_lost(assignment->kafka->handle);
     assignment->commit_error =
@@ -91,15 +115,18 @@ void retryd_assignment_commit(struct retryd_assignment *assignment)
         return;
 
     rd_kafka_topic_partition_list_t *offsets = rd_kafka_topic_partition_list_new(0);
+    if (assignment->commits_in_flight == 0)
+        assignment->room.is_padded = false;
     struct retryd_partition *partition;
     TAILQ_FOREACH (partition, &assignment->partitions, link) {
-        int64_t safe = retryd_backlog_offset(&partition->backlog);
-        if (safe > partition->next_offset)
-            safe = partition->next_offset;
-        if (safe >= 0 && safe != partition->committed_offset)
-            rd_kafka_topic_partition_list_add(offsets, partition->topic, partition->number)
-                ->offset = safe;
+        if (partition->owns_pair)
+            retryd_pair_add_commit(partition->pair, &assignment->room, offsets);
+        else if (!partition->pair)
+            add_commit(partition, offsets);
     }
+    /* A copy that waits for its acknowledgements goes as soon as it has them. */
+    if (is_ordered && offsets->cnt > 0)
+        assignment->next_commit_ms = now_ms + ORDERED_COMMIT_INTERVAL_MS;
     if (offsets->cnt > 0) {
         rd_kafka_resp_err_t code = rd_kafka_commit_queue(assignment->kafka->handle, offsets,
                                                          assignment->kafka->queue, NULL, NULL);
@@ -111,7 +138,25 @@ void retryd_assignment_commit(struct retryd_assignment *assignment)
     rd_kafka_topic_partition_list_destroy(offsets);
 }
 
-void retryd_assignment_committed(struct retryd_assignment *assignment, rd_kafka_event_t *event)
+static int learn_room(struct retryd_room *room, rd_kafka_resp_err_t code, retryd_error *error)
+{
+    if (!room->is_padded)
+        return 0;
+    room->is_padded = false;
+    room->is_known = !code;
+    if (code != RD_KAFKA_RESP_ERR_OFFSET_METADATA_TOO_LARGE)
+        return 0;
+    if (room->size / 2 < RETRYD_ROOM_MIN)
+        return retryd_error_set(error,
+                                "key order keeps its blocked keys in the group's commits: raise "
+                                "the broker's offset.metadata.max.bytes to %d, or at least %d",
+                                RETRYD_ROOM_MAX, RETRYD_ROOM_MIN);
+    room->size /= 2;
+    return 0;
+}
+
+int retryd_assignment_committed(struct retryd_assignment *assignment, rd_kafka_event_t *event,
+                                retryd_error *error)
 {
     const rd_kafka_topic_partition_list_t *offsets = rd_kafka_event_topic_partition_list(event);
     rd_kafka_resp_err_t code = rd_kafka_event_error(event);
@@ -125,11 +170,14 @@ void retryd_assignment_committed(struct retryd_assignment *assignment, rd_kafka_
             code = result->err;
         else if (partition && partition->next_offset >= 0)
             partition->committed_offset = result->offset;
+        if (!result->err && partition && partition->owns_pair)
+            partition->pair->is_epoch_committed |= partition->pair->is_epoch_sent;
     }
     assignment->commits_in_flight--;
     assignment->commit_error = RD_KAFKA_RESP_ERR_NO_ERROR;
     if (code)
         commit_failed(assignment, code);
+    return learn_room(&assignment->room, code, error);
 }
 
 /* Only on a change: before librdkafka 2.4, resuming a partition that is not paused rewinds it. */
@@ -198,18 +246,37 @@ static bool may_finish_revoking(const struct retryd_assignment *assignment)
     return true;
 }
 
-static bool add_partition(struct retryd_assignment *assignment, const char *topic, int32_t number)
+static struct retryd_partition *add_partition(struct retryd_assignment *assignment,
+                                              const rd_kafka_topic_partition_t *entry)
 {
-    struct retryd_partition *partition = calloc(1, sizeof *partition);
-    if (!partition)
-        return false;
-    snprintf(partition->topic, sizeof partition->topic, "%s", topic);
-    partition->number = number;
-    partition->next_offset = -1;
-    partition->committed_offset = -1;
-    TAILQ_INIT(&partition->backlog.parcels);
-    TAILQ_INSERT_TAIL(&assignment->partitions, partition, link);
-    return true;
+    struct retryd_partition *partition = retryd_partition_new(entry->topic, entry->partition);
+    if (partition)
+        TAILQ_INSERT_TAIL(&assignment->partitions, partition, link);
+    return partition;
+}
+
+struct retryd_pair *retryd_assignment_add_pair(struct retryd_assignment *assignment,
+                                               const rd_kafka_topic_partition_t *source,
+                                               const rd_kafka_topic_partition_t *own)
+{
+    struct retryd_pair *pair = calloc(1, sizeof *pair);
+    if (!pair)
+        return NULL;
+    pair->source = add_partition(assignment, source);
+    pair->own = add_partition(assignment, own);
+    if (!pair->source || !pair->own) {
+        free(pair);
+        return NULL;
+    }
+    pair->source->pair = pair->own->pair = pair;
+    pair->source->owns_pair = true;
+    return pair;
+}
+
+void retryd_assignment_accept(struct retryd_assignment *assignment,
+                              rd_kafka_topic_partition_list_t *list)
+{
+    answer(assignment, list, true);
 }
 
 int retryd_assignment_rebalance(struct retryd_assignment *assignment, rd_kafka_event_t *event,
@@ -226,7 +293,7 @@ int retryd_assignment_rebalance(struct retryd_assignment *assignment, rd_kafka_e
             retryd_assignment_find(assignment, entry->topic, entry->partition);
         if (partition)
             partition->is_revoked = !is_assign;
-        else if (is_assign && !add_partition(assignment, entry->topic, entry->partition))
+        else if (is_assign && !add_partition(assignment, entry))
             return retryd_error_set(error, "out of memory");
     }
     if (is_assign) {
@@ -245,7 +312,8 @@ void retryd_assignment_serve(struct retryd_assignment *assignment, bool pause_al
 
     struct retryd_partition *partition;
     TAILQ_FOREACH (partition, &assignment->partitions, link)
-        set_paused(assignment, partition, pause_all || partition->backlog.held_count > 0);
+        set_paused(assignment, partition,
+                   pause_all || partition->backlog.held_count > 0 || partition->is_crowded);
 
     if (assignment->commits_in_flight == 0 &&
         retryd_clock_ms(CLOCK_MONOTONIC) >= assignment->next_commit_ms)

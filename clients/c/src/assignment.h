@@ -3,18 +3,7 @@
 #ifndef RETRYD_ASSIGNMENT_H
 #define RETRYD_ASSIGNMENT_H
 
-#include "publisher.h"
-
-struct retryd_partition {
-    TAILQ_ENTRY(retryd_partition) link;
-    char topic[RETRYD_TOPIC_MAX + 1];
-    int32_t number;
-    int64_t next_offset;      /* All before it are handled or in the backlog. -1 until known. */
-    int64_t committed_offset; /* -1 until we have committed one. */
-    struct retryd_backlog backlog;
-    bool is_paused;
-    bool is_revoked;
-};
+#include "pair.h"
 
 struct retryd_assignment {
     struct retryd_kafka *kafka;
@@ -28,6 +17,7 @@ struct retryd_assignment {
     int commits_in_flight;
     int64_t next_commit_ms;
     rd_kafka_resp_err_t commit_error; /* The latest commit's. */
+    struct retryd_room room;
 };
 
 /* Borrows kafka and publisher until retryd_assignment_clear. */
@@ -44,16 +34,25 @@ struct retryd_partition *retryd_assignment_find(struct retryd_assignment *assign
 void retryd_assignment_start_at(struct retryd_assignment *assignment,
                                 struct retryd_partition *partition, int64_t offset);
 
+/* Under key order these two take up an assignment, in place of retryd_assignment_rebalance. The
+ * first returns NULL when out of memory. */
+struct retryd_pair *retryd_assignment_add_pair(struct retryd_assignment *assignment,
+                                               const rd_kafka_topic_partition_t *source,
+                                               const rd_kafka_topic_partition_t *own);
+void retryd_assignment_accept(struct retryd_assignment *assignment,
+                              rd_kafka_topic_partition_list_t *list);
+
 /* Takes a rebalance event. Revoked partitions are given up by retryd_assignment_serve, once their
  * wrappers are acknowledged or at revoke_by_ms. */
 int retryd_assignment_rebalance(struct retryd_assignment *assignment, rd_kafka_event_t *event,
                                 int64_t revoke_by_ms, retryd_error *error);
 
-/* Takes the event that answers a commit. */
-void retryd_assignment_committed(struct retryd_assignment *assignment, rd_kafka_event_t *event);
+/* Takes the event that answers a commit. Fails if the broker has no room for a table. */
+int retryd_assignment_committed(struct retryd_assignment *assignment, rd_kafka_event_t *event,
+                                retryd_error *error);
 
-/* Gives up what is revoked, commits once a second, and keeps just the held partitions paused, or
- * all of them. */
+/* Gives up what is revoked, commits when that is due, and keeps just the held and the crowded
+ * partitions paused, or all of them. */
 void retryd_assignment_serve(struct retryd_assignment *assignment, bool pause_all);
 
 /* Sends a commit of every safe offset that has changed. */

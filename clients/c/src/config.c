@@ -95,6 +95,7 @@ retryd_config *retryd_config_new(const char *group)
     config->kafka = retryd_properties_new();
     set_text(config, "the group", config->group, RETRYD_NAME_MAX, group);
     retryd_config_set_policy(config, "tiered");
+    retryd_config_set_patience(config, INT64_C(24) * 3600 * 1000);
     retryd_config_set_prefix(config, "retry");
     retryd_config_set_request_id_header(config, "x-request-id");
     return config;
@@ -185,6 +186,31 @@ void retryd_config_never_retry(retryd_config *config, const char *type)
                  RETRYD_TYPE_MAX, type);
 }
 
+void retryd_config_set_patience(retryd_config *config, int64_t patience_ms)
+{
+    if (!is_sound(config))
+        return;
+    if (patience_ms < 0)
+        retryd_error_set(&config->mistake, "patience cannot be negative: %" PRId64 " ms",
+                         patience_ms);
+    config->patience_ms = (uint64_t)patience_ms;
+}
+
+void retryd_config_set_ordered(retryd_config *config, bool ordered)
+{
+    if (config)
+        config->is_ordered = ordered;
+}
+
+void retryd_config_set_on_dead(retryd_config *config, retryd_on_dead on_dead)
+{
+    if (!is_sound(config))
+        return;
+    if (on_dead != RETRYD_BLOCK && on_dead != RETRYD_SKIP)
+        retryd_error_set(&config->mistake, "on_dead must be RETRYD_BLOCK or RETRYD_SKIP");
+    config->on_dead = on_dead;
+}
+
 void retryd_config_set_prefix(retryd_config *config, const char *prefix)
 {
     if (!is_sound(config) || retryd_check_topic_name(prefix, &config->mistake) != 0)
@@ -262,6 +288,14 @@ void retryd_config_on_log(retryd_config *config, retryd_log_hook *hook, void *op
     }
 }
 
+void retryd_config_on_trace(retryd_config *config, retryd_trace_hook *hook, void *opaque)
+{
+    if (config) {
+        config->trace = hook;
+        config->trace_opaque = opaque;
+    }
+}
+
 int retryd_config_check(const retryd_config *config, retryd_error *error)
 {
     if (is_sound(config))
@@ -289,6 +323,20 @@ retryd_destination retryd_config_destination(const retryd_config *config, bool r
     if (config->policy.is_destination_chosen)
         return config->policy.destination;
     return reads_own_topic ? RETRYD_OWN_TOPIC : RETRYD_ORIGINAL_TOPIC;
+}
+
+const char *retryd_config_tier(const retryd_config *config, uint64_t delay_ms)
+{
+    const struct retryd_tier *shortest = &config->tiers[0];
+    const struct retryd_tier *best = NULL;
+    for (size_t i = 0; i < config->tier_count; i++) {
+        const struct retryd_tier *tier = &config->tiers[i];
+        if (tier->delay_ms < shortest->delay_ms)
+            shortest = tier;
+        if (tier->delay_ms <= delay_ms && (!best || tier->delay_ms > best->delay_ms))
+            best = tier;
+    }
+    return (best ? best : shortest)->topic;
 }
 
 int retryd_config_own_topic(const retryd_config *config, const char *topic,

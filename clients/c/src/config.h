@@ -30,6 +30,9 @@ struct retryd_config {
     struct retryd_policy policy;
     char never_types[RETRYD_NEVER_TYPES_MAX][RETRYD_TYPE_MAX + 1];
     size_t never_type_count;
+    uint64_t patience_ms;
+    bool is_ordered;
+    retryd_on_dead on_dead;
 
     struct retryd_tier tiers[RETRYD_TIERS_MAX];
     size_t tier_count;
@@ -45,6 +48,8 @@ struct retryd_config {
     void *metrics_opaque;
     retryd_log_hook *log;
     void *log_opaque;
+    retryd_trace_hook *trace;
+    void *trace_opaque;
 };
 
 /* Fails with the first mistake made on config, which may be NULL. */
@@ -56,6 +61,9 @@ retryd_config *retryd_config_copy(const retryd_config *config, retryd_error *err
 /* Where a new policy sends its retries. A loop that the library has not subscribed may not read
  * the own topic, so there that must be chosen. */
 retryd_destination retryd_config_destination(const retryd_config *config, bool reads_own_topic);
+
+/* The longest tier that is not above the delay, or else the shortest. */
+const char *retryd_config_tier(const retryd_config *config, uint64_t delay_ms);
 
 /* Names the group's own topic for topic, which is topic itself if it already is one. */
 int retryd_config_own_topic(const retryd_config *config, const char *topic,

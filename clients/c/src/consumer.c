@@ -1,5 +1,6 @@
-/* The ready loop: reads records, calls the handler and hands its failures to the publisher. */
-#include "assignment.h"
+/* The ready loop: starts the consumer, serves its events and closes it. */
+#include "dispatch.h"
+#include "pairing.h"
 #include "topics.h"
 
 #include <errno.h>
@@ -10,13 +11,13 @@
 #include <unistd.h>
 
 enum {
-    TOPICS_MAX = 1000,
     SLICE_EVENTS = 256,
     SLICE_MS = 20,
     /* Pausing throws away what was prefetched, so a full publisher first gets a moment. */
     FULL_GRACE_MS = 250,
     DRAIN_TIMEOUT_MS = 10000,
     COMMIT_TIMEOUT_MS = 5000,
+    RECEIPT_TIMEOUT_MS = 500,
     LEAVE_TIMEOUT_MS = 4000,
     DESTROY_TIMEOUT_MS = 2000,
 };
@@ -24,15 +25,12 @@ enum {
 struct retryd_consumer {
     retryd_publisher *publisher;
     retryd_config *config; /* The publisher's. */
-    retryd_handler *handler;
-    void *opaque;
     struct retryd_kafka kafka;
     struct retryd_assignment assignment;
+    struct retryd_pairing pairing;
+    struct retryd_dispatcher dispatcher;
+    bool is_waiting_next; /* Events and waiting arrivals take turns. */
 
-    struct {
-        rd_kafka_topic_t *own, *source;
-    } pairs[TOPICS_MAX];
-    size_t pair_count;
     bool lacks_own_topic;                       /* For one source or more. */
     char compacted_topic[RETRYD_TOPIC_MAX + 1]; /* One of them, if there is any. */
 
@@ -58,79 +56,13 @@ static bool is_reading(const retryd_consumer *consumer)
     return !consumer->is_stopped && !has_failed(consumer);
 }
 
-static rd_kafka_topic_t *source_of(const retryd_consumer *consumer, const rd_kafka_topic_t *own)
-{
-    for (size_t i = 0; i < consumer->pair_count; i++) {
-        if (consumer->pairs[i].own == own && consumer->pairs[i].source != own)
-            return consumer->pairs[i].source;
-    }
-    return NULL;
-}
-
-/* For the length of the call, a message from the own topic says that it stands on the source. It
- * is changed in place, because librdkafka finds a message's headers by its address. */
-static int call_handler(retryd_consumer *consumer, retryd_record *record)
-{
-    rd_kafka_message_t *message = (rd_kafka_message_t *)record->message;
-    const rd_kafka_message_t as_read = *message;
-    rd_kafka_topic_t *source = source_of(consumer, message->rkt);
-    if (source) {
-        bool is_origin = strcmp(record->topic, rd_kafka_topic_name(source)) == 0;
-        message->rkt = source;
-        message->partition = is_origin ? retryd_record_partition(record) : -1;
-        message->offset = is_origin ? retryd_record_offset(record) : -1;
-    }
-    int status = consumer->handler(record, consumer->opaque);
-    *message = as_read;
-    return status;
-}
-
-static int handle(retryd_consumer *consumer, retryd_record *record,
-                  struct retryd_partition *partition)
-{
-    if (retryd_record_should_skip(record)) {
-        retryd_count(consumer->config, RETRYD_EVENT_SKIPPED, partition->topic, record->id, NULL);
-        return 0;
-    }
-    int status = call_handler(consumer, record);
-    if (status != 0 && record->verdict == RETRYD_NOT_FAILED) {
-        char message[48];
-        snprintf(message, sizeof message, "the handler returned %d", status);
-        retryd_fail(record, NULL, message);
-    }
-    if (record->verdict != RETRYD_NOT_FAILED)
-        return retryd_publisher_submit(consumer->publisher, record, &partition->backlog,
-                                       &consumer->failure);
-    retryd_count(consumer->config, RETRYD_EVENT_HANDLED, partition->topic, record->id, NULL);
-    return 0;
-}
-
-static void on_record(retryd_consumer *consumer, rd_kafka_event_t *event)
-{
-    const rd_kafka_message_t *message = rd_kafka_event_message_next(event);
-    if (!message || !is_reading(consumer))
-        return;
-    struct retryd_partition *partition = retryd_assignment_find(
-        &consumer->assignment, rd_kafka_topic_name(message->rkt), message->partition);
-    if (!partition)
-        return;
-
-    retryd_assignment_start_at(&consumer->assignment, partition, message->offset);
-    retryd_record *record = retryd_record_new(consumer->config, message, &consumer->failure);
-    if (record && handle(consumer, record, partition) == 0)
-        partition->next_offset = message->offset + 1;
-    retryd_record_free(record);
-}
-
 static void on_partition_end(retryd_consumer *consumer, rd_kafka_event_t *event)
 {
     rd_kafka_topic_partition_t *end = rd_kafka_event_topic_partition(event);
     if (!end)
         return;
-    struct retryd_partition *partition =
-        retryd_assignment_find(&consumer->assignment, end->topic, end->partition);
-    if (partition && is_reading(consumer))
-        retryd_assignment_start_at(&consumer->assignment, partition, end->offset);
+    if (is_reading(consumer))
+        retryd_dispatch_end(&consumer->dispatcher, end);
     rd_kafka_topic_partition_destroy(end);
 }
 
@@ -147,9 +79,9 @@ static bool on_own_topic_error(retryd_consumer *consumer, rd_kafka_event_t *even
     rd_kafka_topic_partition_t *place = rd_kafka_event_topic_partition(event);
     const char *text = place ? place->topic : rd_kafka_event_error_string(event);
     const char *own = NULL;
-    for (size_t i = 0; i < consumer->pair_count && !own; i++) {
-        if (strstr(text, rd_kafka_topic_name(consumer->pairs[i].own)))
-            own = rd_kafka_topic_name(consumer->pairs[i].own);
+    for (size_t i = 0; i < consumer->dispatcher.topic_count && !own; i++) {
+        if (strstr(text, rd_kafka_topic_name(consumer->dispatcher.topics[i].own)))
+            own = rd_kafka_topic_name(consumer->dispatcher.topics[i].own);
     }
     if (place)
         rd_kafka_topic_partition_destroy(place);
@@ -175,26 +107,38 @@ static void on_rebalance(retryd_consumer *consumer, rd_kafka_event_t *event)
     int64_t by_ms = now_ms() + DRAIN_TIMEOUT_MS;
     if (by_ms > consumer->drain_by_ms)
         by_ms = consumer->drain_by_ms;
-    retryd_assignment_rebalance(&consumer->assignment, event, by_ms, &consumer->failure);
+    retryd_pairing_end(&consumer->pairing);
+    if (consumer->config->is_ordered &&
+        rd_kafka_event_error(event) == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS)
+        retryd_pairing_begin(&consumer->pairing, rd_kafka_event_topic_partition_list(event));
+    else
+        retryd_assignment_rebalance(&consumer->assignment, event, by_ms, &consumer->failure);
 }
 
-/* Takes one event, if there is one. Returns whether the slice may go on. */
-static bool serve_event(retryd_consumer *consumer, bool *worked)
+/* Takes one event, if there is one, and returns its type. */
+static rd_kafka_event_type_t serve_event(retryd_consumer *consumer)
 {
     rd_kafka_event_t *event = rd_kafka_queue_poll(consumer->kafka.queue, 0);
-    if (!event)
-        return false;
-    *worked = true;
     rd_kafka_event_type_t type = rd_kafka_event_type(event);
     switch (type) {
-    case RD_KAFKA_EVENT_FETCH:
-        on_record(consumer, event);
+    case RD_KAFKA_EVENT_NONE:
         break;
+    case RD_KAFKA_EVENT_FETCH:
+        if (!is_reading(consumer))
+            break;
+        retryd_dispatch_record(&consumer->dispatcher, event);
+        return type;
     case RD_KAFKA_EVENT_REBALANCE:
         on_rebalance(consumer, event);
         break;
     case RD_KAFKA_EVENT_OFFSET_COMMIT:
-        retryd_assignment_committed(&consumer->assignment, event);
+        retryd_assignment_committed(&consumer->assignment, event, &consumer->failure);
+        break;
+    case RD_KAFKA_EVENT_LISTCONSUMERGROUPOFFSETS_RESULT:
+        retryd_pairing_loaded(&consumer->pairing, event, &consumer->failure);
+        break;
+    case RD_KAFKA_EVENT_CREATEPARTITIONS_RESULT:
+        retryd_pairing_grown(&consumer->pairing, event);
         break;
     case RD_KAFKA_EVENT_ERROR:
         on_error(consumer, event);
@@ -203,8 +147,33 @@ static bool serve_event(retryd_consumer *consumer, bool *worked)
         retryd_kafka_log_event(consumer->config, event);
     }
     rd_kafka_event_destroy(event);
-    /* New partitions may have to be paused before their first record. */
-    return type != RD_KAFKA_EVENT_REBALANCE;
+    return type;
+}
+
+/* While paused, polling brings no records, and keeps our place in the group. */
+static bool serve_records(retryd_consumer *consumer, bool is_paused, int64_t start_ms)
+{
+    bool worked = false, has_events = true, has_waiting = !is_paused;
+    for (int i = 0; i < SLICE_EVENTS && (has_events || has_waiting); i++) {
+        if (!is_paused && retryd_publisher_is_full(consumer->publisher))
+            break;
+        bool is_waiting = has_waiting && (consumer->is_waiting_next || !has_events);
+        consumer->is_waiting_next = !is_waiting;
+        if (is_waiting) {
+            has_waiting = is_reading(consumer) && retryd_dispatch_waiting(&consumer->dispatcher);
+            worked |= has_waiting;
+        } else {
+            rd_kafka_event_type_t type = serve_event(consumer);
+            /* New partitions may have to be paused before their first record. */
+            if (type == RD_KAFKA_EVENT_REBALANCE)
+                return true;
+            has_events = type != RD_KAFKA_EVENT_NONE;
+            worked |= has_events;
+        }
+        if (worked && now_ms() - start_ms >= SLICE_MS)
+            break;
+    }
+    return worked;
 }
 
 /* Never waits. Returns whether there was something to do. */
@@ -221,15 +190,11 @@ static bool serve_slice(retryd_consumer *consumer)
     bool pause_all =
         !is_reading(consumer) || (is_full && start_ms - consumer->full_since_ms >= FULL_GRACE_MS);
     retryd_assignment_serve(&consumer->assignment, pause_all);
-
-    /* While paused, polling brings no records, and keeps our place in the group. */
-    for (int i = 0; i < SLICE_EVENTS; i++) {
-        if (!pause_all && retryd_publisher_is_full(consumer->publisher))
-            break;
-        if (!serve_event(consumer, &worked) || now_ms() - start_ms >= SLICE_MS)
-            break;
-    }
-    return worked;
+    if (is_reading(consumer))
+        retryd_pairing_serve(&consumer->pairing);
+    else
+        retryd_pairing_end(&consumer->pairing);
+    return serve_records(consumer, pause_all, start_ms) || worked;
 }
 
 int retryd_consumer_step(retryd_consumer *consumer, int timeout_ms, retryd_error *error)
@@ -241,7 +206,10 @@ int retryd_consumer_step(retryd_consumer *consumer, int timeout_ms, retryd_error
             return retryd_error_set(error, "%s", consumer->failure.text);
         if (worked || consumer->is_stopped || now_ms() >= until_ms)
             return worked;
-        retryd_publisher_wait(consumer->publisher, until_ms);
+        int64_t paced_until_ms = consumer->dispatcher.paced_until_ms;
+        consumer->dispatcher.paced_until_ms = INT64_MAX;
+        retryd_publisher_wait(consumer->publisher,
+                              paced_until_ms < until_ms ? paced_until_ms : until_ms);
     }
 }
 
@@ -269,10 +237,19 @@ bool retryd_consumer_is_ready(const retryd_consumer *consumer)
     return retryd_assignment_is_ready(&consumer->assignment);
 }
 
+static int check_destination(const retryd_consumer *consumer, const retryd_config *config,
+                             retryd_error *error)
+{
+    if (consumer->config->is_ordered && retryd_config_destination(config, true) != RETRYD_OWN_TOPIC)
+        return retryd_error_set(error, "key order needs the group's own topic as the destination: "
+                                       "choose RETRYD_OWN_TOPIC");
+    return 0;
+}
+
 int retryd_consumer_set_policy(retryd_consumer *consumer, const retryd_config *config,
                                retryd_error *error)
 {
-    if (retryd_config_check(config, error) != 0)
+    if (retryd_config_check(config, error) != 0 || check_destination(consumer, config, error) != 0)
         return -1;
     retryd_destination destination = retryd_config_destination(config, true);
     if (destination == RETRYD_OWN_TOPIC && consumer->lacks_own_topic)
@@ -290,8 +267,8 @@ int retryd_consumer_set_policy(retryd_consumer *consumer, const retryd_config *c
 
 /* librdkafka uses a topic's first handle, with its settings, for as long as that is kept. So an
  * own topic is read from its earliest offset, whenever it appears. */
-static int open_pair(retryd_consumer *consumer, const char *own_name, const char *source_name,
-                     retryd_error *error)
+static int open_topics(retryd_consumer *consumer, const char *own_name, const char *source_name,
+                       retryd_error *error)
 {
     rd_kafka_t *handle = consumer->kafka.handle;
     rd_kafka_topic_conf_t *conf = rd_kafka_default_topic_conf_dup(handle);
@@ -304,8 +281,8 @@ static int open_pair(retryd_consumer *consumer, const char *own_name, const char
         return retryd_error_set(error, "open the topic %s: %s", own ? source_name : own_name,
                                 rd_kafka_err2str(rd_kafka_last_error()));
     }
-    consumer->pairs[consumer->pair_count].own = own;
-    consumer->pairs[consumer->pair_count++].source = source;
+    consumer->dispatcher.topics[consumer->dispatcher.topic_count].own = own;
+    consumer->dispatcher.topics[consumer->dispatcher.topic_count++].source = source;
     return 0;
 }
 
@@ -318,12 +295,16 @@ static int add_source(retryd_consumer *consumer, const char *topic,
     if (source.is_compacted)
         snprintf(consumer->compacted_topic, sizeof consumer->compacted_topic, "%s", topic);
     consumer->lacks_own_topic |= !source.has_own_topic;
-    return source.own_topic[0] ? open_pair(consumer, source.own_topic, topic, error) : 0;
+    return source.own_topic[0] ? open_topics(consumer, source.own_topic, topic, error) : 0;
 }
 
 static int start(retryd_consumer *consumer, const char *const *topics, size_t count,
                  retryd_error *error)
 {
+    if (check_destination(consumer, consumer->config, error) != 0 ||
+        (consumer->config->is_ordered &&
+         retryd_properties_keep_pairs(consumer->config->kafka, error) != 0))
+        return -1;
     int status = retryd_kafka_open(&consumer->kafka, consumer->config, RETRYD_CONSUMER,
                                    consumer->publisher->wake_fds[1], error);
     rd_kafka_topic_partition_list_t *subscription = rd_kafka_topic_partition_list_new(0);
@@ -340,10 +321,11 @@ static int start(retryd_consumer *consumer, const char *const *topics, size_t co
 
 static void free_consumer(retryd_consumer *consumer)
 {
+    retryd_pairing_end(&consumer->pairing);
     retryd_assignment_clear(&consumer->assignment);
-    for (size_t i = 0; i < consumer->pair_count; i++) {
-        rd_kafka_topic_destroy(consumer->pairs[i].own);
-        rd_kafka_topic_destroy(consumer->pairs[i].source);
+    for (size_t i = 0; i < consumer->dispatcher.topic_count; i++) {
+        rd_kafka_topic_destroy(consumer->dispatcher.topics[i].own);
+        rd_kafka_topic_destroy(consumer->dispatcher.topics[i].source);
     }
     retryd_kafka_close(&consumer->kafka, DESTROY_TIMEOUT_MS);
     retryd_publisher_free(consumer->publisher);
@@ -354,8 +336,8 @@ retryd_consumer *retryd_consumer_new(const retryd_config *config, const char *co
                                      size_t topic_count, retryd_handler *handler, void *opaque,
                                      retryd_error *error)
 {
-    if (!handler || !topics || topic_count == 0 || topic_count > TOPICS_MAX) {
-        retryd_error_set(error, "a consumer needs a handler and 1 to %d topics", TOPICS_MAX);
+    if (!handler || !topics || topic_count == 0 || topic_count > RETRYD_TOPICS_MAX) {
+        retryd_error_set(error, "a consumer needs a handler and 1 to %d topics", RETRYD_TOPICS_MAX);
         return NULL;
     }
     retryd_publisher *publisher = retryd_publisher_new(config, error);
@@ -369,8 +351,14 @@ retryd_consumer *retryd_consumer_new(const retryd_config *config, const char *co
     }
     consumer->publisher = publisher;
     consumer->config = publisher->config;
-    consumer->handler = handler;
-    consumer->opaque = opaque;
+    consumer->pairing.assignment = &consumer->assignment;
+    consumer->dispatcher = (struct retryd_dispatcher){
+        .assignment = &consumer->assignment,
+        .publisher = publisher,
+        .handler = handler,
+        .opaque = opaque,
+        .failure = &consumer->failure,
+    };
     consumer->full_since_ms = -1;
     consumer->drain_by_ms = INT64_MAX;
     retryd_assignment_init(&consumer->assignment, &consumer->kafka, publisher);
@@ -390,6 +378,11 @@ static bool is_drained(const retryd_consumer *consumer)
 static bool is_committed(const retryd_consumer *consumer)
 {
     return consumer->assignment.commits_in_flight == 0;
+}
+
+static bool has_sent_receipts(const retryd_consumer *consumer)
+{
+    return consumer->publisher->receipts_in_flight == 0;
 }
 
 static bool has_left(const retryd_consumer *consumer)
@@ -443,6 +436,7 @@ int retryd_consumer_close(retryd_consumer *consumer, retryd_error *error)
     if (code && status == 0)
         status = retryd_error_set(error, "commit offsets: %s", rd_kafka_err2str(code));
 
+    serve_until(consumer, has_sent_receipts, now_ms() + RECEIPT_TIMEOUT_MS);
     leave_group(consumer);
     free_consumer(consumer);
     return status;

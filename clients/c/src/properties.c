@@ -3,6 +3,7 @@
 #include "text.h"
 
 #include <string.h>
+#include <strings.h>
 
 enum { VERSION_WITH_SAFE_COOPERATION = 0x020a0000 };
 
@@ -95,6 +96,27 @@ int retryd_properties_set(rd_kafka_conf_t *conf, const char *name, const char *v
     if (rd_kafka_conf_set(conf, name, value, cause, sizeof cause) != RD_KAFKA_CONF_OK)
         return retryd_error_set(error, "%s", cause);
     return 0;
+}
+
+static bool has_value(const rd_kafka_conf_t *conf, const char *name, const char *value)
+{
+    char found[64] = "";
+    size_t size = sizeof found;
+    rd_kafka_conf_get(conf, name, found, &size);
+    return strncasecmp(found, value, sizeof found) == 0;
+}
+
+int retryd_properties_keep_pairs(rd_kafka_conf_t *conf, retryd_error *error)
+{
+    static const char strategy[] = "partition.assignment.strategy";
+    if (has_value(conf, "group.protocol", "consumer") ||
+        !(has_value(conf, strategy, "range") || has_value(conf, strategy, "range,roundrobin")))
+        return retryd_error_set(
+            error,
+            "key order needs one consumer to hold a partition of the source and "
+            "of the own topic: set %s=range, under group.protocol=classic",
+            strategy);
+    return retryd_properties_set(conf, strategy, "range", error);
 }
 
 rd_kafka_conf_t *retryd_properties_for(const rd_kafka_conf_t *user, enum retryd_role role)

@@ -17,6 +17,9 @@ rd_kafka_conf_t *retryd_properties_new(void);
 int retryd_properties_set(rd_kafka_conf_t *conf, const char *name, const char *value,
                           retryd_error *error);
 
+/* Chooses the assignor that key order needs, unless the user has chosen against it. */
+int retryd_properties_keep_pairs(rd_kafka_conf_t *conf, retryd_error *error);
+
 /* Returns a copy of the user's properties, with those that role depends on. */
 rd_kafka_conf_t *retryd_properties_for(const rd_kafka_conf_t *user, enum retryd_role role);
 

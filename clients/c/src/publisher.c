@@ -31,7 +31,8 @@ struct retryd_parcel {
     bool is_in_flight;
     bool goes_singly;
     bool is_forgotten;
-    char *read_from, *id, *request_id;
+    bool is_marked;
+    char *read_from, *id, *request_id; /* NULL for a schedule or a cancel. */
 };
 
 static void free_parcel(struct retryd_parcel *parcel)
@@ -50,6 +51,7 @@ static void leave_backlog(struct retryd_parcel *parcel)
     TAILQ_REMOVE(&parcel->backlog->parcels, parcel, backlog_link);
     if (parcel->backoff_ms > 0)
         parcel->backlog->held_count--;
+    parcel->backlog->marked_count -= parcel->is_marked;
     parcel->backlog = NULL;
 }
 
@@ -101,6 +103,8 @@ static void hold(retryd_publisher *publisher, struct retryd_parcel *parcel, cons
     const char *reason = publisher->hold_reason.text;
     retryd_error_set(&publisher->hold_reason, "cannot publish to %s: %s", parcel->wrapper.topic,
                      cause);
+    if (!parcel->id)
+        return;
     int64_t now_ms = retryd_clock_ms(CLOCK_MONOTONIC);
     if (now_ms >= publisher->next_hold_log_ms) {
         publisher->next_hold_log_ms = now_ms + HOLD_LOG_INTERVAL_MS;
@@ -110,20 +114,18 @@ static void hold(retryd_publisher *publisher, struct retryd_parcel *parcel, cons
     retryd_count(publisher->config, RETRYD_EVENT_HELD, parcel->read_from, parcel->id, reason);
 }
 
-static void acknowledge(retryd_publisher *publisher, struct retryd_parcel *parcel)
+static void tell_acknowledged(const retryd_publisher *publisher, const struct retryd_parcel *parcel)
 {
     const struct retryd_wrapper *wrapper = &parcel->wrapper;
     if (wrapper->dead_reason)
         retryd_log(publisher->config, LOG_WARNING, "dead letter, %s, on %s id=%s request_id=%s",
                    wrapper->dead_reason, wrapper->topic, parcel->id, parcel->request_id);
-    else
+    else if (wrapper->event != RETRYD_EVENT_FOLLOWED)
         retryd_log(publisher->config, LOG_INFO,
                    "retry %" PRIu32 " in %" PRIu64 " ms, on %s id=%s request_id=%s",
                    wrapper->attempt, wrapper->delay_ms, wrapper->topic, parcel->id,
                    parcel->request_id);
-    retryd_count(publisher->config, wrapper->dead_reason ? RETRYD_EVENT_DEAD : RETRYD_EVENT_RETRIED,
-                 parcel->read_from, parcel->id, NULL);
-    retire(publisher, parcel);
+    retryd_count(publisher->config, wrapper->event, parcel->read_from, parcel->id, NULL);
 }
 
 static void settle(retryd_publisher *publisher, struct retryd_parcel *parcel,
@@ -134,7 +136,9 @@ static void settle(retryd_publisher *publisher, struct retryd_parcel *parcel,
                                    code == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE ||
                                    code == RD_KAFKA_RESP_ERR_INVALID_RECORD;
     if (!code && report->offset >= 0) {
-        acknowledge(publisher, parcel);
+        if (parcel->id)
+            tell_acknowledged(publisher, parcel);
+        retire(publisher, parcel);
     } else if (!code) {
         /* librdkafka calls a failed batch delivered if the next one succeeds. That is wrong on a
          * log that has not seen this producer yet. */
@@ -189,6 +193,8 @@ static void abandon_if_fatal(retryd_publisher *publisher, struct retryd_lane *la
         return;
     retryd_log(publisher->config, LOG_WARNING, "replacing the producer: %s", cause);
     retryd_kafka_close(&lane->kafka, 0);
+    if (lane == &publisher->batched)
+        publisher->receipts_in_flight = 0;
     for (struct retryd_parcel *parcel = TAILQ_FIRST(&lane->in_flight), *next; parcel;
          parcel = next) {
         next = TAILQ_NEXT(parcel, link);
@@ -205,8 +211,12 @@ static bool serve_lane(retryd_publisher *publisher, struct retryd_lane *lane)
         rd_kafka_event_t *event = rd_kafka_queue_poll(lane->kafka.queue, 0);
         if (!event)
             break;
-        for (const rd_kafka_message_t *report; (report = rd_kafka_event_message_next(event));)
-            settle(publisher, land(lane, report->_private), report);
+        for (const rd_kafka_message_t *report; (report = rd_kafka_event_message_next(event));) {
+            if (report->_private)
+                settle(publisher, land(lane, report->_private), report);
+            else
+                publisher->receipts_in_flight--;
+        }
         retryd_kafka_log_event(publisher->config, event);
         rd_kafka_event_destroy(event);
     }
@@ -267,8 +277,26 @@ void retryd_publisher_wait(retryd_publisher *publisher, int64_t until_ms)
         continue;
 }
 
+void retryd_publisher_send_receipt(retryd_publisher *publisher, const retryd_record *record)
+{
+    if (record->receipt.data && publisher->receipts_in_flight < RETRYD_UNACKNOWLEDGED_MAX &&
+        open_lane(publisher, &publisher->batched, NULL) == 0)
+        publisher->receipts_in_flight +=
+            (size_t)retryd_produce_receipt(publisher->batched.kafka.handle, record, NULL);
+}
+
+static void admit(retryd_publisher *publisher, struct retryd_parcel *parcel,
+                  struct retryd_backlog *backlog)
+{
+    publisher->count++;
+    publisher->size_bytes += parcel->wrapper.value_size;
+    if (backlog)
+        join_backlog(parcel, backlog);
+    launch(publisher, parcel);
+}
+
 int retryd_publisher_submit(retryd_publisher *publisher, const retryd_record *record,
-                            struct retryd_backlog *backlog, retryd_error *error)
+                            struct retryd_backlog *backlog, int64_t now_ms, retryd_error *error)
 {
     struct retryd_parcel *parcel = calloc(1, sizeof *parcel);
     if (!parcel)
@@ -281,16 +309,13 @@ int retryd_publisher_submit(retryd_publisher *publisher, const retryd_record *re
         free_parcel(parcel);
         return retryd_error_set(error, "out of memory");
     }
-    if (retryd_wrapper_make(&parcel->wrapper, record, publisher->reads_own_topics,
-                            retryd_clock_ms(CLOCK_REALTIME), error) != 0) {
+    if (retryd_wrapper_make(&parcel->wrapper, record, publisher->reads_own_topics, now_ms, error) !=
+        0) {
         free_parcel(parcel);
         return -1;
     }
-    publisher->count++;
-    publisher->size_bytes += parcel->wrapper.value_size;
-    if (backlog)
-        join_backlog(parcel, backlog);
-    launch(publisher, parcel);
+    retryd_publisher_send_receipt(publisher, record);
+    admit(publisher, parcel, backlog);
     return 0;
 }
 
@@ -306,6 +331,15 @@ void retryd_publisher_forget(retryd_publisher *publisher, struct retryd_backlog 
             TAILQ_REMOVE(&publisher->waiting, parcel, link);
             retire(publisher, parcel);
         }
+    }
+}
+
+void retryd_backlog_mark(struct retryd_backlog *backlog)
+{
+    struct retryd_parcel *parcel;
+    TAILQ_FOREACH (parcel, &backlog->parcels, backlog_link) {
+        backlog->marked_count += !parcel->is_marked;
+        parcel->is_marked = true;
     }
 }
 
@@ -355,24 +389,51 @@ int retryd_publisher_send(retryd_publisher *publisher, const retryd_record *reco
     if (retryd_publisher_is_full(publisher))
         return retryd_error_set(error, "%zu wrappers of %zu bytes are unacknowledged: flush first",
                                 publisher->count, publisher->size_bytes);
-    return retryd_publisher_submit(publisher, record, NULL, error);
+    return retryd_publisher_submit(publisher, record, NULL, retryd_clock_ms(CLOCK_REALTIME), error);
 }
 
-int retryd_publisher_flush(retryd_publisher *publisher, int timeout_ms, retryd_error *error)
+/* Waits for the wrappers of backlog, or for all if that is NULL. Returns NULL, or why they stay. */
+static const char *await(retryd_publisher *publisher, const struct retryd_backlog *backlog,
+                         int timeout_ms)
 {
     int64_t until_ms = retryd_clock_ms(CLOCK_MONOTONIC) + timeout_ms;
     for (;;) {
         bool worked = retryd_publisher_serve(publisher);
-        if (publisher->count == 0)
-            return 0;
+        if (backlog ? TAILQ_EMPTY(&backlog->parcels) : publisher->count == 0)
+            return NULL;
         if (retryd_clock_ms(CLOCK_MONOTONIC) >= until_ms)
             break;
         if (!worked)
             retryd_publisher_wait(publisher, until_ms);
     }
     const char *reason = publisher->hold_reason.text;
-    return retryd_error_set(error, "%zu wrappers are unacknowledged: %s", publisher->count,
-                            reason[0] ? reason : "the broker has not answered yet");
+    return reason[0] ? reason : "the broker has not answered yet";
+}
+
+int retryd_publisher_flush(retryd_publisher *publisher, int timeout_ms, retryd_error *error)
+{
+    const char *reason = await(publisher, NULL, timeout_ms);
+    if (reason)
+        retryd_error_set(error, "%zu wrappers are unacknowledged: %s", publisher->count, reason);
+    return reason ? -1 : 0;
+}
+
+int retryd_publisher_deliver(retryd_publisher *publisher, struct retryd_wrapper *wrapper,
+                             int timeout_ms, retryd_error *error)
+{
+    struct retryd_parcel *parcel = calloc(1, sizeof *parcel);
+    if (!parcel) {
+        retryd_wrapper_clear(wrapper);
+        return retryd_error_set(error, "out of memory");
+    }
+    parcel->wrapper = *wrapper;
+    struct retryd_backlog backlog = { .parcels = TAILQ_HEAD_INITIALIZER(backlog.parcels) };
+    admit(publisher, parcel, &backlog);
+    const char *reason = await(publisher, &backlog, timeout_ms);
+    int status = reason ? retryd_error_set(error, "%s", reason) : 0;
+    /* Repeated later, it could overtake the caller's next word on the same id. */
+    retryd_publisher_forget(publisher, &backlog);
+    return status;
 }
 
 static void free_parcels(struct retryd_parcels *parcels)

@@ -19,6 +19,7 @@ TAILQ_HEAD(retryd_parcels, retryd_parcel);
 struct retryd_backlog {
     struct retryd_parcels parcels; /* By offset. */
     size_t held_count;             /* Those whose publishing has failed at least once. */
+    size_t marked_count;           /* Those that were there at the latest retryd_backlog_mark. */
 };
 
 struct retryd_lane {
@@ -36,13 +37,18 @@ struct retryd_publisher {
     int64_t next_repeat_ms;
     size_t count;
     size_t size_bytes;
+    size_t receipts_in_flight;
     retryd_error hold_reason; /* The latest, until everything is acknowledged. */
     int64_t next_hold_log_ms;
 };
 
 /* retryd_publisher_send, whatever the limits, on behalf of backlog, which may be NULL. */
 int retryd_publisher_submit(retryd_publisher *publisher, const retryd_record *record,
-                            struct retryd_backlog *backlog, retryd_error *error);
+                            struct retryd_backlog *backlog, int64_t now_ms, retryd_error *error);
+
+/* Takes over wrapper, and repeats it until it is acknowledged or the time is up. Blocks. */
+int retryd_publisher_deliver(retryd_publisher *publisher, struct retryd_wrapper *wrapper,
+                             int timeout_ms, retryd_error *error);
 
 /* Takes in acknowledgements and repeats what is due, without waiting. Says if there was any. */
 bool retryd_publisher_serve(retryd_publisher *publisher);
@@ -57,6 +63,8 @@ void retryd_publisher_wait(retryd_publisher *publisher, int64_t until_ms);
 
 /* Empties backlog and stops repeating its wrappers: their records will be read again. */
 void retryd_publisher_forget(retryd_publisher *publisher, struct retryd_backlog *backlog);
+
+void retryd_backlog_mark(struct retryd_backlog *backlog);
 
 /* The lowest offset whose wrapper is unacknowledged, or INT64_MAX. */
 int64_t retryd_backlog_offset(const struct retryd_backlog *backlog);

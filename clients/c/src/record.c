@@ -23,9 +23,9 @@ static bool equal_ignoring_case(struct retryd_bytes bytes, const char *text)
     return true;
 }
 
-static struct retryd_bytes last_filled_header(const struct retryd_original *original,
-                                              const char *name)
+struct retryd_bytes retryd_record_header(const retryd_record *record, const char *name)
 {
+    const struct retryd_original *original = &record->fresh.original;
     for (size_t i = original->header_count; i-- > 0;) {
         const struct retryd_header *header = &original->headers[i];
         if (header->value.size > 0 && equal_ignoring_case(header->name, name))
@@ -34,10 +34,10 @@ static struct retryd_bytes last_filled_header(const struct retryd_original *orig
     return retryd_bytes_of(NULL);
 }
 
-static struct retryd_bytes state_header(const struct retryd_original *original)
+static struct retryd_bytes last_header(const struct retryd_original *original, const char *name)
 {
     for (size_t i = original->header_count; i-- > 0;) {
-        if (retryd_bytes_equal(original->headers[i].name, "retryd-state"))
+        if (retryd_bytes_equal(original->headers[i].name, name))
             return original->headers[i].value;
     }
     return retryd_bytes_of(NULL);
@@ -46,19 +46,17 @@ static struct retryd_bytes state_header(const struct retryd_original *original)
 /* out needs text.size bytes. */
 static bool decode_base64(struct retryd_bytes text, uint8_t *out, size_t *size)
 {
-    static const char alphabet[] =
-        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    const uint8_t *digits = text.data;
+    const char *digits = text.data;
     if (text.size % 4 != 0)
         return false;
     size_t padding = digits[text.size - 1] != '=' ? 0 : digits[text.size - 2] != '=' ? 1 : 2;
     uint32_t bits = 0;
     *size = 0;
     for (size_t i = 0; i < text.size - padding; i++) {
-        const char *digit = memchr(alphabet, digits[i], sizeof alphabet - 1);
-        if (!digit)
+        int digit = retryd_base64_digit(digits[i]);
+        if (digit < 0)
             return false;
-        bits = bits << 6 | (uint32_t)(digit - alphabet);
+        bits = bits << 6 | (uint32_t)digit;
         if (i % 4 > 0)
             out[(*size)++] = (uint8_t)(bits >> (6 - 2 * (i % 4)));
     }
@@ -90,9 +88,9 @@ static void take_as_new(retryd_record *record, const struct retryd_original *ori
     fresh->id = retryd_bytes_of(record->fresh_id);
     fresh->group = retryd_bytes_of(config->group);
 
-    struct retryd_bytes request_id = last_filled_header(original, config->request_id_header);
+    struct retryd_bytes request_id = retryd_record_header(record, config->request_id_header);
     if (request_id.size == 0)
-        request_id = last_filled_header(original, "traceparent");
+        request_id = retryd_record_header(record, "traceparent");
     fresh->request_id =
         retryd_text_clean(request_id, record->fresh_request_id, RETRYD_REQUEST_ID_MAX);
     record->known = fresh;
@@ -102,7 +100,9 @@ static bool has_only_utf8(const struct retryd_wire *state)
 {
     bool is_utf8 = retryd_text_is_utf8(state->original.topic) && retryd_text_is_utf8(state->id) &&
                    retryd_text_is_utf8(state->group) && retryd_text_is_utf8(state->target_topic) &&
-                   retryd_text_is_utf8(state->request_id);
+                   retryd_text_is_utf8(state->request_id) &&
+                   retryd_text_is_utf8(state->outage.dependency) &&
+                   retryd_text_is_utf8(state->schedule_id);
     for (size_t i = 0; i < state->failure_count; i++)
         is_utf8 &= retryd_text_is_utf8(state->failures[i].type) &&
                    retryd_text_is_utf8(state->failures[i].message);
@@ -112,7 +112,7 @@ static bool has_only_utf8(const struct retryd_wire *state)
 /* Fails only when out of memory: a state that is unreadable or was copied here is ignored. */
 static bool honour_state(retryd_record *record, const struct retryd_original *original)
 {
-    struct retryd_bytes text = state_header(original);
+    struct retryd_bytes text = last_header(original, "retryd-state");
     if (text.size == 0)
         return true;
     record->state_memory = malloc(RETRYD_DELAYS_MAX * sizeof(uint64_t) + text.size);
@@ -138,6 +138,11 @@ static bool honour_state(retryd_record *record, const struct retryd_original *or
         state->original.header_count = original->header_count;
         record->known = state;
     }
+    if (record->known == state && !retryd_record_is_foreign(record)) {
+        record->receipt = last_header(original, "retryd-receipt");
+        record->order = retryd_record_wire(record)->order;
+        record->order.is_follower = false;
+    }
     return true;
 }
 
@@ -156,6 +161,7 @@ retryd_record *retryd_record_read(const retryd_config *config,
         goto out_of_memory;
     record->config = config;
     record->read_from = original->topic.data;
+    record->done = RETRYD_ABSENT;
 
     take_as_new(record, original);
     if (!honour_state(record, original))
@@ -172,18 +178,9 @@ out_of_memory:
     return NULL;
 }
 
-static int list_headers(const rd_kafka_message_t *message, struct retryd_header **list,
+int retryd_list_headers(const rd_kafka_headers_t *headers, struct retryd_header **list,
                         size_t *count, retryd_error *error)
 {
-    rd_kafka_headers_t *headers;
-    rd_kafka_resp_err_t code = rd_kafka_message_headers(message, &headers);
-    if (code == RD_KAFKA_RESP_ERR__NOENT)
-        return 0;
-    if (code)
-        return retryd_error_set(error, "read the headers of %s [%" PRId32 "] at %" PRId64 ": %s",
-                                rd_kafka_topic_name(message->rkt), message->partition,
-                                message->offset, rd_kafka_err2str(code));
-
     *count = rd_kafka_header_cnt(headers);
     *list = calloc(*count + 1, sizeof **list);
     if (!*list)
@@ -197,8 +194,31 @@ static int list_headers(const rd_kafka_message_t *message, struct retryd_header 
     return 0;
 }
 
+static int list_headers(const rd_kafka_message_t *message, struct retryd_header **list,
+                        size_t *count, retryd_error *error)
+{
+    rd_kafka_headers_t *headers;
+    rd_kafka_resp_err_t code = rd_kafka_message_headers(message, &headers);
+    if (code == RD_KAFKA_RESP_ERR__NOENT)
+        return 0;
+    if (code)
+        return retryd_error_set(error, "read the headers of %s [%" PRId32 "] at %" PRId64 ": %s",
+                                rd_kafka_topic_name(message->rkt), message->partition,
+                                message->offset, rd_kafka_err2str(code));
+    return retryd_list_headers(headers, list, count, error);
+}
+
 retryd_record *retryd_record_new(const retryd_config *config, const rd_kafka_message_t *message,
                                  retryd_error *error)
+{
+    if (!config || !config->is_ordered)
+        return retryd_record_of(config, message, error);
+    retryd_error_set(error, "key order needs the ready loop: use retryd_consumer_new");
+    return NULL;
+}
+
+retryd_record *retryd_record_of(const retryd_config *config, const rd_kafka_message_t *message,
+                                retryd_error *error)
 {
     if (!message || message->err || !message->rkt) {
         retryd_error_set(error, "the message is not a record: %s",
@@ -240,10 +260,20 @@ void retryd_record_free(retryd_record *record)
     free(record);
 }
 
-bool retryd_record_should_skip(const retryd_record *record)
+bool retryd_record_is_foreign(const retryd_record *record)
 {
     struct retryd_bytes group = record->known->group;
     return group.size > 0 && !retryd_bytes_equal(group, record->config->group);
+}
+
+bool retryd_record_should_skip(const retryd_record *record)
+{
+    return retryd_record_is_foreign(record) || record->known->order.is_marker;
+}
+
+const struct retryd_wire *retryd_record_wire(const retryd_record *record)
+{
+    return record->known->group.size > 0 ? record->known : &record->fresh;
 }
 
 const rd_kafka_message_t *retryd_record_message(const retryd_record *record)
@@ -294,38 +324,4 @@ int64_t retryd_record_offset(const retryd_record *record)
 int64_t retryd_record_timestamp_ms(const retryd_record *record)
 {
     return or_unknown(record->known->original.timestamp_ms);
-}
-
-int retryd_record_fail(retryd_record *record, enum retryd_verdict verdict, struct retryd_bytes type,
-                       struct retryd_bytes message)
-{
-    record->verdict = verdict;
-    record->failure.type = retryd_text_clean(type, record->failure_type, RETRYD_TYPE_MAX);
-    record->failure.message =
-        retryd_text_clean(message, record->failure_message, RETRYD_MESSAGE_MAX);
-    return -1;
-}
-
-int retryd_fail(retryd_record *record, const char *type, const char *message)
-{
-    for (size_t i = 0; type && i < record->config->never_type_count; i++) {
-        if (strcmp(type, record->config->never_types[i]) == 0)
-            return retryd_fail_permanently(record, type, message);
-    }
-    return retryd_record_fail(record, RETRYD_RETRY, retryd_bytes_of(type),
-                              retryd_bytes_of(message));
-}
-
-int retryd_fail_permanently(retryd_record *record, const char *type, const char *message)
-{
-    return retryd_record_fail(record, RETRYD_RETRY_NEVER, retryd_bytes_of(type),
-                              retryd_bytes_of(message));
-}
-
-int retryd_fail_after(retryd_record *record, int64_t delay_ms, const char *type,
-                      const char *message)
-{
-    record->after_ms = delay_ms > 0 ? (uint64_t)delay_ms : 0;
-    return retryd_record_fail(record, RETRYD_RETRY_AFTER, retryd_bytes_of(type),
-                              retryd_bytes_of(message));
 }

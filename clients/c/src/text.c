@@ -4,6 +4,13 @@
 #include <stdio.h>
 #include <string.h>
 
+int retryd_base64_digit(char character)
+{
+    static const char digits[] = RETRYD_BASE64_DIGITS;
+    const char *digit = memchr(digits, character, sizeof digits - 1);
+    return digit ? (int)(digit - digits) : -1;
+}
+
 struct retryd_bytes retryd_bytes_of(const char *text)
 {
     return (struct retryd_bytes){ text, text ? strlen(text) : 0 };

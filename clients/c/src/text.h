@@ -5,6 +5,11 @@
 #include "retryd.h"
 #include "wire/codec.h"
 
+#define RETRYD_BASE64_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+
+/* Its value, or -1 if it is no digit. */
+int retryd_base64_digit(char character);
+
 /* NULL gives absent bytes. */
 struct retryd_bytes retryd_bytes_of(const char *text);
 bool retryd_bytes_equal(struct retryd_bytes bytes, const char *text);

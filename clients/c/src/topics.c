@@ -107,6 +107,22 @@ static int create(const struct check *check, const char *own, retryd_error *erro
                                                                                              : 0;
 }
 
+/* Under key order, the range assignor keeps the pairs together only if the counts are equal. */
+static int match_partitions(const struct check *check, const char *own, int own_count,
+                            retryd_error *error)
+{
+    /* The source may have grown since, and another member may have followed it. */
+    int count = check->partition_count;
+    if (own_count > count && retryd_admin_find(&check->admin, check->topic, 0, &count, error))
+        return -1;
+    if (own_count > count)
+        return retryd_error_set(error,
+                                "key order needs as many partitions on %s as on %s, which has %d: "
+                                "add them to the source",
+                                check->topic, own, own_count);
+    return own_count < count && retryd_admin_grow(&check->admin, own, count, error) ? -1 : 0;
+}
+
 static int check_own(const struct check *check, bool is_needed, struct retryd_source *source,
                      retryd_error *error)
 {
@@ -126,6 +142,8 @@ static int check_own(const struct check *check, bool is_needed, struct retryd_so
     if (!check->description)
         return retryd_error_set(error, "%s", check->unseen.text);
     if (code && create(check, own, error) != 0)
+        return -1;
+    if (!code && check->config->is_ordered && match_partitions(check, own, count, error) != 0)
         return -1;
     source->has_own_topic = true;
     return mend(check, own, error);
@@ -204,6 +222,8 @@ int retryd_topics_prepare(retryd_publisher *publisher, const char *topic,
     if (retryd_config_own_topic(config, topic, source->own_topic, needs_own ? error : NULL) != 0 &&
         needs_own)
         return -1;
+    if (config->is_ordered && strcmp(topic, source->own_topic) == 0)
+        return retryd_error_set(error, "key order reads %s with its source: name only that", topic);
 
     if (config->flags & RETRYD_SKIP_TOPIC_CHECKS)
         source->has_own_topic = needs_own;

@@ -2,36 +2,23 @@
 
 #include "kafka.h"
 
+#include <inttypes.h>
 #include <retry.pb.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* A longer key is not repeated outside the wrapper: the retry topics allow only 64 KiB extra. */
 enum { KEY_MAX = 16 * 1024 };
 
-static const char *tier_for(const retryd_config *config, uint64_t delay_ms)
-{
-    const struct retryd_tier *shortest = &config->tiers[0];
-    const struct retryd_tier *best = NULL;
-    for (size_t i = 0; i < config->tier_count; i++) {
-        const struct retryd_tier *tier = &config->tiers[i];
-        if (tier->delay_ms < shortest->delay_ms)
-            shortest = tier;
-        if (tier->delay_ms <= delay_ms && (!best || tier->delay_ms > best->delay_ms))
-            best = tier;
-    }
-    return (best ? best : shortest)->topic;
-}
+enum { OUTAGE_FIRST_MS = 1000, OUTAGE_MAX_MS = 30000, OLD_SERVICE_DELAY_MS = 1000 };
 
 /* wire may point to own_topic afterwards. */
-static int start_policy(struct retryd_wire *wire, const retryd_record *record, bool reads_own_topic,
-                        char *own_topic, retryd_error *error)
+static int choose_target(struct retryd_wire *wire, const retryd_record *record,
+                         bool reads_own_topic, char *own_topic, retryd_error *error)
 {
-    const struct retryd_policy *policy = &record->config->policy;
-    wire->remaining_ms = policy->delays_ms;
-    wire->remaining_count = policy->count;
-
-    if (retryd_config_destination(record->config, reads_own_topic) == RETRYD_OWN_TOPIC) {
+    if (wire->order.is_set ||
+        retryd_config_destination(record->config, reads_own_topic) == RETRYD_OWN_TOPIC) {
         if (retryd_config_own_topic(record->config, record->read_from, own_topic, error) != 0)
             return -1;
         wire->target_topic = retryd_bytes_of(own_topic);
@@ -42,19 +29,57 @@ static int start_policy(struct retryd_wire *wire, const retryd_record *record, b
     return 0;
 }
 
+static uint32_t one_more(uint32_t count)
+{
+    return count < UINT32_MAX ? count + 1 : count;
+}
+
 static void take_option(struct retryd_wire *wire, const retryd_record *record)
 {
-    if (wire->attempt < UINT32_MAX)
-        wire->attempt++;
+    wire->attempt = one_more(wire->attempt);
     wire->delay_ms =
         record->verdict == RETRYD_RETRY_AFTER ? record->after_ms : wire->remaining_ms[0];
     wire->remaining_ms++;
     wire->remaining_count--;
 }
 
-static void add_header(rd_kafka_headers_t *headers, const char *name, struct retryd_bytes value)
+static void wait_for_dependency(struct retryd_wire *wire)
 {
-    rd_kafka_header_add(headers, name, -1, value.data ? value.data : "", (ssize_t)value.size);
+    wire->attempt = one_more(wire->attempt);
+    wire->delay_ms = OUTAGE_FIRST_MS;
+    for (uint32_t i = 1; i < wire->outage.failures && wire->delay_ms < OUTAGE_MAX_MS; i++)
+        wire->delay_ms *= 2;
+    if (wire->delay_ms > OUTAGE_MAX_MS)
+        wire->delay_ms = OUTAGE_MAX_MS;
+}
+
+static struct retryd_outage outage_after(const retryd_record *record, int64_t now_ms)
+{
+    struct retryd_outage outage = retryd_record_outage(record);
+    uint32_t before = retryd_record_has_same_outage(record, &outage) ? outage.failures : 0;
+    outage.failures = retryd_record_is_patient(record, now_ms) ? one_more(before) : 0;
+    if (record->verdict == RETRYD_UNAVAILABLE) {
+        outage.since_ms = outage.is_set ? outage.since_ms : now_ms;
+        outage.is_set = true;
+        outage.dependency = record->dependency;
+        outage.patience_ms = record->config->patience_ms;
+    }
+    return outage;
+}
+
+void retryd_wrapper_start(struct retryd_wrapper *wrapper, const char *topic)
+{
+    *wrapper = (struct retryd_wrapper){ .partition = RD_KAFKA_PARTITION_UA };
+    memcpy(wrapper->topic, topic, strlen(topic) + 1);
+}
+
+void retryd_wrapper_add_header(struct retryd_wrapper *wrapper, const char *name,
+                               struct retryd_bytes value)
+{
+    if (!wrapper->headers)
+        wrapper->headers = rd_kafka_headers_new(5);
+    rd_kafka_header_add(wrapper->headers, name, -1, value.data ? value.data : "",
+                        (ssize_t)value.size);
 }
 
 static void give_up(struct retryd_wrapper *wrapper, struct retryd_wire *wire,
@@ -65,6 +90,9 @@ static void give_up(struct retryd_wrapper *wrapper, struct retryd_wire *wire,
                                  : retryd_v1_DeadReason_DEAD_REASON_EXHAUSTED;
     wire->delay_ms = 0;
     wire->remaining_count = 0;
+    wire->order.is_set &= record->config->on_dead == RETRYD_BLOCK;
+    retryd_wrapper_start(wrapper, record->config->dead_letter_topic);
+    wrapper->event = RETRYD_EVENT_DEAD;
     wrapper->dead_reason = is_never ? "NOT_RETRYABLE" : "EXHAUSTED";
 
     const struct retryd_failure *failure = &record->failure;
@@ -78,12 +106,11 @@ static void give_up(struct retryd_wrapper *wrapper, struct retryd_wire *wire,
     memcpy(cause + size, failure->message.data, failure->message.size);
     size += failure->message.size;
 
-    wrapper->headers = rd_kafka_headers_new(5);
-    add_header(wrapper->headers, "retryd-id", wire->id);
-    add_header(wrapper->headers, "retryd-topic", wire->original.topic);
-    add_header(wrapper->headers, "retryd-group", wire->group);
-    add_header(wrapper->headers, "retryd-reason", retryd_bytes_of(wrapper->dead_reason));
-    add_header(wrapper->headers, "retryd-error", (struct retryd_bytes){ cause, size });
+    retryd_wrapper_add_header(wrapper, "retryd-id", wire->id);
+    retryd_wrapper_add_header(wrapper, "retryd-topic", wire->original.topic);
+    retryd_wrapper_add_header(wrapper, "retryd-group", wire->group);
+    retryd_wrapper_add_header(wrapper, "retryd-reason", retryd_bytes_of(wrapper->dead_reason));
+    retryd_wrapper_add_header(wrapper, "retryd-error", (struct retryd_bytes){ cause, size });
 }
 
 static bool copy_key(struct retryd_wrapper *wrapper, struct retryd_bytes key)
@@ -122,41 +149,84 @@ static bool encode(struct retryd_wrapper *wrapper, struct retryd_wire *wire)
     return wrapper->value != NULL;
 }
 
+int retryd_wrapper_fill(struct retryd_wrapper *wrapper, struct retryd_bytes key,
+                        struct retryd_wire *wire, retryd_error *error)
+{
+    if ((!wire || encode(wrapper, wire)) && copy_key(wrapper, key))
+        return 0;
+    retryd_wrapper_clear(wrapper);
+    return retryd_error_set(error, "out of memory");
+}
+
+static void follow(struct retryd_wrapper *wrapper, struct retryd_wire *wire,
+                   const retryd_record *record)
+{
+    /* An old retryd knows no followers, and would send this one straight back. */
+    wire->delay_ms =
+        record->known->order.is_set && !record->receipt.data ? OLD_SERVICE_DELAY_MS : 0;
+    wire->outage.failures = 0;
+    retryd_wrapper_start(wrapper, retryd_config_tier(record->config, 0));
+    wrapper->event = RETRYD_EVENT_FOLLOWED;
+}
+
+static void apply_policy(struct retryd_wrapper *wrapper, struct retryd_wire *wire,
+                         const retryd_record *record, int64_t now_ms)
+{
+    const retryd_config *config = record->config;
+    if (wire->attempt == 0) {
+        wire->remaining_ms = config->policy.delays_ms;
+        wire->remaining_count = config->policy.count;
+    }
+    wire->outage = outage_after(record, now_ms);
+    struct retryd_failure *failure = retryd_wire_next_failure(wire);
+    *failure = record->failure;
+    failure->at_ms = now_ms;
+
+    if (retryd_record_is_dead(record, now_ms)) {
+        give_up(wrapper, wire, record);
+        return;
+    }
+    bool is_patient = wire->outage.failures > 0;
+    if (is_patient)
+        wait_for_dependency(wire);
+    else
+        take_option(wire, record);
+    /* A key's wrappers must all reach one partition of one tier. */
+    retryd_wrapper_start(wrapper,
+                         retryd_config_tier(config, wire->order.is_set ? 0 : wire->delay_ms));
+    wrapper->event = is_patient ? RETRYD_EVENT_UNAVAILABLE : RETRYD_EVENT_RETRIED;
+}
+
 int retryd_wrapper_make(struct retryd_wrapper *wrapper, const retryd_record *record,
                         bool reads_own_topic, int64_t now_ms, retryd_error *error)
 {
     *wrapper = (struct retryd_wrapper){ 0 };
-    if (retryd_record_should_skip(record))
+    if (retryd_record_is_foreign(record))
         return retryd_error_set(error, "the record is another group's retry: skip it");
-    if (record->verdict == RETRYD_NOT_FAILED)
+    if (record->verdict == RETRYD_NOT_FAILED && !record->order.is_follower)
         return retryd_error_set(error, "the record has not failed: call retryd_fail first");
 
-    /* A delivery to every group becomes this group's own record when it fails. */
-    struct retryd_wire wire = record->known->group.size > 0 ? *record->known : record->fresh;
+    struct retryd_wire wire = *retryd_record_wire(record);
     wire.dead_reason = retryd_v1_DeadReason_DEAD_REASON_UNSPECIFIED;
     wire.payload_crc32 = RETRYD_ABSENT;
+    wire.order = record->order;
     char own_topic[RETRYD_TOPIC_MAX + 1];
-    if (wire.attempt == 0 && start_policy(&wire, record, reads_own_topic, own_topic, error) != 0)
+    if ((wire.attempt == 0 || wire.order.is_set) &&
+        choose_target(&wire, record, reads_own_topic, own_topic, error) != 0)
         return -1;
 
-    const char *topic = record->config->dead_letter_topic;
-    if (record->verdict == RETRYD_RETRY_NEVER || wire.remaining_count == 0) {
-        give_up(wrapper, &wire, record);
-    } else {
-        take_option(&wire, record);
-        topic = tier_for(record->config, wire.delay_ms);
-    }
-    memcpy(wrapper->topic, topic, strlen(topic) + 1);
+    if (wire.order.is_follower)
+        follow(wrapper, &wire, record);
+    else
+        apply_policy(wrapper, &wire, record, now_ms);
     wrapper->attempt = wire.attempt;
     wrapper->delay_ms = wire.delay_ms;
 
-    struct retryd_failure *failure = retryd_wire_next_failure(&wire);
-    *failure = record->failure;
-    failure->at_ms = now_ms;
-    if (encode(wrapper, &wire) && copy_key(wrapper, wire.original.key))
-        return 0;
-    retryd_wrapper_clear(wrapper);
-    return retryd_error_set(error, "out of memory");
+    if (!wire.order.is_set || wrapper->dead_reason)
+        return retryd_wrapper_fill(wrapper, wire.original.key, &wire, error);
+    char hash[17];
+    snprintf(hash, sizeof hash, "%012" PRIx64, wire.order.key_hash);
+    return retryd_wrapper_fill(wrapper, retryd_bytes_of(hash), &wire, error);
 }
 
 void retryd_wrapper_clear(struct retryd_wrapper *wrapper)
@@ -175,6 +245,8 @@ rd_kafka_resp_err_t retryd_wrapper_produce(const struct retryd_wrapper *wrapper,
     rd_kafka_headers_t *headers = wrapper->headers ? rd_kafka_headers_copy(wrapper->headers) : NULL;
     const rd_kafka_vu_t parts[] = {
         { RD_KAFKA_VTYPE_TOPIC, .u.cstr = wrapper->topic },
+        { RD_KAFKA_VTYPE_PARTITION, .u.i32 = wrapper->partition },
+        { RD_KAFKA_VTYPE_TIMESTAMP, .u.i64 = wrapper->timestamp_ms },
         { RD_KAFKA_VTYPE_MSGFLAGS, .u.i = RD_KAFKA_MSG_F_COPY },
         { RD_KAFKA_VTYPE_KEY, .u.mem = { wrapper->key, wrapper->key_size } },
         { RD_KAFKA_VTYPE_VALUE, .u.mem = { wrapper->value, wrapper->value_size } },

@@ -21,9 +21,10 @@ static struct fixture {
     retryd_consumer *consumer;
     retryd_publisher *publisher;
     int calls;
-    int events[RETRYD_EVENT_HELD + 1];
+    int events[RETRYD_EVENT_BLOCKED + 1];
     char reason[512];
     int replacements;
+    size_t metadata_size; /* Of the commit last looked up. */
 } f;
 
 static void on_metric(retryd_event event, const char *topic, const char *id, const char *reason,
@@ -87,6 +88,7 @@ static void send_records(const char *topic, const char *value, int count)
 {
     for (int i = 0; i < count; i++)
         assert_int_equal(rd_kafka_producev(f.producer, RD_KAFKA_V_TOPIC(topic),
+                                           RD_KAFKA_V_KEY(value, strlen(value)),
                                            RD_KAFKA_V_VALUE((void *)value, strlen(value)),
                                            RD_KAFKA_V_END),
                          0);
@@ -133,6 +135,7 @@ static int64_t committed(void)
     rd_kafka_topic_partition_list_add(list, "orders", 0);
     assert_int_equal(rd_kafka_committed(reader, list, TIMEOUT_MS), 0);
     int64_t offset = list->elems[0].offset;
+    f.metadata_size = list->elems[0].metadata_size;
     rd_kafka_topic_partition_list_destroy(list);
     rd_kafka_destroy(reader);
     return offset;
@@ -261,6 +264,31 @@ static void test_a_new_policy_brings_its_tiers_only_if_it_has_added_any(void **s
     retryd_config_free(next);
 }
 
+static void test_a_table_fits_the_broker_and_is_committed_only_behind_its_wrappers(void **state)
+{
+    (void)state;
+    static const char *const failing[] = { "a", "b", "c", "d", "a", "e" };
+    fail_requests(API_OFFSET_COMMIT, RD_KAFKA_RESP_ERR_OFFSET_METADATA_TOO_LARGE, 5);
+    retryd_config_set_ordered(f.config, true);
+    retryd_config_set_kafka(f.config, "message.timeout.ms", "120000");
+    start_consumer();
+    STEP_UNTIL(retryd_consumer_is_ready(f.consumer));
+
+    rd_kafka_mock_broker_set_down(f.cluster, RETRY_BROKER);
+    for (size_t i = 0; i < sizeof failing / sizeof failing[0]; i++)
+        send_records("orders", failing[i], 1);
+    STEP_UNTIL(f.events[RETRYD_EVENT_BLOCKED] == 1);
+    for (int idle = 0; idle < 10;)
+        idle += retryd_consumer_step(f.consumer, 50, NULL) == 0;
+    assert_int_equal(committed(), 0);
+
+    rd_kafka_mock_broker_set_up(f.cluster, RETRY_BROKER);
+    STEP_UNTIL(f.events[RETRYD_EVENT_FOLLOWED] == 1 && committed() == 5);
+    assert_int_equal(f.metadata_size, 35 + 4 * 20);
+    assert_int_equal(f.calls, 4);
+    assert_int_equal(f.events[RETRYD_EVENT_BLOCKED], 1);
+}
+
 static void test_a_producer_that_turns_fatal_is_replaced(void **state)
 {
     (void)state;
@@ -339,6 +367,7 @@ int main(void)
         TEST(test_a_refused_wrapper_is_not_committed_until_it_gets_through),
         TEST(test_reading_pauses_at_the_limit_and_misses_nothing),
         TEST(test_closing_waits_for_acknowledgements_and_reports_a_failed_commit),
+        TEST(test_a_table_fits_the_broker_and_is_committed_only_behind_its_wrappers),
         TEST(test_the_policy_can_change_while_the_own_topic_is_read),
         TEST(test_a_new_policy_brings_its_tiers_only_if_it_has_added_any),
     };

@@ -54,6 +54,31 @@ static void test_a_wrong_policy_is_refused_at_start_up(void **state)
     ASSERT_MISTAKE("factor", retryd_config_set_backoff, 0, INFINITY, 10, 3);
     ASSERT_MISTAKE("at most 1000 delays", retryd_config_set_backoff, 1, 2, 10, SIZE_MAX);
     ASSERT_MISTAKE("not a destination", retryd_config_set_destination, (retryd_destination)2);
+    ASSERT_MISTAKE("patience cannot be negative", retryd_config_set_patience, -1);
+    ASSERT_MISTAKE("RETRYD_BLOCK or", retryd_config_set_on_dead, (retryd_on_dead)2);
+}
+
+static retryd_config *ordered(void)
+{
+    retryd_config *config = retryd_config_new("billing");
+    retryd_config_set_ordered(config, true);
+    return config;
+}
+
+static void test_a_set_up_that_cannot_keep_order_is_refused(void **state)
+{
+    (void)state;
+    assert_refused(ordered(), "orders.billing.retry", "name only that");
+    retryd_config *config = ordered();
+    retryd_config_set_destination(config, RETRYD_ORIGINAL_TOPIC);
+    assert_refused(config, "orders", "choose RETRYD_OWN_TOPIC");
+
+    config = ordered();
+    retryd_error error;
+    assert_null(retryd_record_new(config, NULL, &error));
+    assert_contains(error.text, "needs the ready loop");
+    retryd_config_set_kafka(config, "partition.assignment.strategy", "roundrobin,range");
+    assert_refused(config, "orders", "partition.assignment.strategy=range");
 }
 
 static void test_a_wrong_name_is_refused_at_start_up(void **state)
@@ -181,7 +206,8 @@ static void test_errors_are_classified_by_type(void **state)
 /* original.topic, group, two unpacked delays, the highest attempt, a failure, an unknown field and
  * payload_crc32. */
 static const uint8_t sound_state[] = "\x0a\x08\x0a\x06orders\x1a\x01g\x30\x05\x30\x06"
-                                     "\x38\xff\xff\xff\xff\x0f\x42\x03\x12\x01T\x78\x01\x60\x00";
+                                     "\x38\xff\xff\xff\xff\x0f\x42\x03\x12\x01T"
+                                     "\x98\x06\x81\x81\x01\x60\x00";
 enum { SOUND_STATE_SIZE = sizeof sound_state - 1 };
 
 static void test_only_strict_base64_is_honoured(void **state)
@@ -277,6 +303,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_wrong_policy_is_refused_at_start_up),
+        cmocka_unit_test(test_a_set_up_that_cannot_keep_order_is_refused),
         cmocka_unit_test(test_a_wrong_name_is_refused_at_start_up),
         cmocka_unit_test(test_lists_have_limits),
         cmocka_unit_test(test_properties_that_could_lose_records_are_refused),
