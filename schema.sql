@@ -12,12 +12,13 @@ CREATE TABLE log (
 
 -- A log's records for one route. The id is a hash of the other columns.
 CREATE TABLE queue (
-    id       INTEGER PRIMARY KEY,
-    lineage  INTEGER NOT NULL,
-    source   TEXT    NOT NULL,
-    group_id TEXT    NOT NULL,
-    target   TEXT    NOT NULL,
-    is_dead  INTEGER NOT NULL
+    id         INTEGER PRIMARY KEY,
+    lineage    INTEGER NOT NULL,
+    source     TEXT    NOT NULL,
+    group_id   TEXT    NOT NULL,
+    target     TEXT    NOT NULL,
+    traits     INTEGER NOT NULL, -- modules/store/queues.h
+    dependency TEXT    NOT NULL
 );
 
 -- The blocks in order of release. `entries` has three varints for each record: its offset less the
@@ -39,6 +40,17 @@ CREATE TABLE block (
     crc32    INTEGER NOT NULL,
     wrappers BLOB    NOT NULL
 );
+
+-- The records of each key that is kept in order: modules/store/key_rows.h.
+CREATE TABLE ordered (
+    key_id   INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    queue_id INTEGER NOT NULL,
+    offset   INTEGER NOT NULL,
+    due_ms   INTEGER NOT NULL,
+    after    INTEGER NOT NULL,
+    PRIMARY KEY (key_id, position, queue_id, offset)
+) WITHOUT ROWID;
 
 -- How far the state topic and the dead-letter topic have been read.
 CREATE TABLE read_position (

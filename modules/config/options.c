@@ -191,6 +191,7 @@ const struct option options[] = {
     { "retry", "partitions", &INTEGER, IN_CONFIG(partitions), "6", 1, 1000 },
     { "retry", "delays", &DELAYS, IN_CONFIG(delays), "1m, 5m, 30m, 60m" },
     { "retry", "max_delay", &DURATION, IN_CONFIG(max_delay_ms), "7d", 1, 365 * DAY_MS },
+    { "retry", "patience", &DURATION, IN_CONFIG(patience_ms), "24h", 0, 365 * DAY_MS },
     { "retry", "max_record_size", &SIZE, IN_CONFIG(max_record_bytes), "1MiB", KIB, 64 * MIB },
     { "retry", "max_unpacked_size", &SIZE, IN_CONFIG(max_unpacked_bytes), "32MiB", MIB, 512 * MIB },
     { "retry", "sweep_interval", &DURATION, IN_CONFIG(sweep_interval_ms), "10s", 100, HOUR_MS },

@@ -46,6 +46,7 @@ struct config {
     int64_t partitions;
     struct delays delays;
     int64_t max_delay_ms;
+    int64_t patience_ms;
     int64_t max_record_bytes;
     int64_t max_unpacked_bytes;
     int64_t sweep_interval_ms;

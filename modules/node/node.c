@@ -25,7 +25,8 @@ static void end_count(struct node *node)
     g_clear_pointer(&node->count, g_free);
 }
 
-/* A pause or a rate can hold a record for longer than its retry topic would keep it. */
+/* A pause, a rate, a gate or a key can hold a record for longer than its retry topic would keep it.
+ */
 static void find_oldest(void *context)
 {
     struct node *node = context;
@@ -39,7 +40,7 @@ static void find_oldest(void *context)
     }
     if (instance_check_store(&node->instance) == 0)
         topics_keep_overdue(node->instance.topics,
-                            node->count->now_ms - MAX(node->count->total.next_due_ms, 0));
+                            node->count->now_ms - MAX(node->count->oldest_due_ms, 0));
     end_count(node);
 }
 

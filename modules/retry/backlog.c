@@ -67,7 +67,7 @@ struct queue *backlog_queue(struct backlog *backlog, struct log *log, const stru
         g_hash_table_lookup(backlog->queues_by_route, &(struct queue){ 0, log, route });
     if (queue)
         return queue;
-    if (!name->is_dead && g_hash_table_size(backlog->queues_by_id) >= BACKLOG_QUEUES_MAX)
+    if (name->traits != ROUTE_DEAD && backlog_queue_count(backlog) >= BACKLOG_QUEUES_MAX)
         return NULL;
     return add_queue(backlog, log, route ? route : routes_add(backlog->routes, name));
 }
@@ -166,11 +166,12 @@ int backlog_commit(struct backlog *backlog)
     return is_saved ? 0 : instance_store_failed(backlog->instance, &err);
 }
 
-static bool is_moved_up(const struct log *log, const struct block *block, size_t index,
+/* A follower is found by the due time that it was stored with, which does not hold it back. */
+static bool is_moved_up(const struct queue *queue, const struct block *block, size_t index,
                         int64_t now_ms)
 {
-    return block->key.due_ms > now_ms &&
-           offset_set_has(&log->account.early, block->records[index].offset);
+    return block->key.due_ms > now_ms && !(queue->route->name.traits & ROUTE_FOLLOWERS) &&
+           offset_set_has(&queue->log->account.early, block->records[index].offset);
 }
 
 static void settle_block(struct backlog *backlog, struct queue *queue, struct block *block,
@@ -180,7 +181,7 @@ static void settle_block(struct backlog *backlog, struct queue *queue, struct bl
     size_t done = 0, moved = 0;
     for (size_t i = 0; i < block->count; i++) {
         done += offset_set_has(&log->account.done, block->records[i].offset);
-        moved += is_moved_up(log, block, i, now_ms);
+        moved += is_moved_up(queue, block, i, now_ms);
     }
     if (done + moved == 0)
         return;
@@ -193,7 +194,7 @@ static void settle_block(struct backlog *backlog, struct queue *queue, struct bl
         const struct block_record *record = &block->records[i];
         if (done == block->count || offset_set_has(&log->account.done, record->offset)) {
             count_in(backlog, queue, -1, -(int64_t)record->wrapper.size);
-        } else if (is_moved_up(log, block, i, now_ms)) {
+        } else if (is_moved_up(queue, block, i, now_ms)) {
             block_writer_add(backlog->writer, queue->id, now_ms, record);
             backlog->events->stored(backlog->context, queue, now_ms, record->offset);
         } else {
@@ -214,6 +215,19 @@ bool backlog_next_in_span(struct backlog *backlog, struct block_span span, struc
                                  : block_key_before(span.queue_id, span.due_ms, span.first_offset);
     return blocks_next(backlog->instance->db, after, block) && block->key.due_ms == span.due_ms &&
            block->key.offset <= span.last_offset;
+}
+
+const struct block_record *backlog_load_record(struct backlog *backlog, struct block_span span,
+                                               int64_t offset, struct block *block)
+{
+    block->loaded = NULL;
+    for (block->count = 0; backlog_next_in_span(backlog, span, block);) {
+        for (size_t i = 0; i < block->count; i++) {
+            if (block->records[i].offset == offset)
+                return blocks_load(backlog->instance->db, block) ? &block->records[i] : NULL;
+        }
+    }
+    return NULL;
 }
 
 void backlog_touch(struct backlog *backlog, struct block_span span)
@@ -270,7 +284,7 @@ static void settle_soon(void *backlog)
 }
 
 /* Blocks can be newer than the account that was saved with them. */
-static void index_block(struct backlog *backlog, struct queue *queue, const struct block *block,
+static void index_block(struct backlog *backlog, struct queue *queue, struct block *block,
                         int64_t now_ms)
 {
     struct log *log = queue->log;
@@ -283,6 +297,8 @@ static void index_block(struct backlog *backlog, struct queue *queue, const stru
         log->account.end = MAX(log->account.end, record->offset + 1);
         log->account.latest_ms = MAX(log->account.latest_ms, record->timestamp_ms);
     }
+    if (queue->route->name.traits > ROUTE_DEAD)
+        backlog->events->found(backlog->context, queue, block);
 }
 
 static void start_review(struct backlog *backlog, struct log *log)

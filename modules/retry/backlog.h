@@ -90,6 +90,9 @@ struct block_span {
 struct backlog_events {
     /* A block has been stored at, or moved to, this place. */
     void (*stored)(void *context, struct queue *queue, int64_t due_ms, int64_t offset);
+    /* At the start: a block of a route with traits is found in the store. It may load that, and
+     * write to the store. */
+    void (*found)(void *context, struct queue *queue, struct block *block);
     void (*indexed)(void *context);
 };
 
@@ -125,6 +128,11 @@ struct queue *backlog_queue(struct backlog *backlog, struct log *log,
                             const struct route_name *route);
 struct queue *backlog_find_queue(const struct backlog *backlog, int64_t id);
 
+static inline size_t backlog_queue_count(const struct backlog *backlog)
+{
+    return g_hash_table_size(backlog->queues_by_id);
+}
+
 /* Returns the state to change. backlog_commit must follow, in the same turn of the loop. */
 struct queue_state *backlog_change(struct backlog *backlog, struct queue *queue);
 void backlog_put(struct backlog *backlog, struct queue *queue, int64_t due_ms,
@@ -158,6 +166,11 @@ static inline struct block_span block_span_of(const struct block *block)
 
 /* Steps through the blocks that are in a span now. Start with block->count at 0. */
 bool backlog_next_in_span(struct backlog *backlog, struct block_span span, struct block *block);
+
+/* Finds a record within a span, and loads its block, for the caller to unload. Returns NULL if it
+ * is not there. */
+const struct block_record *backlog_load_record(struct backlog *backlog, struct block_span span,
+                                               int64_t offset, struct block *block);
 
 /* Marks it as replaced. What was left in Kafka has gone with it, or is the next reader's. */
 void log_replace(struct log *log);

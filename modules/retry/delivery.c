@@ -3,6 +3,7 @@
 #include "base/counters.h"
 #include "base/log.h"
 #include "cluster/decisions.h"
+#include "retry/outages.h"
 #include "wire/outgoing.h"
 
 enum {
@@ -32,7 +33,7 @@ struct in_flight {
     struct queue *queue;
     struct block_span span;
     int64_t offset, weight_bytes;
-    bool is_dead_letter;
+    bool is_dead_letter, has_taken_gate;
     json_t *log_fields; /* NULL if this one is not to be logged. */
 };
 
@@ -132,15 +133,9 @@ static bool decode(const struct in_flight *in_flight, struct slice bytes, struct
 /* Loads the record's block, and returns its wrapper; absent if it is not there. */
 static struct slice load_again(const struct in_flight *in_flight, struct block *block)
 {
-    struct backlog *backlog = in_flight->deliveries->backlog;
-    for (block->count = 0; backlog_next_in_span(backlog, in_flight->span, block);) {
-        for (size_t i = 0; i < block->count; i++) {
-            if (block->records[i].offset == in_flight->offset)
-                return blocks_load(backlog->instance->db, block) ? block->records[i].wrapper
-                                                                 : NO_SLICE;
-        }
-    }
-    return NO_SLICE;
+    const struct block_record *record = backlog_load_record(
+        in_flight->deliveries->backlog, in_flight->span, in_flight->offset, block);
+    return record ? record->wrapper : NO_SLICE;
 }
 
 static void wait_again(struct in_flight *in_flight, const struct wrapper *wrapper, bool is_final)
@@ -174,6 +169,9 @@ static void on_failure(struct in_flight *in_flight)
     const struct target *target = in_flight->queue->route->target;
     const struct pending_send *send = &in_flight->send;
     instance->counters->send_failures++;
+    if (in_flight->has_taken_gate)
+        gate_give_back(in_flight->queue->route->gate);
+    in_flight->has_taken_gate = false;
 
     /* One that was abandoned with its partition is the next owner's, and no fault of the target. */
     const struct log *log = in_flight->queue->log;
@@ -216,12 +214,30 @@ static void on_sent(struct pending_send *send)
     struct queue *queue = in_flight->queue;
     queue->route->problem = NULL;
     if (!in_flight->is_dead_letter) {
-        tally_release(queue->route->tally, instance_now_ms(instance) - in_flight->span.due_ms);
+        int64_t late_ms = instance_now_ms(instance) - in_flight->span.due_ms;
+        tally_release(queue->route->tally, route_is_held(queue->route) ? 0 : late_ms);
         queue->log->tier->released++;
         if (in_flight->log_fields)
             log_write(LOG_LEVEL_INFO, g_steal_pointer(&in_flight->log_fields), "released");
     }
     deliveries_finish(in_flight, true);
+}
+
+/* Returns whether one is wanted, with the header's value in `text`. */
+static bool ask_for_receipt(struct in_flight *in_flight, const struct wrapper *wrapper,
+                            char text[RECEIPT_TEXT_BYTES])
+{
+    struct outage *outage =
+        wrapper->outage.failures > 0 ? route_outage(in_flight->queue->route) : NULL;
+    if (!outage && !wrapper->order.is_set)
+        return false;
+    if (outage)
+        outage_take(outage, wrapper);
+    in_flight->has_taken_gate = outage != NULL;
+    const struct account *account = &in_flight->queue->log->account;
+    const struct receipt receipt = receipt_for(wrapper, outage ? outage->id : 0);
+    receipt_format(&receipt, account->topic, account->partition, text);
+    return true;
 }
 
 static void redeliver(struct in_flight *in_flight, const struct wrapper *wrapper, size_t size)
@@ -233,7 +249,23 @@ static void redeliver(struct in_flight *in_flight, const struct wrapper *wrapper
     bool alone = in_flight->queue->route->target->max_record_bytes < PRODUCER_BATCH_BYTES ||
                  size > PRODUCER_BATCH_BYTES;
     outgoing_redelivery(&deliveries->outgoing, wrapper, instance_now_ms(instance));
+    char text[RECEIPT_TEXT_BYTES];
+    if (ask_for_receipt(in_flight, wrapper, text))
+        outgoing_add_header(&deliveries->outgoing, RECEIPT_HEADER, slice_of(text));
     producer_send(instance->producer, &deliveries->outgoing.record, alone, &in_flight->send);
+}
+
+/* Returns 1 if the record is cancelled, 0 if it is to be sent, and -1 if the store cannot tell. An
+ * ordered one that is cancelled is sent as a marker. */
+static int heed_cancel(const struct deliveries *deliveries, struct wrapper *wrapper,
+                       const struct block_record *record)
+{
+    int is_cancelled =
+        decisions_cancel_covers(deliveries->instance->decisions, wrapper, record->timestamp_ms);
+    if (is_cancelled <= 0 || !wrapper->order.is_set)
+        return is_cancelled;
+    wrapper_make_marker(wrapper);
+    return 0;
 }
 
 bool deliveries_send(struct deliveries *deliveries, struct queue *queue, const struct block *block,
@@ -243,10 +275,8 @@ bool deliveries_send(struct deliveries *deliveries, struct queue *queue, const s
     struct in_flight *in_flight = deliveries_reserve(deliveries, queue, block_span_of(block),
                                                      record->offset, record->wrapper.size);
     struct wrapper wrapper;
-    bool is_dead = !decode(in_flight, record->wrapper, &wrapper) || queue->route->name.is_dead;
-    int is_cancelled = is_dead ? 0
-                               : decisions_cancel_covers(deliveries->instance->decisions, &wrapper,
-                                                         record->timestamp_ms);
+    bool is_dead = !decode(in_flight, record->wrapper, &wrapper) || !queue->route->target;
+    int is_cancelled = is_dead ? 0 : heed_cancel(deliveries, &wrapper, record);
     if (is_cancelled != 0)
         deliveries_finish(in_flight, is_cancelled > 0);
     else if (is_dead)
@@ -258,6 +288,64 @@ bool deliveries_send(struct deliveries *deliveries, struct queue *queue, const s
         redeliver(in_flight, &wrapper, record->wrapper.size);
     wrapper_clear(&wrapper);
     return is_cancelled >= 0;
+}
+
+void deliveries_cancel(struct in_flight *in_flight)
+{
+    struct instance *instance = in_flight->deliveries->instance;
+    bool is_ordered = in_flight->queue->route->name.traits & ROUTE_ORDERED;
+    struct block block;
+    struct slice bytes =
+        is_ordered && !instance->is_stopping ? load_again(in_flight, &block) : NO_SLICE;
+    if (!bytes.data) {
+        /* An ordered one that waits again gets its marker in its turn. */
+        instance_check_store(instance);
+        deliveries_finish(in_flight, !is_ordered);
+        return;
+    }
+    struct wrapper wrapper;
+    if (decode(in_flight, bytes, &wrapper)) {
+        wrapper_make_marker(&wrapper);
+        redeliver(in_flight, &wrapper, 0);
+    } else {
+        deliveries_finish(in_flight, false);
+    }
+    wrapper_clear(&wrapper);
+    blocks_unload(&block);
+}
+
+static void on_copied(struct pending_send *send)
+{
+    struct in_flight *in_flight = (struct in_flight *)send;
+    struct deliveries *deliveries = in_flight->deliveries;
+    if (send->result != SEND_DONE && !deliveries->instance->is_stopping &&
+        log_gate_pass(&deliveries->trouble_gate, LOG_LEVEL_WARN))
+        log_warn("cannot copy a held record forward on %s: %s; trying again",
+                 in_flight->queue->log->account.topic, send->problem);
+    deliveries_finish(in_flight, send->result == SEND_DONE);
+}
+
+void deliveries_copy_forward(struct deliveries *deliveries, struct queue *queue,
+                             const struct block *block, const struct block_record *record)
+{
+    struct in_flight *in_flight = deliveries_reserve(deliveries, queue, block_span_of(block),
+                                                     record->offset, record->wrapper.size);
+    struct instance *instance = deliveries->instance;
+    struct wrapper wrapper;
+    int is_cancelled = decode(in_flight, record->wrapper, &wrapper)
+                           ? heed_cancel(deliveries, &wrapper, record)
+                           : -1;
+    if (is_cancelled == 0) {
+        wrapper.delay_ms = (uint64_t)MAX(block->key.due_ms - instance_now_ms(instance), 0);
+        outgoing_waiting(&deliveries->outgoing, &wrapper, queue->log->account.topic);
+        deliveries->outgoing.record.partition = queue->log->account.partition;
+        in_flight->send.done = on_copied;
+        producer_send(instance->producer, &deliveries->outgoing.record, false, &in_flight->send);
+        buffer_shrink(&deliveries->outgoing.bytes);
+    } else {
+        deliveries_finish(in_flight, is_cancelled > 0);
+    }
+    wrapper_clear(&wrapper);
 }
 
 struct deliveries *deliveries_new(struct backlog *backlog, struct progress *progress,

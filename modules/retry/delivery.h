@@ -29,11 +29,18 @@ bool deliveries_send(struct deliveries *deliveries, struct queue *queue, const s
                      const struct block_record *record, enum target_verdict verdict,
                      const char *cause);
 
+/* Writes it to its partition of the retry topic again, due at once. */
+void deliveries_copy_forward(struct deliveries *deliveries, struct queue *queue,
+                             const struct block *block, const struct block_record *record);
+
 /* Keeps a record from being sent, as if it were on its way. */
 struct in_flight *deliveries_reserve(struct deliveries *deliveries, struct queue *queue,
                                      struct block_span span, int64_t offset, size_t size);
 
 /* Ends that: the record is done, or it waits again. */
 void deliveries_finish(struct in_flight *in_flight, bool is_done);
+
+/* Ends that for one that has been cancelled. An ordered one is done once its marker is sent. */
+void deliveries_cancel(struct in_flight *in_flight);
 
 #endif

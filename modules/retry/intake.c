@@ -15,6 +15,25 @@ struct store_room intake_room(const struct intake *intake)
                       intake->instance->config->max_record_bytes);
 }
 
+static struct queue *choose_queue(struct intake *intake, struct log *log, int64_t now_ms)
+{
+    struct arrival *arrival = &intake->arrival;
+    struct route_name name = route_name_of(&arrival->wrapper);
+    if (name.traits & ROUTE_GATED)
+        outages_limit(intake->outages, log, &name);
+    bool has_key =
+        !(name.traits & ROUTE_ORDERED) || followers_have_room(intake->followers, &arrival->wrapper);
+    struct queue *queue = has_key ? backlog_queue(intake->backlog, log, &name) : NULL;
+    if (queue)
+        return queue;
+    arrival_refuse(arrival,
+                   has_key ? "too many routes are waiting: an instance takes 50,000 combinations "
+                             "of partition, topic, group and target"
+                           : "too many keys are blocked: an instance takes 200,000",
+                   now_ms);
+    return backlog_queue(intake->backlog, log, &ROUTE_NAME_DEAD);
+}
+
 struct queue *intake_read(struct intake *intake, struct partition *partition,
                           const struct record *record)
 {
@@ -36,6 +55,10 @@ struct queue *intake_read(struct intake *intake, struct partition *partition,
             decisions_cancel_covers(instance->decisions, &arrival->wrapper, record->timestamp_ms);
     if (is_done < 0)
         db_fail(instance->db, "cannot look up a cancellation");
+    if (is_done > 0 && arrival->wrapper.order.is_set) {
+        arrival_make_marker(arrival, now_ms);
+        is_done = 0;
+    }
     if (is_done > 0) {
         instance->counters->skipped++;
         progress_finish(intake->progress, log, record->offset, record->offset + 1);
@@ -43,15 +66,13 @@ struct queue *intake_read(struct intake *intake, struct partition *partition,
     if (is_done != 0)
         return NULL;
 
-    struct route_name name = route_name_of(&arrival->wrapper);
-    struct queue *queue = backlog_queue(intake->backlog, log, &name);
-    if (queue)
-        return queue;
-    arrival_refuse(arrival,
-                   "too many routes are waiting: an instance takes 50,000 combinations of "
-                   "partition, topic, group and target",
-                   now_ms);
-    return backlog_queue(intake->backlog, log, &(struct route_name){ .is_dead = true });
+    return choose_queue(intake, log, now_ms);
+}
+
+static bool is_needed_by_its_key(const struct intake *intake, const struct queue *queue)
+{
+    return (queue->route->name.traits & ROUTE_FOLLOWERS) &&
+           followers_is_near(intake->followers, &intake->arrival.wrapper);
 }
 
 enum admission intake_admit(struct intake *intake, struct queue *queue, const struct record *record,
@@ -69,6 +90,8 @@ enum admission intake_admit(struct intake *intake, struct queue *queue, const st
                         ? LEAVE_FOR_SHARE
                         : admission_judge(*room, route_load(route), bytes, is_due_soon, false);
     }
+    if (admission > ADMIT_TO_PASSAGE && is_needed_by_its_key(intake, queue))
+        admission = admission_judge(*room, (struct route_load){ 0 }, bytes, false, false);
     if (admission > ADMIT_TO_PASSAGE)
         return admission;
 
@@ -77,8 +100,10 @@ enum admission intake_admit(struct intake *intake, struct queue *queue, const st
         route->load.passing_bytes += (int64_t)arrival->bytes.size;
     }
     room->free_bytes -= bytes;
-    backlog_put(intake->backlog, queue, arrival->due_ms,
-                &(struct block_record){ record->offset, record->timestamp_ms, arrival->bytes });
+    const struct block_record stored = { record->offset, record->timestamp_ms, arrival->bytes };
+    backlog_put(intake->backlog, queue, arrival->due_ms, &stored);
+    if (route->name.traits & ROUTE_ORDERED)
+        followers_note(intake->followers, queue, arrival->due_ms, &stored, &arrival->wrapper);
     return admission;
 }
 
@@ -136,7 +161,8 @@ static void store_or_leave(struct intake *intake, struct queue *queue, const str
 {
     const struct overflow_state *overflow = &queue->now.overflow;
     bool is_first = overflow->count == 0;
-    enum admission admission = is_first || intake->arrival.due_ms < overflow->earliest_ms
+    enum admission admission = is_first || intake->arrival.due_ms < overflow->earliest_ms ||
+                                       is_needed_by_its_key(intake, queue)
                                    ? intake_admit(intake, queue, record, &intake->room, false)
                                    : LEAVE_FOR_SHARE;
     if (admission <= ADMIT_TO_PASSAGE)
@@ -168,6 +194,24 @@ static void note_proof(struct partition *partition)
         account->adopted_end = reader_high_offset(&partition->reader);
 }
 
+/* Returns whether that is all that the record is. One that cannot be read is only a lost hint. */
+static bool take_receipt(struct intake *intake, struct log *log, const struct record *record)
+{
+    if (record->header_count == 0)
+        return false;
+    struct receipt receipt;
+    bool is_read = receipt_read(&receipt, record), is_alone = receipt_is_alone(record);
+    if (is_read && receipt.gate_id != 0)
+        outages_answer(intake->outages, &receipt);
+    if (is_read && receipt.key_id != 0)
+        followers_answer(intake->followers, &receipt);
+    if (is_alone) {
+        intake->instance->counters->unreadable_receipts += !is_read;
+        progress_finish(intake->progress, log, record->offset, record->offset + 1);
+    }
+    return is_alone;
+}
+
 static bool on_record(struct reader *reader, const struct record *record)
 {
     struct intake *intake = reader->context;
@@ -194,8 +238,13 @@ static bool on_record(struct reader *reader, const struct record *record)
         return true;
     }
 
+    if (!partition->adoption && take_receipt(intake, log, record))
+        return true;
     struct queue *queue = intake_read(intake, partition, record);
     if (queue && !is_stored) {
+        if (queue->route->name.traits & ROUTE_GATED)
+            outages_note(intake->outages, queue->route, &intake->arrival.wrapper,
+                         record->timestamp_ms);
         store_or_leave(intake, queue, record);
         count(intake, queue);
     }
@@ -312,6 +361,7 @@ void intake_assign(struct intake *intake, const struct partition_offset *partiti
 void intake_accept(struct intake *intake, struct readers *readers)
 {
     const GPtrArray *all = intake->partitions;
+    followers_take_over(intake->followers);
     intake->readers = readers;
     intake->has_failed = false;
     for (guint i = 0; i < all->len; i++) {
@@ -355,13 +405,18 @@ int64_t intake_unread(const struct intake *intake)
 }
 
 struct intake *intake_new(struct backlog *backlog, struct progress *progress,
+                          struct outages *outages, struct followers *followers,
                           const struct intake_events *events, void *context)
 {
     struct intake *intake = g_new(struct intake, 1);
-    *intake = (struct intake){
-        backlog, g_ptr_array_new_with_free_func(g_free), backlog->instance, progress, events,
-        context
-    };
+    *intake = (struct intake){ backlog,
+                               g_ptr_array_new_with_free_func(g_free),
+                               backlog->instance,
+                               progress,
+                               outages,
+                               followers,
+                               events,
+                               context };
     arrival_init(&intake->arrival);
     task_init(&intake->resume, resume_soon, intake);
     return intake;

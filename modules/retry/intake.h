@@ -5,6 +5,8 @@
 #define RETRY_INTAKE_H
 
 #include "base/log.h"
+#include "retry/followers.h"
+#include "retry/outages.h"
 #include "retry/takeover.h"
 
 struct intake_events {
@@ -21,6 +23,8 @@ struct intake {
     /* Its own. */
     struct instance *instance;
     struct progress *progress;
+    struct outages *outages;
+    struct followers *followers;
     const struct intake_events *events;
     void *context;
     struct readers *readers;
@@ -33,6 +37,7 @@ struct intake {
 };
 
 struct intake *intake_new(struct backlog *backlog, struct progress *progress,
+                          struct outages *outages, struct followers *followers,
                           const struct intake_events *events, void *context);
 void intake_free(struct intake *intake);
 

@@ -46,6 +46,8 @@ void release_wake(struct release *release, struct route *route)
 
 void release_note(struct release *release, struct queue *queue, int64_t due_ms, int64_t offset)
 {
+    if (queue->route->name.traits & ROUTE_FOLLOWERS)
+        return;
     struct block_key *cursor = &queue->cursor;
     if (due_ms < cursor->due_ms || (due_ms == cursor->due_ms && offset <= cursor->offset))
         *cursor = block_key_before(queue->id, due_ms, offset);
@@ -53,11 +55,17 @@ void release_note(struct release *release, struct queue *queue, int64_t due_ms, 
     wake_at(release, queue->route, due_ms);
 }
 
+/* How long its rate and its gate hold it back. */
+static int64_t wait_ms(const struct route *route, int64_t now_us)
+{
+    int64_t gate_ms = route->gate ? gate_wait_ms(route->gate, now_us / 1000) : 0;
+    return MAX(route_pace_wait_ms(route, now_us), gate_ms);
+}
+
 static bool may_send_more(const struct release *release, const struct route *route,
                           const struct turn *turn)
 {
-    return deliveries_have_room(release->deliveries, route) &&
-           route_pace_wait_ms(route, turn->now_us) == 0;
+    return deliveries_have_room(release->deliveries, route) && wait_ms(route, turn->now_us) == 0;
 }
 
 /* Returns whether it has gone through the whole block. */
@@ -139,7 +147,7 @@ static int64_t serve(struct release *release, struct route *route, int64_t now_m
         return queue ? queue->next_due_ms : NEVER;
 
     int64_t backoff_ms = route->backoff_until_ms - now_us / 1000;
-    int64_t pace_ms = route_pace_wait_ms(route, now_us);
+    int64_t pace_ms = wait_ms(route, now_us);
     if (backoff_ms > 0 || pace_ms > 0)
         return now_ms + MAX(backoff_ms, pace_ms);
 

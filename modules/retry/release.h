@@ -1,4 +1,4 @@
-/* Sends each record when it is due.
+/* Sends each record when it is due, and its gate lets it through. Followers are not its business.
  *
  * Every route has its own pace, window and backoff, so one that is missing, slow or paused delays
  * no other. */

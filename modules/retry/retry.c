@@ -27,6 +27,29 @@ static void on_change(void *context)
         retry->on_change(retry->context);
 }
 
+/* Gates and the order of keys are made from the records, whether those come from Kafka or not. */
+static void on_found(void *context, struct queue *queue, struct block *block)
+{
+    struct retry *retry = context;
+    struct route *route = queue->route;
+    bool is_gated = route->name.traits & ROUTE_GATED;
+    bool is_ordered = route->name.traits & ROUTE_ORDERED;
+    if ((!is_ordered && route->gate) || !blocks_load(retry->backlog->instance->db, block))
+        return;
+    for (size_t i = 0; i < block->count; i++) {
+        const struct block_record *record = &block->records[i];
+        struct wrapper wrapper;
+        if (wrapper_decode(&wrapper, record->wrapper, &(struct error){ "" }) == 0) {
+            if (is_gated)
+                outages_note(retry->outages, route, &wrapper, record->timestamp_ms);
+            if (is_ordered)
+                followers_note(retry->followers, queue, block->key.due_ms, record, &wrapper);
+        }
+        wrapper_clear(&wrapper);
+    }
+    blocks_unload(block);
+}
+
 static void on_indexed(void *context)
 {
     struct retry *retry = context;
@@ -52,7 +75,7 @@ static bool may_release(void *retry)
 
 struct retry *retry_open(struct instance *instance, struct error *err)
 {
-    static const struct backlog_events backlog_events = { on_waiting, on_indexed };
+    static const struct backlog_events backlog_events = { on_waiting, on_found, on_indexed };
     static const struct progress_events progress_events = { on_heard, on_caught_up };
     static const struct delivery_events delivery_events = { on_waiting, on_room };
     static const struct intake_events intake_events = { on_change, on_overflowed };
@@ -63,7 +86,11 @@ struct retry *retry_open(struct instance *instance, struct error *err)
     retry->progress = progress_new(retry->backlog, &progress_events, retry);
     retry->deliveries = deliveries_new(retry->backlog, retry->progress, &delivery_events, retry);
     retry->release = release_new(retry->backlog, retry->deliveries, may_release, retry);
-    retry->intake = intake_new(retry->backlog, retry->progress, &intake_events, retry);
+    retry->outages = outages_new(retry->backlog, on_room, retry);
+    retry->followers = followers_new(retry->backlog, retry->deliveries, may_release, retry);
+    retry->renewal = renewal_new(retry->backlog, retry->deliveries, may_release, retry);
+    retry->intake = intake_new(retry->backlog, retry->progress, retry->outages, retry->followers,
+                               &intake_events, retry);
     retry->overflow = overflow_new(retry->intake);
     retry->group =
         group_open(retry->intake, retry->progress, retry->deliveries, on_change, retry, err);
@@ -80,6 +107,9 @@ void retry_close(struct retry *retry)
     group_close(retry->group);
     overflow_free(retry->overflow);
     intake_free(retry->intake);
+    renewal_free(retry->renewal);
+    followers_free(retry->followers);
+    outages_free(retry->outages);
     release_free(retry->release);
     deliveries_free(retry->deliveries);
     progress_free(retry->progress);
@@ -100,6 +130,7 @@ void retry_sweep(struct retry *retry)
     routes_sweep(retry->routes);
     progress_sweep(retry->progress);
     group_sweep(retry->group);
+    renewal_sweep(retry->renewal);
     on_change(retry);
 }
 

@@ -4,12 +4,14 @@
  *   intake     stores what is read from them; overflow fetches what had no room
  *   backlog    has the blocks, in a queue for each log and route
  *   release    picks what is due, and delivery sends it
+ *   outages    has the gates; followers sends what waits behind a key; renewal keeps both in Kafka
  *   progress   tells all instances what is done; copies decides who sends what Kafka has lost */
 #ifndef RETRY_RETRY_H
 #define RETRY_RETRY_H
 
 #include "retry/group.h"
 #include "retry/release.h"
+#include "retry/renewal.h"
 
 struct retry {
     struct routes *routes;
@@ -17,6 +19,9 @@ struct retry {
     struct progress *progress;
     struct deliveries *deliveries;
     struct release *release;
+    struct outages *outages;
+    struct followers *followers;
+    struct renewal *renewal;
     struct intake *intake;
     struct overflow *overflow;
     struct group *group;

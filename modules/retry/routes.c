@@ -8,14 +8,17 @@ enum { IDLE_LIFE_MS = 600000, IDLE_KEPT_MAX = 5000 };
 static guint name_hash(const void *pointer)
 {
     const struct route_name *name = pointer;
-    return slice_crc32(slice_crc32(slice_crc32(0, name->source), name->group), name->target);
+    uint32_t crc =
+        slice_crc32(slice_crc32(slice_crc32(0, name->source), name->group), name->target);
+    return name->traits == 0 ? crc : slice_crc32(crc + (uint32_t)name->traits, name->dependency);
 }
 
 static gboolean name_equal(const void *first, const void *second)
 {
     const struct route_name *a = first, *b = second;
     return slice_equal(a->target, b->target) && slice_equal(a->group, b->group) &&
-           slice_equal(a->source, b->source) && a->is_dead == b->is_dead;
+           slice_equal(a->source, b->source) && a->traits == b->traits &&
+           slice_equal(a->dependency, b->dependency);
 }
 
 static void route_free(void *pointer)
@@ -26,6 +29,7 @@ static void route_free(void *pointer)
         route->target->routes--;
     }
     g_free((char *)route->name.group.data);
+    g_free((char *)route->name.dependency.data);
     g_ptr_array_unref(route->queues);
     g_free(route);
 }
@@ -52,26 +56,27 @@ bool routes_are_paused(const struct routes *routes, const char *source, const ch
 static void read_pause(const struct routes *routes, struct route *route)
 {
     const struct route_name *name = &route->name;
-    route->is_paused = !name->is_dead && routes_are_paused(routes, name->source.data,
-                                                           name->group.data, name->target.data);
+    route->is_paused = route->target && routes_are_paused(routes, name->source.data,
+                                                          name->group.data, name->target.data);
+}
+
+static struct slice copy_of(struct slice text)
+{
+    return slice_of(g_strndup(slice_data(text), text.size));
 }
 
 struct route *routes_add(struct routes *routes, const struct route_name *name)
 {
     struct route *route = g_new(struct route, 1);
     *route = (struct route){
-        .name = { slice_of(""),
-                  { g_string_free(g_string_new_len(name->group.data, (gssize)name->group.size),
-                                  FALSE),
-                    name->group.size },
-                  slice_of(""),
-                  name->is_dead },
+        .name = { slice_of(""), copy_of(name->group), slice_of(""), name->traits,
+                  copy_of(name->dependency) },
         .tally =
             counters_tally(routes->instance->counters, name->source, name->group, name->target),
         .queues = g_ptr_array_new(),
         .wake_ms = NEVER,
     };
-    if (!name->is_dead) {
+    if (name->traits != ROUTE_DEAD) {
         route->source = targets_get(routes->targets, name->source);
         route->target = targets_get(routes->targets, name->target);
         route->source->routes++;
@@ -106,7 +111,7 @@ void routes_sweep(struct routes *routes)
     for (guint i = routes->all->len; i-- > 0;) {
         struct route *route = routes->all->pdata[i];
         struct target *target = route->target;
-        if (route->queues->len > 0) {
+        if (route->queues->len > 0 || route->gate) {
             route->used_ms = now_ms;
             /* A record that falls due is judged by the last answer, with no wait for another. */
             if (target && target->profile == TARGET_PRESENT)
@@ -150,12 +155,15 @@ struct route_load route_load(const struct route *route)
 {
     struct route_load load = route->load;
     double rate_per_s = route_rate_per_s(route);
-    if (route->is_paused || (route->problem && load.stored_bytes > 0))
+    if (route->is_paused || (route->problem && load.stored_bytes > 0) ||
+        (route->name.traits & ROUTE_FOLLOWERS))
         load.sendable_count = 0;
     else if (rate_per_s == 0)
         load.sendable_count = INT64_MAX;
     else if (route_pace_wait_ms(route, clock_steady_us()) <= ADMISSION_SOON_MS)
         load.sendable_count = 1 + (int64_t)(rate_per_s * ADMISSION_SOON_MS / 1000);
+    if (route->gate)
+        load.sendable_count = MIN(load.sendable_count, route->gate->window);
     return load;
 }
 

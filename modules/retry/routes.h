@@ -5,6 +5,7 @@
 
 #include "retry/targets.h"
 #include "rules/admission.h"
+#include "rules/gate.h"
 #include "store/queues.h"
 
 enum { PAUSES_MAX = 10000 };
@@ -17,6 +18,7 @@ struct route {
     int64_t used_ms;
     bool is_paused;
     struct route_load load;
+    struct gate *gate; /* Set while a gated one has records; retry/outages.h owns it. */
 
     /* Release's. */
     int64_t wake_ms; /* Wall clock. Nothing can be sent before. */
@@ -34,6 +36,12 @@ struct routes {
     GHashTable *pauses; /* A set of the decisions' names. */
     bool knows_pauses;  /* Nothing may be released until it does. */
 };
+
+/* Whether its records wait for receipts, and so are never overdue. */
+static inline bool route_is_held(const struct route *route)
+{
+    return route->name.traits & (ROUTE_GATED | ROUTE_FOLLOWERS);
+}
 
 struct routes *routes_new(struct instance *instance);
 void routes_free(struct routes *routes);

@@ -14,9 +14,12 @@ static void on_cancelled(void *context, const char *problem)
 {
     g_autofree struct cancellation *cancellation = context;
     struct waiting_change *change = cancellation->change;
-    deliveries_finish(cancellation->in_flight, !problem);
-    if (problem)
+    if (problem) {
+        deliveries_finish(cancellation->in_flight, false);
         error_format(&change->problem, "%s", problem);
+    } else {
+        deliveries_cancel(cancellation->in_flight);
+    }
     change->changed += !problem;
     if (--change->cancellations == 0)
         task_soon(&change->step);

@@ -5,6 +5,7 @@ void waiting_count_init(struct waiting_count *count, struct backlog *backlog,
 {
     *count = (struct waiting_count){ .now_ms = instance_now_ms(backlog->instance),
                                      .total.next_due_ms = NEVER,
+                                     .oldest_due_ms = NEVER,
                                      .backlog = backlog,
                                      .depth = depth,
                                      .by_tally = g_hash_table_new_full(NULL, NULL, NULL, g_free),
@@ -57,6 +58,11 @@ static void count_head(struct waiting_count *count, const struct queue *queue)
         head.next_due_ms = MIN(head.next_due_ms, overflow->due_ms);
         bool is_all_overdue = !overflow->is_out_of_order && overflow->last_due_ms < overdue_ms;
         head.overdue = is_all_overdue ? overflow->count : overflow->due_ms < overdue_ms;
+    }
+    count->oldest_due_ms = MIN(count->oldest_due_ms, head.next_due_ms);
+    if (route_is_held(queue->route)) {
+        head = (struct waiting){ head.count, 0, NEVER, head.problem };
+        count->from_ms = NEVER;
     }
     add(count, queue, head);
 }

@@ -20,6 +20,7 @@ struct waiting {
 struct waiting_count {
     int64_t now_ms;
     struct waiting total;
+    int64_t oldest_due_ms; /* Of held records too, which `next_due_ms` and `overdue` leave out. */
     int64_t upcoming[UPCOMING_MINUTES]; /* What falls due in each minute from now_ms. */
 
     struct backlog *backlog;

@@ -42,7 +42,11 @@ static const char *const waiting_to_2[] = {
     "ALTER TABLE waiting RENAME TO waiting_1",
     "CREATE TABLE log (lineage INTEGER PRIMARY KEY, crc32 INTEGER NOT NULL, account BLOB NOT NULL)",
     ("CREATE TABLE queue (id INTEGER PRIMARY KEY, lineage INTEGER NOT NULL, source TEXT NOT NULL, "
-     "group_id TEXT NOT NULL, target TEXT NOT NULL, is_dead INTEGER NOT NULL)"),
+     "group_id TEXT NOT NULL, target TEXT NOT NULL, traits INTEGER NOT NULL, "
+     "dependency TEXT NOT NULL)"),
+    ("CREATE TABLE ordered (key_id INTEGER NOT NULL, position INTEGER NOT NULL, "
+     "queue_id INTEGER NOT NULL, offset INTEGER NOT NULL, due_ms INTEGER NOT NULL, "
+     "after INTEGER NOT NULL, PRIMARY KEY (key_id, position, queue_id, offset)) WITHOUT ROWID"),
     ("CREATE TABLE waiting (queue_id INTEGER NOT NULL, due_ms INTEGER NOT NULL, "
      "offset INTEGER NOT NULL, block_id INTEGER NOT NULL, count INTEGER NOT NULL, "
      "crc32 INTEGER NOT NULL, entries BLOB NOT NULL, "
@@ -120,7 +124,7 @@ static int64_t move_rows(struct db *db, struct block_writer *writer)
         struct wrapper wrapper;
         const struct route_name route = wrapper_decode(&wrapper, stored, &(struct error){ "" }) == 0
                                             ? route_name_of(&wrapper)
-                                            : (struct route_name){ .is_dead = true };
+                                            : ROUTE_NAME_DEAD;
         int64_t queue_id = queues_id(db_int(row, 1), &route), due_ms = db_int(row, 2);
         if (queue_id != last_queue_id)
             queues_put(db, db_int(row, 1), &route);

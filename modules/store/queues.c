@@ -5,17 +5,24 @@
 struct route_name route_name_of(const struct wrapper *wrapper)
 {
     if (wrapper->dead_reason != DEAD_UNSPECIFIED)
-        return (struct route_name){ .is_dead = true };
+        return ROUTE_NAME_DEAD;
     struct slice source = wrapper->original.topic, target = wrapper_target(wrapper);
-    return (struct route_name){ is_topic_name(source) ? source : target, wrapper->group, target };
+    int traits = wrapper->order.is_follower      ? ROUTE_FOLLOWERS
+                 : wrapper->outage.failures > 0  ? ROUTE_GATED
+                 : wrapper->schedule_id.size > 0 ? ROUTE_SCHEDULED
+                                                 : 0;
+    return (struct route_name){ is_topic_name(source) ? source : target, wrapper->group, target,
+                                traits | (wrapper->order.is_set ? ROUTE_ORDERED : 0),
+                                traits == ROUTE_GATED ? wrapper_dependency(wrapper) : NO_SLICE };
 }
 
 int64_t queues_id(int64_t lineage, const struct route_name *route)
 {
-    /* Only the group can have a space in it. */
-    g_autofree char *name = g_strdup_printf("%" PRId64 " %d %.*s %.*s %.*s", lineage,
-                                            route->is_dead, SLICE_ARGS(route->source),
-                                            SLICE_ARGS(route->target), SLICE_ARGS(route->group));
+    /* A topic's name has no space in it. */
+    g_autofree char *name =
+        g_strdup_printf("%" PRId64 " %d %.*s %.*s %zu %.*s%.*s", lineage, route->traits,
+                        SLICE_ARGS(route->source), SLICE_ARGS(route->target), route->group.size,
+                        SLICE_ARGS(route->group), SLICE_ARGS(route->dependency));
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, name, -1);
     digest[15] = '\0';
     return g_ascii_strtoll(digest, NULL, 16) + 1;
@@ -23,9 +30,9 @@ int64_t queues_id(int64_t lineage, const struct route_name *route)
 
 void queues_put(struct db *db, int64_t lineage, const struct route_name *route)
 {
-    db_run(db, db_query(db, "REPLACE INTO queue VALUES (?, ?, ?, ?, ?, ?)", "iittti",
+    db_run(db, db_query(db, "REPLACE INTO queue VALUES (?, ?, ?, ?, ?, ?, ?)", "iitttit",
                         queues_id(lineage, route), lineage, route->source, route->group,
-                        route->target, (int64_t)route->is_dead));
+                        route->target, (int64_t)route->traits, route->dependency));
 }
 
 void queues_remove(struct db *db, int64_t id)
@@ -58,13 +65,13 @@ void queues_visit(struct db *db, const struct queue_visitor *visitor, void *cont
     }
 
     row = db_query(db,
-                   "SELECT id, lineage, source, group_id, target, is_dead, "
+                   "SELECT id, lineage, source, group_id, target, traits, dependency, "
                    "lineage IN (SELECT lineage FROM log) FROM queue",
                    "");
     while (db_row(db, row)) {
         const struct route_name route = { db_slice(row, 2), db_slice(row, 3), db_slice(row, 4),
-                                          db_int(row, 5) };
-        if (queues_id(db_int(row, 1), &route) == db_int(row, 0) && db_int(row, 6))
+                                          (int)db_int(row, 5), db_slice(row, 6) };
+        if (queues_id(db_int(row, 1), &route) == db_int(row, 0) && db_int(row, 7))
             visitor->queue(context, db_int(row, 1), &route);
         else
             db_note_damage(db, "a queue does not match its id");

@@ -7,11 +7,22 @@
 #include "store/db.h"
 #include "wire/wrapper.h"
 
-/* Names a route. The one for records that are dead on arrival has no names. */
+/* What sets a route's records apart from others of the same names. The store has these numbers. */
+enum route_traits {
+    ROUTE_DEAD = 1, /* Dead on arrival. That route has no names. */
+    ROUTE_GATED = 2,
+    ROUTE_ORDERED = 4,
+    ROUTE_FOLLOWERS = 8,
+    ROUTE_SCHEDULED = 16, /* By an id. */
+};
+
 struct route_name {
     struct slice source, group, target;
-    bool is_dead;
+    int traits;
+    struct slice dependency; /* Of a gated one. */
 };
+
+#define ROUTE_NAME_DEAD ((struct route_name){ .traits = ROUTE_DEAD })
 
 /* Borrows from the wrapper. */
 struct route_name route_name_of(const struct wrapper *wrapper);

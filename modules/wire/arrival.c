@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "wire/adopted.h"
 #include "wire/outgoing.h"
+#include "wire/receipt.h"
 
 /* A timestamp this little ahead may be right, and our own clock behind. Counting from our clock
  * would make the record early once that has caught up. */
@@ -90,12 +91,23 @@ static int read_plain(struct reading *reading, struct error *err)
         .error_message = record_header_text(record, "retryd-error"),
         .delays = &reading->config->delays,
         .request_id_header = reading->config->request_id_header,
+        .never_retries = record_last_header(record, NEVER_RETRY_HEADER) != NULL,
+        .is_unavailable = record_last_header(record, UNAVAILABLE_HEADER) != NULL,
+        .dependency = record_header_text(record, UNAVAILABLE_HEADER),
+        .patience_ms = reading->config->patience_ms,
     };
     forward.origin.topic = record_header_text(record, "retryd-target");
     if (forward.origin.topic.size == 0)
         return FAIL(err, "retryd-target is empty; it must name the topic to deliver to");
     if (check_group(forward.group, err) != 0)
         return -1;
+    if (forward.dependency.size > RETRYD_DEPENDENCY_MAX || !slice_is_text(forward.dependency))
+        return FAIL(err, "%s is not UTF-8 text of at most %d bytes", UNAVAILABLE_HEADER,
+                    RETRYD_DEPENDENCY_MAX);
+    struct slice never = record_header_text(record, NEVER_RETRY_HEADER);
+    if (never.size > 0 && !slice_is(never, "1") &&
+        (never.size != 4 || g_ascii_strncasecmp(never.data, "true", 4) != 0))
+        return FAIL(err, "%s must be empty, true or 1; leave it out to retry", NEVER_RETRY_HEADER);
 
     g_autofree char *partition = header_text(record, "retryd-partition");
     if (partition && *partition &&
@@ -108,6 +120,10 @@ static int read_plain(struct reading *reading, struct error *err)
         return blame_header("retryd-delays", err);
 
     g_autofree char *deliver_at = header_text(record, "retryd-deliver-at");
+    if (deliver_at && (forward.is_unavailable || forward.never_retries))
+        return FAIL(
+            err, "retryd-deliver-at is for a record that has not failed, so it cannot go with %s",
+            forward.never_retries ? NEVER_RETRY_HEADER : UNAVAILABLE_HEADER);
     if (deliver_at) {
         if (units_parse_time(deliver_at, &reading->deliver_at_ms, err) != 0)
             return blame_header("retryd-deliver-at", err);
@@ -160,7 +176,8 @@ static void schedule(struct reading *reading)
         if (reading->deliver_at_ms > start_ms)
             arrival->wrapper.delay_ms = (uint64_t)reading->deliver_at_ms - (uint64_t)start_ms;
     }
-    arrival->due_ms = clock_add(start_ms, arrival->wrapper.delay_ms);
+    arrival->due_ms =
+        clock_add(start_ms, arrival->wrapper.order.is_follower ? 0 : arrival->wrapper.delay_ms);
 }
 
 static int check_allowed(const struct wrapper *wrapper, const struct config *config,
@@ -182,6 +199,13 @@ static void encode(struct arrival *arrival, int64_t now_ms)
     /* Not after its claim's start, since no mark records the delay that a dead one was given. */
     if (arrival->is_dead)
         arrival->due_ms = MIN(MIN(arrival->due_ms, now_ms), arrival->claim.from_ms);
+}
+
+void arrival_make_marker(struct arrival *arrival, int64_t now_ms)
+{
+    wrapper_make_marker(&arrival->wrapper);
+    arrival->due_ms = MIN(arrival->due_ms, now_ms);
+    encode(arrival, now_ms);
 }
 
 void arrival_refuse(struct arrival *arrival, const char *cause, int64_t now_ms)

@@ -39,6 +39,9 @@ void arrival_clear(struct arrival *arrival);
 void arrival_read(struct arrival *arrival, const struct record *record, const struct config *config,
                   const struct adopt_config *adoption, int64_t adopted_at_ms, int64_t now_ms);
 
+/* Turns an ordered one that has been cancelled into its marker. */
+void arrival_make_marker(struct arrival *arrival, int64_t now_ms);
+
 /* Turns an arrival that was going to wait into a REFUSED dead letter. */
 void arrival_refuse(struct arrival *arrival, const char *cause, int64_t now_ms);
 

@@ -36,7 +36,7 @@ static void add_header(struct outgoing *out, struct slice name, struct slice val
     out->record.header_count = out->headers->len;
 }
 
-static void add_text(struct outgoing *out, const char *name, struct slice text)
+void outgoing_add_header(struct outgoing *out, const char *name, struct slice text)
 {
     add_header(out, slice_of(name), (struct slice){ slice_data(text), text.size });
 }
@@ -44,7 +44,7 @@ static void add_text(struct outgoing *out, const char *name, struct slice text)
 static void add_number(struct outgoing *out, const char *name, uint32_t number, char digits[12])
 {
     g_snprintf(digits, 12, "%" PRIu32, number);
-    add_text(out, name, slice_of(digits));
+    outgoing_add_header(out, name, slice_of(digits));
 }
 
 /* Writes base64 of the state into out->text, halving the failures' text until it fits. A state
@@ -56,6 +56,7 @@ static void encode_state(struct outgoing *out, const struct wrapper *wrapper)
     memcpy(state.remaining.ms, wrapper->remaining.ms, wrapper->remaining.count * sizeof(uint64_t));
     state.payload_crc32 = record_payload_crc32(&wrapper->original);
     state.dead_reason = DEAD_UNSPECIFIED;
+    state.schedule_id = NO_SLICE;
     state.original.key = state.original.value = NO_SLICE;
     state.original.header_count = 0;
 
@@ -81,7 +82,7 @@ static void add_check(struct outgoing *out)
     g_snprintf(out->check, sizeof out->check, "%.*s:%" PRIu32 ":%" PRIu32 ":%" PRId64,
                SLICE_ARGS(record->topic), slice_crc32(0, record->value),
                slice_crc32(0, record->key), record->timestamp_ms);
-    add_text(out, "retryd-check", slice_of(out->check));
+    outgoing_add_header(out, "retryd-check", slice_of(out->check));
 }
 
 void outgoing_redelivery(struct outgoing *out, const struct wrapper *wrapper, int64_t now_ms)
@@ -91,20 +92,22 @@ void outgoing_redelivery(struct outgoing *out, const struct wrapper *wrapper, in
     out->record.timestamp_ms = now_ms;
     if (slice_equal(out->record.topic, original->topic) && original->partition >= 0)
         out->record.partition = original->partition;
+    if (wrapper->order.is_set)
+        out->record.partition = wrapper->order.partition;
 
     for (size_t i = 0; i < original->header_count; i++) {
         if (!header_is_ours(&original->headers[i]))
             add_header(out, original->headers[i].name, original->headers[i].value);
     }
-    add_text(out, "retryd-id", wrapper->id);
+    outgoing_add_header(out, "retryd-id", wrapper->id);
     add_number(out, "retryd-attempt", wrapper->attempt, out->attempt);
     if (wrapper->replays > 0)
         add_number(out, "retryd-replays", wrapper->replays, out->replays);
     if (wrapper->group.size > 0)
-        add_text(out, "retryd-group", wrapper->group);
+        outgoing_add_header(out, "retryd-group", wrapper->group);
     add_check(out);
     encode_state(out, wrapper);
-    add_text(out, "retryd-state", slice_of_string(out->text));
+    outgoing_add_header(out, "retryd-state", slice_of_string(out->text));
 }
 
 static void start_wrapped(struct outgoing *out, const struct wrapper *wrapper, const char *topic)
@@ -115,15 +118,23 @@ static void start_wrapped(struct outgoing *out, const struct wrapper *wrapper, c
           slice_of_string(out->bytes));
 }
 
+void outgoing_waiting(struct outgoing *out, const struct wrapper *wrapper, const char *topic)
+{
+    start_wrapped(out, wrapper, topic);
+    g_snprintf(out->key_hash, sizeof out->key_hash, "%012" PRIx64, wrapper->order.key_hash);
+    if (wrapper->order.is_set)
+        out->record.key = slice_of(out->key_hash);
+}
+
 void outgoing_dead_letter(struct outgoing *out, const struct wrapper *wrapper, const char *topic)
 {
     start_wrapped(out, wrapper, topic);
     wrapper_last_error(wrapper, out->text);
-    add_text(out, "retryd-id", wrapper->id);
-    add_text(out, "retryd-topic", slice_cut(wrapper->original.topic, FAILURE_TYPE_MAX));
-    add_text(out, "retryd-group", wrapper->group);
-    add_text(out, "retryd-reason", slice_of(dead_reason_name(wrapper->dead_reason)));
-    add_text(out, "retryd-error", slice_of_string(out->text));
+    outgoing_add_header(out, "retryd-id", wrapper->id);
+    outgoing_add_header(out, "retryd-topic", slice_cut(wrapper->original.topic, FAILURE_TYPE_MAX));
+    outgoing_add_header(out, "retryd-group", wrapper->group);
+    outgoing_add_header(out, "retryd-reason", slice_of(dead_reason_name(wrapper->dead_reason)));
+    outgoing_add_header(out, "retryd-error", slice_of_string(out->text));
 }
 
 void outgoing_dead_copy(struct outgoing *out, const struct wrapper *wrapper, struct slice bytes,
@@ -132,7 +143,7 @@ void outgoing_dead_copy(struct outgoing *out, const struct wrapper *wrapper, str
     outgoing_dead_letter(out, wrapper, topic);
     out->record.value = bytes;
     g_snprintf(out->died_at, sizeof out->died_at, "%" PRId64, died_ms);
-    add_text(out, DIED_AT_HEADER, slice_of(out->died_at));
+    outgoing_add_header(out, DIED_AT_HEADER, slice_of(out->died_at));
 }
 
 static bool names_a_target(const struct record *record)
@@ -172,7 +183,9 @@ int outgoing_replay(struct outgoing *out, struct wrapper *wrapper, const char *r
     wrapper->attempt = 0;
     wrapper->remaining.count = 0;
     wrapper->dead_reason = DEAD_UNSPECIFIED;
-    start_wrapped(out, wrapper, retry_topic);
+    wrapper->outage = (struct retryd_outage){ 0 };
+    wrapper->schedule_id = NO_SLICE;
+    outgoing_waiting(out, wrapper, retry_topic);
     return 0;
 }
 
@@ -183,6 +196,17 @@ void wrapper_condemn(struct wrapper *wrapper, enum dead_reason reason, const cha
     if (wrapper->attempt == 0)
         wrapper->delay_ms = 0;
     wrapper_add_failure(wrapper, now_ms, slice_of("retryd"), slice_of(cause));
+}
+
+void wrapper_make_marker(struct wrapper *wrapper)
+{
+    wrapper->order.is_marker = true;
+    wrapper->original.key = wrapper->original.value = NO_SLICE;
+    wrapper_clear_headers(wrapper);
+    wrapper->failure_count = wrapper->remaining.count = 0;
+    wrapper->delay_ms = 0;
+    wrapper->dead_reason = DEAD_UNSPECIFIED;
+    wrapper->outage = (struct retryd_outage){ 0 };
 }
 
 void wrapper_init_malformed(struct wrapper *wrapper, const struct record *record, const char *cause,

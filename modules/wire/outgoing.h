@@ -22,6 +22,7 @@ struct outgoing {
     char replays[12];
     char died_at[24];
     char check[320];
+    char key_hash[20];
 };
 
 void outgoing_init(struct outgoing *out);
@@ -30,6 +31,12 @@ void outgoing_clear(struct outgoing *out);
 /* The original, for its target, with the retryd-* headers. It must be sent with its timestamp,
  * now_ms, which retryd-check repeats. */
 void outgoing_redelivery(struct outgoing *out, const struct wrapper *wrapper, int64_t now_ms);
+
+/* Borrows the value. */
+void outgoing_add_header(struct outgoing *out, const char *name, struct slice text);
+
+/* The wrapper, for a retry topic. An ordered one's key takes it to the others of its key. */
+void outgoing_waiting(struct outgoing *out, const struct wrapper *wrapper, const char *topic);
 
 /* The wrapper, which has its dead_reason, with readable headers. */
 void outgoing_dead_letter(struct outgoing *out, const struct wrapper *wrapper, const char *topic);
@@ -49,6 +56,9 @@ MUST_CHECK int outgoing_replay(struct outgoing *out, struct wrapper *wrapper,
  * One with attempt 0 is left with no delay: set what remains of its wait, if anything does. */
 void wrapper_condemn(struct wrapper *wrapper, enum dead_reason reason, const char *cause,
                      int64_t now_ms);
+
+/* Leaves of an ordered record only its place, which the consumer finishes without a call. */
+void wrapper_make_marker(struct wrapper *wrapper);
 
 /* Starts a wrapper that holds `record` whole, as a MALFORMED dead letter. */
 void wrapper_init_malformed(struct wrapper *wrapper, const struct record *record, const char *cause,

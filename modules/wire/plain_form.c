@@ -1,21 +1,23 @@
 #include "wire/plain_form.h"
 
+#include "base/clock.h"
 #include "wire/outgoing.h"
+#include "wire/receipt.h"
+
+enum { OUTAGE_DELAY_MS = 1000, OUTAGE_DELAY_MAX_MS = 30000 };
 
 /* What a sender may ask for, and what retryd itself puts on a redelivery or a dead letter. */
-static const char *const request_headers[] = { "retryd-target", "retryd-delays",
-                                               "retryd-deliver-at", "retryd-partition", NULL };
-static const char *const written_headers[] = { "retryd-id",
-                                               "retryd-attempt",
-                                               "retryd-replays",
-                                               "retryd-group",
-                                               "retryd-state",
-                                               "retryd-check",
-                                               "retryd-topic",
-                                               "retryd-reason",
-                                               "retryd-error",
-                                               DIED_AT_HEADER,
+static const char *const request_headers[] = { "retryd-target",
+                                               "retryd-delays",
+                                               "retryd-deliver-at",
+                                               "retryd-partition",
+                                               UNAVAILABLE_HEADER,
+                                               NEVER_RETRY_HEADER,
                                                NULL };
+static const char *const written_headers[] = { "retryd-id",    "retryd-attempt", "retryd-replays",
+                                               "retryd-group", "retryd-state",   "retryd-check",
+                                               "retryd-topic", "retryd-reason",  "retryd-error",
+                                               DIED_AT_HEADER, RECEIPT_HEADER,   NULL };
 
 static int check_header(const struct record *record, struct slice name, struct error *err)
 {
@@ -119,6 +121,9 @@ static void resume(struct wrapper *state, const struct record *record,
     state->payload_crc32 = ABSENT;
     state->dead_reason = DEAD_UNSPECIFIED;
     state->delay_ms = 0;
+    state->order.is_follower = false;
+    if (state->attempt == 0)
+        state->outage = (struct retryd_outage){ 0 };
     fill_payload(state, record, forward);
 }
 
@@ -132,6 +137,30 @@ static void take_option(struct wrapper *wrapper)
     wrapper->attempt += wrapper->attempt < UINT32_MAX;
     wrapper->delay_ms = remaining->ms[0];
     memmove(remaining->ms, remaining->ms + 1, --remaining->count * sizeof remaining->ms[0]);
+}
+
+/* Notes the failure in the outage, as a library would. Returns whether the record waits for it. */
+static bool wait_for_dependency(struct wrapper *wrapper, const struct forward *forward,
+                                int64_t at_ms)
+{
+    struct retryd_outage *outage = &wrapper->outage;
+    uint32_t before =
+        slice_equal(wrapper_dependency(wrapper), forward->dependency) ? outage->failures : 0;
+    outage->failures = 0;
+    if (!forward->is_unavailable || forward->never_retries)
+        return false;
+
+    outage->since_ms = outage->is_set ? outage->since_ms : at_ms;
+    outage->is_set = true;
+    outage->dependency =
+        (struct retryd_bytes){ forward->dependency.data, forward->dependency.size };
+    outage->patience_ms = (uint64_t)forward->patience_ms;
+    if (at_ms >= clock_add(outage->since_ms, outage->patience_ms))
+        return false;
+    outage->failures = before + (before < UINT32_MAX);
+    wrapper->attempt += wrapper->attempt < UINT32_MAX;
+    wrapper->delay_ms = MIN(OUTAGE_DELAY_MS << MIN(before, 5), OUTAGE_DELAY_MAX_MS);
+    return true;
 }
 
 int forward_fail(struct wrapper *wrapper, const struct record *record,
@@ -166,8 +195,8 @@ int forward_fail(struct wrapper *wrapper, const struct record *record,
         wrapper_clear(wrapper);
         forward_wrap(wrapper, record, forward);
     }
-    wrapper_add_failure(wrapper, record->timestamp_ms == ABSENT ? now_ms : record->timestamp_ms,
-                        forward->error_type, forward->error_message);
+    int64_t failed_ms = record->timestamp_ms == ABSENT ? now_ms : record->timestamp_ms;
+    wrapper_add_failure(wrapper, failed_ms, forward->error_type, forward->error_message);
     if (refusal) {
         wrapper_condemn(wrapper, DEAD_REFUSED, refusal, now_ms);
         return 0;
@@ -177,6 +206,11 @@ int forward_fail(struct wrapper *wrapper, const struct record *record,
         wrapper->remaining.count = 0;
     else if (!continues)
         wrapper->remaining = *forward->delays;
-    take_option(wrapper);
+    if (forward->never_retries)
+        wrapper->remaining.count = 0;
+    if (!wait_for_dependency(wrapper, forward, failed_ms))
+        take_option(wrapper);
+    if (forward->never_retries)
+        wrapper->dead_reason = DEAD_NOT_RETRYABLE;
     return !continues;
 }

@@ -5,6 +5,8 @@
 
 #include "wire/wrapper.h"
 
+#define NEVER_RETRY_HEADER "retryd-never-retry"
+
 /* What the headers say. */
 struct forward {
     struct record origin; /* Its topic is the target. Only the coordinates are used. */
@@ -17,6 +19,9 @@ struct forward {
     const char *const *dropped_headers;
     bool loses_state; /* retryd-state will not come back, so a retry would be repeated for ever. */
     bool keeps_timestamp; /* Its timestamp may be that of the record that failed. */
+    bool never_retries, is_unavailable;
+    struct slice dependency;
+    int64_t patience_ms;
 };
 
 /* Fails on a header that is meant for retryd and would have no effect: one that it does not know,
@@ -28,7 +33,7 @@ void forward_wrap(struct wrapper *wrapper, const struct record *record,
                   const struct forward *forward);
 
 /* Starts a wrapper for the failure of `record`: on the next option of the policy in its
- * retryd-state, on the first of forward->delays, or with a dead_reason.
+ * retryd-state, on the first of forward->delays, behind a gate, or with a dead_reason.
  * Returns 1 if it started the policy, 0 if not, and -1 if the state cannot be read. */
 MUST_CHECK int forward_fail(struct wrapper *wrapper, const struct record *record,
                             const struct forward *forward, int64_t now_ms, struct error *err);

@@ -1,10 +1,11 @@
 """Records for the retry topics, in both input forms, and the dead letters that they may become."""
 
+import time
 import uuid
 
-from retry_pb2 import Header, Record, RetryWrapper
+from retry_pb2 import Header, Order, Outage, Record, RetryWrapper
 
-from support.records import read, wrapper_of
+from support.records import header, read, wrapper_of
 
 HOUR_MS = 3_600_000
 
@@ -33,6 +34,27 @@ def forwarded(record, target=None, **ours):
     return plain(
         target or record.topic(), record.value(), key=record.key(), headers=record.headers(), **ours
     )
+
+
+def gated(topic, value=b"value", dependency="db", group="billing", **fields):
+    """What a library publishes for a record whose dependency is unavailable, but due at once."""
+    since_ms = int(time.time() * 1000)
+    outage = Outage(dependency=dependency, since_ms=since_ms, failures=1, patience_ms=HOUR_MS)
+    return wrapped(topic, value, group=group, outage=outage, **fields)
+
+
+def ordered(topic, offset, after=None, key=b"ann", **fields):
+    """A library's wrapper for the record of a key at this offset, which is its value too."""
+    order = Order(key_hash=sum(key), epoch=7, offset=offset, after=after)
+    fields = {"id": f"{topic}:0:{offset}:0:billing", "attempt": int(after is None)} | fields
+    return wrapped(topic, b"%d" % offset, key=key, group="billing", order=order, **fields)
+
+
+def receipt(record, **ours):
+    """The answer to a delivery, for the retry topic that its retryd-receipt names."""
+    asked = header(record, "retryd-receipt")
+    headers = [(f"retryd-{name}", str(text)) for name, text in ours.items()]
+    return {"headers": [("retryd-receipt", asked), *headers], "partition": int(asked.split(":")[1])}
 
 
 def theirs(record):

@@ -223,7 +223,7 @@ static void waiting_records_become_blocks_and_what_is_done_an_account(void **sta
     assert_int_equal(block.records[1].offset, 5);
     assert_int_equal(block.records[1].timestamp_ms, 4600);
     assert_true(blocks_next(f->db, block_key_before(queues_id(2, &own), 0, 0), &block));
-    int64_t dead_id = queues_id(1, &(struct route_name){ .is_dead = true });
+    int64_t dead_id = queues_id(1, &ROUTE_NAME_DEAD);
     assert_true(blocks_next(f->db, block_key_before(dead_id, 0, 0), &block));
     assert_int_equal(block.key.offset, 3);
     close_store(f);
