@@ -24,6 +24,16 @@ type (
 // The client reads those too, also ones that appear later, from their earliest offset, whatever opts
 // say of the others.
 func (r *Retrier) NewConsumer(ctx context.Context, topics []string, opts ...kgo.Opt) (*kgo.Client, error) {
+	if r.isOrdered {
+		return nil, errors.New("retryd: a loop of your own cannot keep order: Ordered needs Run")
+	}
+	return r.newConsumer(ctx, topics, opts, nil)
+}
+
+// An assignmentHook has the last word on where an assignment starts.
+type assignmentHook = func(context.Context, *kgo.Client, startOffsets) error
+
+func (r *Retrier) newConsumer(ctx context.Context, topics []string, opts []kgo.Opt, assigned assignmentHook) (*kgo.Client, error) {
 	own, err := r.ownTopics(topics)
 	if err != nil {
 		return nil, fmt.Errorf("retryd: %w", err)
@@ -47,10 +57,14 @@ func (r *Retrier) NewConsumer(ctx context.Context, topics []string, opts ...kgo.
 		kgo.ConsumeTopics(read...),
 		kgo.AdjustFetchOffsetsFn(func(ctx context.Context, offsets startOffsets) (startOffsets, error) {
 			<-created
-			if err := startEarliest(ctx, client, own, offsets); err != nil || adjust == nil {
-				return offsets, err
+			err := startEarliest(ctx, client, own, offsets)
+			if err == nil && adjust != nil {
+				offsets, err = adjust(ctx, offsets)
 			}
-			return adjust(ctx, offsets)
+			if err == nil && assigned != nil {
+				err = assigned(ctx, client, offsets)
+			}
+			return offsets, err
 		}))...)
 	if err != nil {
 		return nil, fmt.Errorf("retryd: create the consumer: %w", err)
@@ -77,6 +91,9 @@ func (r *Retrier) ownTopics(sources []string) ([]string, error) {
 		if err := checkTopicName(r.ownTopic(source)); err != nil && r.destination == OwnTopic {
 			return nil, fmt.Errorf("the group's own topic: %w", err)
 		}
+		if r.isOrdered && source == r.ownTopic(source) {
+			return nil, fmt.Errorf("%s is an own topic: under Ordered, name only its source", source)
+		}
 	}
 	return own, nil
 }
@@ -95,6 +112,11 @@ func (r *Retrier) checkCluster(ctx context.Context, topics []string, opts []kgo.
 	}
 	if client.OptValue(kgo.ConsumeRegex) == true {
 		return nil, nil, errors.New("kgo.ConsumeRegex is not supported: name each topic")
+	}
+	if r.isOrdered {
+		if err := checkAssignor(client); err != nil {
+			return nil, nil, err
+		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, startUpTimeout)
 	defer cancel()
@@ -118,10 +140,9 @@ func startEarliest(ctx context.Context, client *kgo.Client, own []string, offset
 		if len(offsets[topic]) == 0 {
 			continue
 		}
-		listed, err := kadm.NewClient(client).ListStartOffsets(ctx, topic)
-		// A partition that is offline must not keep the group from the others.
-		if _, partial := errors.AsType[*kadm.ShardErrors](err); err != nil && !partial {
-			return fmt.Errorf("retryd: find the start of %s: %w", topic, err)
+		listed, err := listStarts(ctx, client, topic)
+		if err != nil {
+			return err
 		}
 		for partition, offset := range offsets[topic] {
 			if offset == uncommitted || offset.EpochOffset().Offset < listed[topic][partition].Offset {
@@ -130,4 +151,13 @@ func startEarliest(ctx context.Context, client *kgo.Client, own []string, offset
 		}
 	}
 	return nil
+}
+
+// listStarts passes over a partition that is offline, which must not keep the group from the others.
+func listStarts(ctx context.Context, client *kgo.Client, topics ...string) (kadm.ListedOffsets, error) {
+	listed, err := kadm.NewClient(client).ListStartOffsets(ctx, topics...)
+	if err != nil && !is[*kadm.ShardErrors](err) {
+		return nil, fmt.Errorf("retryd: find the start of %v: %w", topics, err)
+	}
+	return listed, nil
 }

@@ -44,8 +44,14 @@ type Delivery struct {
 	Offset    int64
 	Timestamp time.Time
 
-	base     *retrypb.RetryWrapper // What a failure builds on. It shares no memory with Record.
-	readFrom topicPartition
+	// FailedAt is when the attempt before this one failed. It is zero if there was none.
+	FailedAt time.Time
+
+	base           *retrypb.RetryWrapper // What a failure builds on. It shares no memory with Record.
+	readFrom       topicPartition
+	readOffset     int64
+	isFromOwnTopic bool
+	receipt        string // The header that asks for one.
 }
 
 type topicPartition struct {
@@ -53,33 +59,53 @@ type topicPartition struct {
 	partition int32
 }
 
-// Read tells what attempt a record is. It returns false for another group's retry, which the caller
-// must skip. Call it before anything changes the record.
+// Read tells what attempt a record is. It returns false for one that the caller must skip, such as
+// another group's retry. Call it before anything changes the record.
 func (r *Retrier) Read(record *kgo.Record) (*Delivery, bool) {
+	if d := r.read(record); d != nil && !d.base.Order.GetIsMarker() {
+		return d, true
+	}
+	return nil, false
+}
+
+// read returns nil for another group's retry.
+func (r *Retrier) read(record *kgo.Record) *Delivery {
 	state := honouredState(record)
 	if group := state.GetGroup(); group != "" && group != r.group {
 		r.emit(Event{Kind: Skipped, Topic: record.Topic, Partition: record.Partition})
-		return nil, false
+		return nil
 	}
 
 	base := state
 	if state.GetGroup() == "" {
 		base = r.freshWrapper(record)
 	}
+	var receipt string
 	if state == nil {
 		state = base
+	} else {
+		receipt = string(lastHeader(record, receiptHeader))
 	}
 	d := &Delivery{
-		Record:    record,
-		ID:        state.Id,
-		Attempt:   int(state.Attempt),
-		Replays:   int(state.Replays),
-		RequestID: state.RequestId,
-		Topic:     state.Original.Topic,
-		Partition: valueOr(state.Original.Partition, -1),
-		Offset:    valueOr(state.Original.Offset, -1),
-		base:      base,
-		readFrom:  topicPartition{record.Topic, record.Partition},
+		Record:         record,
+		ID:             state.Id,
+		Attempt:        int(state.Attempt),
+		Replays:        int(state.Replays),
+		RequestID:      state.RequestId,
+		Topic:          state.Original.Topic,
+		Partition:      valueOr(state.Original.Partition, -1),
+		Offset:         valueOr(state.Original.Offset, -1),
+		base:           base,
+		readFrom:       topicPartition{record.Topic, record.Partition},
+		readOffset:     record.Offset,
+		isFromOwnTopic: strings.HasSuffix(record.Topic, r.ownSuffix),
+		receipt:        receipt,
+	}
+	if last := lastFailure(base); last != nil {
+		d.FailedAt = time.UnixMilli(last.AtMs)
+	}
+	if base.Attempt == 0 {
+		base.Outage = nil
 	}
 	if ms := state.Original.TimestampMs; ms != nil {
 		d.Timestamp = time.UnixMilli(*ms)
@@ -87,12 +113,12 @@ func (r *Retrier) Read(record *kgo.Record) (*Delivery, bool) {
 	base.PayloadCrc32 = nil
 	base.DeadReason = retrypb.DeadReason_DEAD_REASON_UNSPECIFIED
 	copyPayload(base.Original, record)
-	return d, true
+	return d
 }
 
 // showOriginal is only for a caller that does the committing, which needs the record as read.
-func (r *Retrier) showOriginal(d *Delivery) {
-	if from := d.readFrom.topic; from == r.ownTopic(from) && from != d.Topic {
+func (d *Delivery) showOriginal() {
+	if d.isFromOwnTopic && d.readFrom.topic != d.Topic {
 		record := *d.Record
 		record.Topic, record.Partition, record.Offset = d.Topic, d.Partition, d.Offset
 		record.Timestamp, record.LeaderEpoch = d.Timestamp, -1
@@ -102,12 +128,7 @@ func (r *Retrier) showOriginal(d *Delivery) {
 
 // honouredState returns nil for a new record, also when a redelivery's headers were copied onto it.
 func honouredState(record *kgo.Record) *retrypb.RetryWrapper {
-	var text []byte
-	for _, header := range record.Headers {
-		if header.Key == stateHeader {
-			text = header.Value
-		}
-	}
+	text := lastHeader(record, stateHeader)
 	if len(text) == 0 {
 		return nil
 	}
@@ -162,6 +183,15 @@ func copyPayload(original *retrypb.Record, record *kgo.Record) {
 				&retrypb.Header{Name: []byte(header.Key), Value: bytes.Clone(header.Value)})
 		}
 	}
+}
+
+func lastHeader(record *kgo.Record, name string) []byte {
+	for _, header := range slices.Backward(record.Headers) {
+		if header.Key == name {
+			return header.Value
+		}
+	}
+	return nil
 }
 
 func lastNonEmpty(headers []kgo.RecordHeader, name string) string {

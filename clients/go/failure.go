@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 )
 
@@ -27,8 +28,9 @@ func RetryAfter(delay time.Duration, err error) error {
 
 // The zero verdict is an ordinary retry.
 type verdict struct {
-	never   bool
-	delayMs *uint64
+	never      bool
+	delayMs    *uint64
+	dependency *string // The one that is unavailable.
 }
 
 type verdictError struct {
@@ -49,22 +51,34 @@ func (r *Retrier) failureOf(err error) failure {
 	if err == nil {
 		return failure{}
 	}
-	f := failure{typeName: typeName(err), message: err.Error()}
-	marked, ok := errors.AsType[*verdictError](err)
-	if !ok && r.classify != nil {
-		marked, ok = errors.AsType[*verdictError](r.classify(err))
-	}
-	if ok {
-		f.verdict = marked.verdict
+	f := failure{verdictOf(err, r.unavailable), typeName(err), err.Error()}
+	if f.verdict == (verdict{}) && r.classify != nil {
+		f.verdict = verdictOf(r.classify(err), nil)
 	}
 	return f
 }
 
-var errorfWrapper = reflect.TypeOf(fmt.Errorf("%w", errors.ErrUnsupported))
+func verdictOf(err error, unavailable []ErrorClass) verdict {
+	if marked, ok := errors.AsType[*verdictError](err); ok {
+		return marked.verdict
+	}
+	return verdict{dependency: dependencyOf(err, unavailable)}
+}
+
+// isUnavailable takes nil for a success.
+func (f *failure) isUnavailable(dependency string) bool {
+	return f != nil && f.dependency != nil && *f.dependency == dependency
+}
+
+var plainWrappers = []reflect.Type{
+	reflect.TypeOf(fmt.Errorf("%w", errors.ErrUnsupported)),
+	reflect.TypeFor[*verdictError](),
+	reflect.TypeFor[*unavailableError](),
+}
 
 // typeName looks through the wrappers whose own type says nothing about the cause.
 func typeName(err error) string {
-	if _, marked := err.(*verdictError); marked || reflect.TypeOf(err) == errorfWrapper {
+	if slices.Contains(plainWrappers, reflect.TypeOf(err)) {
 		if cause := errors.Unwrap(err); cause != nil {
 			return typeName(cause)
 		}

@@ -23,7 +23,7 @@ func Decoding[T any](decode func(*kgo.Record) (T, error), handle func(context.Co
 		if err == nil {
 			return handle(ctx, d, value)
 		}
-		if is[*verdictError](err) || !isUnreadable(err, raw) {
+		if verdictOf(err, nil) != (verdict{}) || !isUnreadable(err, raw) {
 			return err
 		}
 		return NeverRetry(err)

@@ -35,7 +35,7 @@ const (
 //
 // The opts are those of [Retrier.NewConsumer] and [Retrier.NewPublisher]. Run does the committing,
 // so it replaces kgo.OnPartitionsRevoked and kgo.OnPartitionsLost, and refuses kgo.DisableAutoCommit
-// and kgo.GreedyAutoCommit.
+// and kgo.GreedyAutoCommit. Under [Config.Ordered] it takes no assignor but kgo.RangeBalancer.
 func (r *Retrier) Run(ctx context.Context, topics []string, handler Handler, opts ...kgo.Opt) error {
 	if handler == nil {
 		return errors.New("retryd: the handler is nil")
@@ -47,7 +47,10 @@ func (r *Retrier) Run(ctx context.Context, topics []string, handler Handler, opt
 	defer publisher.Close()
 
 	for {
-		l := &loop{Retrier: r, handler: handler, publisher: publisher, partitions: map[topicPartition]*partition{}}
+		l := &loop{Retrier: r, handler: handler, publisher: publisher, partitions: map[topicPartition]*partition{}, pace: newPace()}
+		if r.isOrdered {
+			l.ordering = &ordering{loop: l, sources: slices.Compact(slices.Sorted(slices.Values(topics))), roomBytes: largestRoomBytes}
+		}
 		err := l.run(ctx, topics, opts)
 		if ctx.Err() != nil {
 			return nil
@@ -66,6 +69,11 @@ type loop struct {
 	handler   Handler
 	publisher *Publisher
 	client    *kgo.Client
+	ordering  *ordering // Nil without order.
+
+	pace             pace
+	reportedDisorder time.Time
+	oldServiceError  sync.Once
 
 	// turn is held for one record at a time, so a rebalance waits for one call of the handler and
 	// not for all that was polled.
@@ -74,28 +82,43 @@ type loop struct {
 }
 
 func (l *loop) run(ctx context.Context, topics []string, opts []kgo.Opt) (err error) {
-	if l.client, err = l.NewConsumer(ctx, topics, l.consumerOpts(opts)...); err != nil {
+	var assigned assignmentHook
+	var chores []func(context.Context) error
+	if o := l.ordering; o != nil {
+		assigned, chores = o.assigned, append(chores, o.keepCommitting, o.keepMending)
+	}
+	if l.client, err = l.newConsumer(ctx, topics, l.consumerOpts(opts), assigned); err != nil {
 		return err
 	}
 	defer l.close()
-	for err == nil && ctx.Err() == nil {
-		err = l.step(ctx)
+
+	ctx, end := context.WithCancelCause(ctx)
+	var running sync.WaitGroup
+	for _, chore := range chores {
+		running.Go(func() { end(chore(ctx)) })
 	}
-	return err
+	for ctx.Err() == nil {
+		if err := l.step(ctx); err != nil {
+			end(err)
+		}
+	}
+	end(nil)
+	running.Wait()
+	return context.Cause(ctx)
 }
 
 func (l *loop) consumerOpts(opts []kgo.Opt) []kgo.Opt {
-	defaults := []kgo.Opt{
-		kgo.AutoCommitInterval(commitInterval),
-		kgo.FetchMaxWait(fetchMaxWait),
-		kgo.AutoCommitCallback(l.autoCommitted),
+	if l.ordering != nil {
+		opts = l.ordering.consumerOpts(opts)
+	} else {
+		defaults := []kgo.Opt{
+			kgo.AutoCommitInterval(commitInterval),
+			kgo.FetchMaxWait(fetchMaxWait),
+			kgo.AutoCommitCallback(l.autoCommitted),
+		}
+		opts = slices.Concat(defaults, opts, []kgo.Opt{kgo.AutoCommitMarks()})
 	}
-	return slices.Concat(defaults, opts, []kgo.Opt{
-		kgo.AutoCommitMarks(),
-		kgo.BlockRebalanceOnPoll(),
-		kgo.OnPartitionsRevoked(l.revoked),
-		kgo.OnPartitionsLost(l.lost),
-	})
+	return append(opts, kgo.BlockRebalanceOnPoll(), kgo.OnPartitionsRevoked(l.revoked), kgo.OnPartitionsLost(l.lost))
 }
 
 // step handles all the records that it can, then polls for more.
@@ -103,56 +126,26 @@ func (l *loop) step(ctx context.Context) error {
 	l.turn.Lock()
 	partitions := slices.Collect(maps.Values(l.partitions))
 	l.turn.Unlock()
+	// An own topic, whose name is longer, comes before its source, which may wait for the keys that it frees.
+	slices.SortFunc(partitions, func(a, b *partition) int { return cmp.Compare(len(b.topic), len(a.topic)) })
+	timeout := pollTimeout
 	for _, p := range partitions {
-		for more := true; more; {
+		for wait := time.Duration(0); wait == 0; {
 			err := l.publisher.awaitRoom(ctx)
 			if err == nil {
-				more, err = l.handleNext(ctx, p)
+				wait, err = l.handleNext(ctx, p)
 			}
 			if err != nil {
 				return err
 			}
+			timeout = min(timeout, cmp.Or(wait, timeout))
 		}
 	}
-	return l.poll(ctx)
+	return l.poll(ctx, timeout)
 }
 
-// handleNext returns false when the partition has no record to handle now.
-func (l *loop) handleNext(ctx context.Context, p *partition) (bool, error) {
-	l.turn.Lock()
-	defer l.turn.Unlock()
-	if err := ctx.Err(); err != nil || p.owned.Err() != nil {
-		return false, err
-	}
-	// A partition left unpaused has no unread records, which bounds how many can pile up.
-	p.setPaused(p.isHeld())
-	if p.paused || len(p.unread) == 0 {
-		return false, nil
-	}
-	record := p.unread[0]
-	p.unread[0], p.unread = nil, p.unread[1:]
-	at := offsetOf(record) // The handler may change the record.
-
-	if d, ours := l.Read(record); ours {
-		l.showOriginal(d)
-		switch f := l.call(ctx, l.handler, d); {
-		case f == nil:
-			l.emit(p.event(Handled, nil))
-		case ctx.Err() != nil:
-			return false, ctx.Err()
-		default:
-			if err := l.publisher.start(p.owned, d, *f, p.fail(at)); err != nil {
-				return false, err
-			}
-		}
-	}
-	at.Offset++
-	p.moveTo(at)
-	return true, nil
-}
-
-func (l *loop) poll(ctx context.Context) error {
-	pollCtx, cancel := context.WithTimeout(ctx, pollTimeout)
+func (l *loop) poll(ctx context.Context, timeout time.Duration) error {
+	pollCtx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	fetches := l.client.PollRecords(pollCtx, maxPollRecords)
 	// Until this, no partition is revoked: what was polled is queued first, and dropped with it.
@@ -171,10 +164,12 @@ func (l *loop) poll(ctx context.Context) error {
 	l.turn.Lock()
 	defer l.turn.Unlock()
 	known := len(l.partitions)
-	for record := range fetches.RecordsAll() {
-		p := l.partitionOf(record)
-		p.unread = append(p.unread, record)
-	}
+	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
+		if len(fetched.Records) > 0 {
+			p := l.partitionOf(fetched.Records[0])
+			p.unread, p.logStart = append(p.unread, fetched.Records...), fetched.LogStartOffset
+		}
+	})
 	// A group that starts at the latest offset has no commit yet. Without one, a crash would make it
 	// skip these records, and their retries.
 	if len(l.partitions) > known {
@@ -190,21 +185,44 @@ func (l *loop) partitionOf(record *kgo.Record) *partition {
 	key := topicPartition{record.Topic, record.Partition}
 	p := l.partitions[key]
 	if p == nil {
-		p = &partition{topicPartition: key, client: l.client}
-		p.owned, p.giveUp = context.WithCancel(l.publisher.open)
+		p = l.newPartition(l.client, key)
 		p.moveTo(offsetOf(record))
 		l.partitions[key] = p
 	}
 	return p
 }
 
+func (l *loop) newPartition(client *kgo.Client, key topicPartition) *partition {
+	p := &partition{topicPartition: key, client: client}
+	p.owned, p.giveUp = context.WithCancel(l.publisher.open)
+	return p
+}
+
 func (l *loop) revoked(_ context.Context, client *kgo.Client, topics map[string][]int32) {
+	if l.ordering != nil {
+		l.ordering.giveUp(client, true)
+		return
+	}
 	l.release(topics, acknowledgeTimeout)
 	l.commit(client)
 }
 
-func (l *loop) lost(_ context.Context, _ *kgo.Client, topics map[string][]int32) {
+func (l *loop) lost(_ context.Context, client *kgo.Client, topics map[string][]int32) {
+	if l.ordering != nil {
+		l.ordering.giveUp(client, false)
+		return
+	}
 	l.release(topics, 0)
+}
+
+func (l *loop) owned() map[string][]int32 {
+	l.turn.Lock()
+	defer l.turn.Unlock()
+	all := map[string][]int32{}
+	for key := range l.partitions {
+		all[key.topic] = append(all[key.topic], key.partition)
+	}
+	return all
 }
 
 func (l *loop) release(topics map[string][]int32, patience time.Duration) {
@@ -231,6 +249,12 @@ func (l *loop) commit(client *kgo.Client) {
 }
 
 func (l *loop) autoCommitted(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, err error) {
+	if err = commitError(response, err); !errors.Is(err, context.Canceled) { // A later commit took its place.
+		l.reportCommit(err)
+	}
+}
+
+func commitError(response *kmsg.OffsetCommitResponse, err error) error {
 	if err == nil {
 		for _, topic := range response.Topics {
 			for _, partition := range topic.Partitions {
@@ -238,9 +262,7 @@ func (l *loop) autoCommitted(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, respons
 			}
 		}
 	}
-	if !errors.Is(err, context.Canceled) { // A later commit took its place.
-		l.reportCommit(err)
-	}
+	return err
 }
 
 func (l *loop) reportCommit(err error) {
@@ -251,13 +273,7 @@ func (l *loop) reportCommit(err error) {
 
 // close commits before it leaves the group, which in the middle of a rebalance revokes nothing.
 func (l *loop) close() {
-	all := map[string][]int32{}
-	l.turn.Lock()
-	for key := range l.partitions {
-		all[key.topic] = append(all[key.topic], key.partition)
-	}
-	l.turn.Unlock()
-	l.revoked(context.Background(), l.client, all)
+	l.revoked(context.Background(), l.client, l.owned())
 
 	ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
 	defer cancel()

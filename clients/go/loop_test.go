@@ -22,14 +22,18 @@ var (
 )
 
 func (r *rig) write(topic string, partition int32, values ...string) {
-	r.t.Helper()
-	client, err := kgo.NewClient(r.seeds, kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	check(r.t, err)
-	defer client.Close()
 	var records []*kgo.Record
 	for _, value := range values {
 		records = append(records, &kgo.Record{Topic: topic, Partition: partition, Value: []byte(value)})
 	}
+	r.produce(records...)
+}
+
+func (r *rig) produce(records ...*kgo.Record) {
+	r.t.Helper()
+	client, err := kgo.NewClient(r.seeds, kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	check(r.t, err)
+	defer client.Close()
 	check(r.t, client.ProduceSync(patientContext(r.t), records...).FirstErr())
 }
 

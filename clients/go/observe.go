@@ -15,6 +15,13 @@ const (
 	Skipped EventKind = "skipped"
 	// Retried means that the broker acknowledged a wrapper on a retry topic.
 	Retried EventKind = "retried"
+	// WasUnavailable takes the place of Retried for a wrapper that took no option.
+	WasUnavailable EventKind = "unavailable"
+	// Followed means that the broker acknowledged a record that waits behind another of its key.
+	Followed EventKind = "followed"
+	// Blocked means that the table of blocked keys is full, so the partition waits. It is reported at
+	// most once a second for each partition.
+	Blocked EventKind = "blocked"
 	// Dead means that the broker acknowledged a dead letter.
 	Dead EventKind = "dead"
 	// Held means that a wrapper could not be published and will be sent again. It is reported at

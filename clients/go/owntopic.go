@@ -114,6 +114,30 @@ func (r *Retrier) mendOwnTopic(ctx context.Context, client *kgo.Client, source s
 	return nil
 }
 
+// matchPartitions gives the own topic as many partitions as its source, which order needs.
+func (r *Retrier) matchPartitions(ctx context.Context, client *kgo.Client, source string) error {
+	own := r.ownTopic(source)
+	// Brokers learn of new partitions a moment after their creation.
+	for deadline := time.Now().Add(sourceGrace); ; time.Sleep(newTopicPollDelay) {
+		ours, ownErr := partitionCount(ctx, client, own)
+		theirs, err := partitionCount(ctx, client, source)
+		if err = errors.Join(ownErr, err); err != nil || ours == theirs {
+			return err
+		}
+		if ours < theirs {
+			var responses kadm.CreatePartitionsResponses
+			responses, err = kadm.NewClient(client).UpdatePartitions(ctx, int(theirs), own)
+			if err = errors.Join(err, responses.Error()); err == nil {
+				r.log.Info("retryd: added partitions to the own topic", "topic", own, "partitions", theirs)
+			}
+		}
+		if time.Now().After(deadline) {
+			return errors.Join(fmt.Errorf("it has %d partitions and %s has %d, and Ordered needs the same number: "+
+				"add to the smaller with kafka-topics.sh --alter --partitions %d", ours, source, theirs, max(ours, theirs)), err)
+		}
+	}
+}
+
 func (r *Retrier) alter(ctx context.Context, client *kgo.Client, own string, changes settings) error {
 	if len(changes) == 0 {
 		return nil

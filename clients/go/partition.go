@@ -8,20 +8,24 @@ import (
 
 // A partition is the loop's state of one partition, from its first record until it is revoked.
 // It marks for commit the offset below which every record is handled or safely wrapped.
+// Under order it lasts from its assignment, and its pair is committed instead.
 type partition struct {
 	topicPartition
 	client *kgo.Client
 	owned  context.Context // Ends when the partition is given up.
 	giveUp context.CancelFunc
+	pair   *pair // Nil without order.
 
 	// Guarded by loop.turn.
-	unread []*kgo.Record
-	paused bool
+	unread   []*kgo.Record
+	logStart int64 // As of the last fetch.
+	paused   bool
 
 	mu       watched
 	position kgo.EpochOffset // Just past the last record that the handler is done with.
 	failed   []*failedRecord // In order. The first is unacknowledged.
 	holds    int             // How many of them could not be published.
+	wrappers int             // How many were ever among them.
 }
 
 // A failedRecord keeps the commit from passing a record until its wrapper is acknowledged.
@@ -41,6 +45,7 @@ func (p *partition) fail(at kgo.EpochOffset) *failedRecord {
 	defer p.mu.Unlock()
 	f := &failedRecord{partition: p, at: at}
 	p.failed = append(p.failed, f)
+	p.wrappers++
 	return f
 }
 
@@ -53,7 +58,7 @@ func (p *partition) moveTo(position kgo.EpochOffset) {
 
 // mark needs p.mu.
 func (p *partition) mark() {
-	if p.owned.Err() != nil {
+	if p.pair != nil || p.owned.Err() != nil {
 		return
 	}
 	safe := p.position
@@ -61,6 +66,19 @@ func (p *partition) mark() {
 		safe = p.failed[0].at
 	}
 	p.client.MarkCommitOffsets(map[string]map[int32]kgo.EpochOffset{p.topic: {p.partition: safe}})
+}
+
+func (p *partition) progress() (position kgo.EpochOffset, wrappers int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.position, p.wrappers
+}
+
+// hasAcknowledged tells whether the broker has the first so many wrappers.
+func (p *partition) hasAcknowledged(wrappers int) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.wrappers-len(p.failed) >= wrappers
 }
 
 func (p *partition) isHeld() bool {

@@ -86,6 +86,5 @@ func milliseconds(delay time.Duration) uint64 {
 
 // ownTopic returns the group's own topic for a source. That of an own topic is itself.
 func (r *Retrier) ownTopic(source string) string {
-	suffix := "." + r.group + ".retry"
-	return strings.TrimSuffix(source, suffix) + suffix
+	return strings.TrimSuffix(source, r.ownSuffix) + r.ownSuffix
 }

@@ -19,9 +19,12 @@ const (
 
 	// How long a broker may be away before a partition is held, with the reason.
 	deliveryTimeout = 10 * time.Second
+
+	// How long closing waits for the last receipts.
+	closeTimeout = time.Second
 )
 
-// A producer sends wrappers.
+// A producer sends wrappers and receipts.
 type producer struct {
 	opts             []kgo.Opt
 	usual, strongest *ladder  // For the batching client, and for the single one.
@@ -62,7 +65,8 @@ func newProducer(opts []kgo.Opt) (*producer, error) {
 	})
 	// franz-go's defaults are acks=all and idempotence.
 	opts = slices.Concat([]kgo.Opt{kgo.MetadataMinAge(250 * time.Millisecond)}, opts, []kgo.Opt{
-		kgo.RecordPartitioner(kgo.StickyKeyPartitioner(nil)), // Java's murmur2.
+		kgo.RecordPartitioner(Partitioner()),
+		kgo.MaxBufferedRecords(4 * maxPendingWrappers), // Receipts must not crowd wrappers out.
 		kgo.BrokerMaxWriteBytes(recordMaxBytes),
 		kgo.RecordDeliveryTimeout(deliveryTimeout),
 		kgo.AllowIdempotentProduceCancellation(), // Else a record in flight never times out.
@@ -156,6 +160,9 @@ func (p *producer) close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.closed = true
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	_ = p.clients.Load().batching.Flush(ctx) // The service's timer covers a lost receipt.
 	p.clients.Load().close()
 }
 

@@ -25,7 +25,8 @@ const (
 var errClosed = errors.New("retryd: the publisher is closed")
 
 // A Publisher sends the wrappers of failed deliveries, many at a time, and repeats each until the
-// broker acknowledges it. It is for a loop of your own: Publish each failure, Flush, then commit.
+// broker acknowledges it. It is for a loop of your own: Publish each failure, tell it of
+// each success, Flush, then commit.
 // It is safe for concurrent use.
 type Publisher struct {
 	retrier  *Retrier
@@ -46,6 +47,7 @@ type outgoing struct {
 	record *kgo.Record
 	from   topicPartition
 	log    *slog.Logger
+	kind   EventKind
 	dead   string // The reason, for a dead letter.
 }
 
@@ -79,7 +81,22 @@ func (p *Publisher) Publish(ctx context.Context, d *Delivery, cause error) error
 	if err := p.awaitRoom(ctx); err != nil {
 		return err
 	}
-	return p.start(p.open, d, p.retrier.failureOf(cause), untracked{})
+	out := p.retrier.settle(nil, d, callHandler, new(p.retrier.failureOf(cause)), time.Now())
+	p.answer(out.receipt)
+	return p.start(p.open, d.readFrom, out.wrapper, untracked{})
+}
+
+// Succeeded tells the service that a delivery succeeded, if it asked, and does not wait. Without that,
+// the records that wait for a dependency return only one at a time.
+func (p *Publisher) Succeeded(d *Delivery) {
+	p.answer(p.retrier.Receipt(d, nil))
+}
+
+// answer takes nil for no receipt.
+func (p *Publisher) answer(receipt *kgo.Record) {
+	if receipt != nil {
+		p.producer.send(*receipt)
+	}
 }
 
 // Flush returns nil once the broker has acknowledged every wrapper: their records may then be
@@ -118,13 +135,12 @@ func (p *Publisher) await(ctx context.Context, condition func() bool) error {
 }
 
 // start queues a wrapper whatever the limits. It is given up when ctx, p.open or a child of it, ends.
-func (p *Publisher) start(ctx context.Context, d *Delivery, f failure, progress progress) error {
-	wrapper := p.retrier.nextWrapper(d, f, time.Now())
+func (p *Publisher) start(ctx context.Context, from topicPartition, wrapper *retrypb.RetryWrapper, progress progress) error {
 	record, err := p.retrier.encode(wrapper)
 	if err != nil {
 		return err
 	}
-	out := outgoing{record, d.readFrom, p.loggerFor(wrapper, record), deadReason(wrapper)}
+	out := outgoing{record, from, p.loggerFor(wrapper, record), kindOf(wrapper), deadReason(wrapper)}
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -156,9 +172,7 @@ func (p *Publisher) insist(ctx context.Context, out outgoing, err error, progres
 		} else if !errors.Is(err, errNextCodec) {
 			progress.held()
 			p.reportHeld(out, err)
-			select {
-			case <-time.After(delay):
-			case <-ctx.Done():
+			if !sleep(ctx, delay) {
 				return false
 			}
 			delay = min(2*delay, longestRepeatDelay)
@@ -186,21 +200,40 @@ func (p *Publisher) release(out outgoing) {
 // loggerFor leaves out the error's message, which may quote the payload.
 func (p *Publisher) loggerFor(w *retrypb.RetryWrapper, record *kgo.Record) *slog.Logger {
 	attrs := append(logIDs(w.Id, w.RequestId),
-		"attempt", w.Attempt, "error_type", lastFailure(w).Type, "to", record.Topic)
+		"attempt", w.Attempt, "error_type", lastFailure(w).GetType(), "to", record.Topic)
 	if deadReason(w) == "" {
 		attrs = append(attrs, "delay_ms", w.DelayMs)
+	}
+	if kindOf(w) == WasUnavailable {
+		attrs = append(attrs, "dependency", w.Outage.Dependency)
 	}
 	return p.retrier.log.With(attrs...)
 }
 
-func (p *Publisher) reportPublished(out outgoing) {
-	if out.dead != "" {
-		out.log.Warn("retryd: the record is a dead letter", "reason", out.dead)
-		p.retrier.emit(out.from.event(Dead, nil))
-		return
+func kindOf(w *retrypb.RetryWrapper) EventKind {
+	switch {
+	case deadReason(w) != "":
+		return Dead
+	case w.Order != nil && w.Order.After != nil:
+		return Followed
+	case w.Outage.GetFailures() > 0:
+		return WasUnavailable
 	}
-	out.log.Info("retryd: the record will be retried")
-	p.retrier.emit(out.from.event(Retried, nil))
+	return Retried
+}
+
+func (p *Publisher) reportPublished(out outgoing) {
+	switch out.kind {
+	case Dead:
+		out.log.Warn("retryd: the record is a dead letter", "reason", out.dead)
+	case Followed:
+		out.log.Debug("retryd: the record waits behind another of its key")
+	case WasUnavailable:
+		out.log.Info("retryd: the record waits for a dependency")
+	default:
+		out.log.Info("retryd: the record will be retried")
+	}
+	p.retrier.emit(out.from.event(out.kind, nil))
 }
 
 func (p *Publisher) reportHeld(out outgoing, err error) {

@@ -25,6 +25,19 @@ type Config struct {
 	// Policy says when and where a failed record returns. The default is [Tiered].
 	Policy *Policy
 
+	// Unavailable lists the errors that count as marked by [Unavailable], also as the cause of another.
+	Unavailable []ErrorClass
+
+	// Patience is how long a record may wait for a dependency without spending an attempt.
+	// The default is 24 hours. A negative value means not at all.
+	Patience time.Duration
+
+	// Ordered has [Retrier.Run] try no record before every earlier record of its key is finished.
+	Ordered bool
+
+	// OnDead says what a dead letter does to the later records of its key.
+	OnDead OnDead
+
 	// Prefix starts the names of the service's topics. The default is "retry".
 	Prefix string
 
@@ -38,7 +51,7 @@ type Config struct {
 	RequestIDHeader string
 
 	// Classify sees each error that carries no verdict yet, and may return it wrapped by
-	// [NeverRetry] or [RetryAfter]. Any other result, nil included, means an ordinary retry.
+	// [NeverRetry], [RetryAfter] or [Unavailable]. Any other result, nil included, means an ordinary retry.
 	Classify func(error) error
 
 	// Logger gets the library's logs. The default is [slog.Default].
@@ -52,8 +65,13 @@ type Config struct {
 // A Retrier applies one group's policy to its failed records. It is safe for concurrent use.
 type Retrier struct {
 	group           string
+	ownSuffix       string
 	delaysMs        []uint64
 	destination     Destination
+	unavailable     []ErrorClass
+	patienceMs      uint64
+	isOrdered       bool
+	onDead          OnDead
 	tiers           []tier // Shortest first.
 	deadLetterTopic string
 	requestIDHeader string
@@ -73,11 +91,16 @@ type tier struct {
 
 // New checks the settings and returns a Retrier. It makes no connection.
 func New(config Config) (*Retrier, error) {
-	prefix := cmp.Or(config.Prefix, "retry")
+	prefix := config.prefix()
 	policy := cmp.Or(config.Policy, Tiered())
 	r := &Retrier{
 		group:           config.Group,
+		ownSuffix:       "." + config.Group + ".retry",
 		destination:     policy.Destination,
+		unavailable:     slices.Clone(config.Unavailable),
+		patienceMs:      milliseconds(cmp.Or(config.Patience, defaultPatience)),
+		isOrdered:       config.Ordered,
+		onDead:          config.OnDead,
 		deadLetterTopic: cmp.Or(config.DeadLetterTopic, prefix+"-dlq"),
 		requestIDHeader: cmp.Or(config.RequestIDHeader, "x-request-id"),
 		classify:        config.Classify,
@@ -90,6 +113,15 @@ func New(config Config) (*Retrier, error) {
 	if err := checkTopicName(r.deadLetterTopic); err != nil {
 		return nil, fmt.Errorf("retryd: dead-letter topic: %w", err)
 	}
+	if slices.ContainsFunc(r.unavailable, func(class ErrorClass) bool { return class.matches == nil }) {
+		return nil, errors.New("retryd: Unavailable: make each class with ErrorType or ErrorValue")
+	}
+	if r.onDead != Block && r.onDead != Skip {
+		return nil, fmt.Errorf("retryd: OnDead %d is neither Block nor Skip", r.onDead)
+	}
+	if r.isOrdered && r.destination == OriginalTopic {
+		return nil, errors.New("retryd: Ordered needs the group's own topic as the policy's destination, not the original topic")
+	}
 	var err error
 	if r.delaysMs, err = policy.options(); err != nil {
 		return nil, fmt.Errorf("retryd: Policy: %w", err)
@@ -99,6 +131,8 @@ func New(config Config) (*Retrier, error) {
 	}
 	return r, nil
 }
+
+func (c Config) prefix() string { return cmp.Or(c.Prefix, "retry") }
 
 func sortedTiers(topics map[time.Duration]string, prefix string) ([]tier, error) {
 	if topics == nil {

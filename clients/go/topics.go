@@ -43,6 +43,9 @@ func (r *Retrier) prepareTopic(ctx context.Context, client *kgo.Client, source s
 	if err == nil {
 		err = r.mendOwnTopic(ctx, client, source)
 	}
+	if err == nil && r.isOrdered {
+		err = r.matchPartitions(ctx, client, source)
+	}
 	if err != nil {
 		return false, fmt.Errorf("own topic %s: %w", own, err)
 	}

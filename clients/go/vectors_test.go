@@ -49,22 +49,63 @@ type vectorCase struct {
 		DelayMs int64 `json:"delay_ms"`
 		Topic   string
 	}
-	Record struct {
-		vectorDelivery
-		Key, Value []byte
-		Headers    vectorHeaders
-	}
-	Error struct {
-		Type, Verdict string
-		Message       []byte
-		AfterMs       int64 `json:"after_ms"`
-	}
+	Record   vectorRecord
+	Error    vectorError
 	Skip     bool
 	Delivery vectorDelivery
-	Publish  struct {
-		Topic        string
-		Key, Wrapper []byte
-		Headers      vectorHeaders
+	Publish  vectorPublish
+}
+
+type vectorRecord struct {
+	vectorDelivery
+	Key, Value []byte
+	Headers    vectorHeaders
+}
+
+func (v vectorRecord) record() *kgo.Record {
+	return &kgo.Record{
+		Topic: v.Topic, Partition: v.Partition, Offset: v.Offset, Timestamp: time.UnixMilli(v.TimestampMs),
+		Key: v.Key, Value: v.Value, Headers: v.Headers.headers(),
+	}
+}
+
+type vectorError struct {
+	Type, Verdict, Dependency string
+	Message                   []byte
+	AfterMs                   int64 `json:"after_ms"`
+}
+
+func (v *vectorError) failure(r *Retrier) *failure {
+	if v == nil {
+		return nil
+	}
+	var cause error = textError(v.Message)
+	switch v.Verdict {
+	case "never":
+		cause = NeverRetry(cause)
+	case "after":
+		cause = RetryAfter(ms(v.AfterMs), cause)
+	case "unavailable":
+		cause = Unavailable(v.Dependency, cause)
+	}
+	f := r.failureOf(cause)
+	f.typeName = v.Type
+	return &f
+}
+
+type vectorPublish struct {
+	Topic        string
+	Key, Wrapper []byte
+	Headers      vectorHeaders
+}
+
+func (v vectorPublish) expect(t *testing.T, record *kgo.Record) {
+	t.Helper()
+	equal(t, record.Topic, v.Topic)
+	equal(t, record.Key, v.Key)
+	equal(t, record.Headers, v.Headers.headers())
+	if !bytes.Equal(record.Value, v.Wrapper) {
+		t.Fatalf("got  %v\nwant %v", decode(t, record.Value), decode(t, v.Wrapper))
 	}
 }
 
@@ -130,11 +171,7 @@ func (v vectorCase) run(t *testing.T) {
 		}
 	}
 	r := newRetrier(t, config)
-	d, ours := r.Read(&kgo.Record{
-		Topic: v.Record.Topic, Partition: v.Record.Partition, Offset: v.Record.Offset,
-		Timestamp: time.UnixMilli(v.Record.TimestampMs),
-		Key:       v.Record.Key, Value: v.Record.Value, Headers: v.Record.Headers.headers(),
-	})
+	d, ours := r.Read(v.Record.record())
 	equal(t, ours, !v.Skip)
 	if v.Skip {
 		return
@@ -145,21 +182,7 @@ func (v vectorCase) run(t *testing.T) {
 	}
 	equal(t, vectorDelivery{d.ID, d.Attempt, d.Replays, d.RequestID, d.Topic, d.Partition, d.Offset, timestampMs}, v.Delivery)
 
-	var cause error = textError(v.Error.Message)
-	switch v.Error.Verdict {
-	case "never":
-		cause = NeverRetry(cause)
-	case "after":
-		cause = RetryAfter(ms(v.Error.AfterMs), cause)
-	}
-	f := r.failureOf(cause)
-	f.typeName = v.Error.Type
-	record, err := r.encode(r.nextWrapper(d, f, time.UnixMilli(v.NowMs)))
+	record, err := r.encode(r.nextWrapper(d, *v.Error.failure(r), time.UnixMilli(v.NowMs)))
 	check(t, err)
-	equal(t, record.Topic, v.Publish.Topic)
-	equal(t, record.Key, v.Publish.Key)
-	equal(t, record.Headers, v.Publish.Headers.headers())
-	if !bytes.Equal(record.Value, v.Publish.Wrapper) {
-		t.Fatalf("got  %v\nwant %v", decode(t, record.Value), decode(t, v.Publish.Wrapper))
-	}
+	v.Publish.expect(t, record)
 }

@@ -50,7 +50,11 @@ func (r *Retrier) nextWrapper(d *Delivery, f failure, now time.Time) *retrypb.Re
 		}
 	}
 
+	w.Outage = r.nextOutage(w.Outage, f, now.UnixMilli())
 	switch {
+	case w.Outage.GetFailures() > 0:
+		w.Attempt++
+		w.DelayMs = outageDelayMs(w.Outage.Failures)
 	case f.never:
 		w.DeadReason, w.DelayMs, w.RemainingMs = retrypb.DeadReason_DEAD_REASON_NOT_RETRYABLE, 0, nil
 	case len(w.RemainingMs) == 0:
@@ -59,19 +63,21 @@ func (r *Retrier) nextWrapper(d *Delivery, f failure, now time.Time) *retrypb.Re
 		w.Attempt++
 		w.DelayMs, w.RemainingMs = valueOr(f.delayMs, w.RemainingMs[0]), w.RemainingMs[1:]
 	}
+	if r.isSkipped(w) {
+		w.Order = nil
+	} else if w.Order != nil {
+		w.Order.After = nil
+	}
 	return w
 }
 
 // encode leaves the timestamp to the producer, so that the delay counts from the moment of sending.
 func (r *Retrier) encode(w *retrypb.RetryWrapper) (*kgo.Record, error) {
-	value, err := proto.Marshal(w)
+	value, err := marshal(w)
 	if err != nil {
-		return nil, fmt.Errorf("retryd: encode the wrapper of %q: %w", w.Id, err)
+		return nil, err
 	}
-	record := &kgo.Record{Topic: r.tierFor(w.DelayMs), Value: value}
-	if len(w.Original.Key) <= maxKeyBytes {
-		record.Key = w.Original.Key
-	}
+	record := &kgo.Record{Topic: r.tierFor(w.DelayMs), Key: wrapperKey(w), Value: value}
 	if reason := deadReason(w); reason != "" {
 		record.Topic = r.deadLetterTopic
 		record.Headers = []kgo.RecordHeader{
@@ -81,8 +87,25 @@ func (r *Retrier) encode(w *retrypb.RetryWrapper) (*kgo.Record, error) {
 			{Key: "retryd-reason", Value: []byte(reason)},
 			{Key: "retryd-error", Value: []byte(summary(lastFailure(w)))},
 		}
+	} else if w.Order != nil { // All of a key's wrappers go to one partition of one tier.
+		record.Topic, record.Key = r.tiers[0].topic, fmt.Appendf(nil, "%012x", w.Order.KeyHash)
 	}
 	return record, nil
+}
+
+func marshal(w *retrypb.RetryWrapper) ([]byte, error) {
+	value, err := proto.Marshal(w)
+	if err != nil {
+		return nil, fmt.Errorf("retryd: encode the wrapper of %q: %w", w.Id, err)
+	}
+	return value, nil
+}
+
+func wrapperKey(w *retrypb.RetryWrapper) []byte {
+	if len(w.Original.Key) > maxKeyBytes {
+		return nil
+	}
+	return w.Original.Key
 }
 
 // deadReason is empty for a retry.
@@ -93,7 +116,11 @@ func deadReason(w *retrypb.RetryWrapper) string {
 	return strings.TrimPrefix(w.DeadReason.String(), "DEAD_REASON_")
 }
 
+// lastFailure is nil for a record that has never failed.
 func lastFailure(w *retrypb.RetryWrapper) *retrypb.Failure {
+	if len(w.Failures) == 0 {
+		return nil
+	}
 	return w.Failures[len(w.Failures)-1]
 }
 

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -35,6 +36,14 @@ var (
 	rule        = flag.String("fail", "never", "never, always, below:N or file:PATH")
 	latest      = flag.Bool("latest", false, "start at the latest offset")
 	halt        = flag.Bool("halt", false, `exit abruptly on a value that starts with "halt"`)
+	ordered     = flag.Bool("ordered", false, "keep order within a key")
+	onDead      = flag.String("on-dead", "block", "block or skip")
+	patienceMs  = flag.Int("patience", -1, "the patience in ms")
+	askAddress  = flag.String("ask", "", "the HOST:PORT of a server that decides each call")
+	quiet       = flag.Bool("quiet", false, "print only ready, held and blocked")
+	sessionMs   = flag.Int("session-ms", 0, "the session's timeout")
+	maxPollMs   = flag.Int("max-poll-ms", 60_000, "the timeout of a rebalance")
+	schedule    = flag.Bool("schedule", false, "schedule and cancel as stdin says")
 
 	errBoom = errors.New("boom")
 	met     = map[string]bool{} // The values that the deserializer has failed on once.
@@ -53,7 +62,11 @@ func main() {
 func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
-	policy, err := parsePolicy()
+	seeds := kgo.SeedBrokers(strings.Split(*brokers, ",")...)
+	if *schedule {
+		return runScheduler(ctx, seeds)
+	}
+	config, err := parseConfig()
 	if err != nil {
 		return err
 	}
@@ -61,11 +74,10 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	retrier, err := retryd.New(retryd.Config{Group: *group, Prefix: *prefix, Policy: policy, OnEvent: printEvent})
+	retrier, err := retryd.New(config)
 	if err != nil {
 		return err
 	}
-	seeds := kgo.SeedBrokers(strings.Split(*brokers, ",")...)
 	admin, err := kadm.NewOptClient(seeds)
 	if err != nil {
 		return err
@@ -84,9 +96,19 @@ func run() error {
 		}
 		return err
 	})
+	if *askAddress != "" {
+		if handler, err = asking(*askAddress); err != nil {
+			return err
+		}
+	}
+	session, heartbeat := 6*time.Second, time.Second
+	if *sessionMs > 0 {
+		session, heartbeat = milliseconds(*sessionMs), milliseconds(*sessionMs/3)
+	}
 	return retrier.Run(ctx, []string{*topic}, handler, seeds,
-		kgo.SessionTimeout(6*time.Second),
-		kgo.HeartbeatInterval(time.Second),
+		kgo.SessionTimeout(session),
+		kgo.HeartbeatInterval(heartbeat),
+		kgo.RebalanceTimeout(milliseconds(*maxPollMs)),
 		kgo.ConsumeResetOffset(start),
 		kgo.AdjustFetchOffsetsFn(announceReady(admin)))
 }
@@ -112,6 +134,24 @@ func announceReady(admin *kadm.Client) func(context.Context, offsets) (offsets, 
 		ready()
 		return assigned, nil
 	}
+}
+
+func milliseconds(count int) time.Duration { return time.Duration(count) * time.Millisecond }
+
+func parseConfig() (config retryd.Config, err error) {
+	config = retryd.Config{
+		Group: *group, Prefix: *prefix, Ordered: *ordered, OnEvent: printEvent,
+		Unavailable: []retryd.ErrorClass{retryd.ErrorType[listedError]("")},
+	}
+	if *patienceMs >= 0 {
+		config.Patience = cmp.Or(milliseconds(*patienceMs), -1)
+	}
+	var isKnown bool
+	if config.OnDead, isKnown = map[string]retryd.OnDead{"block": retryd.Block, "skip": retryd.Skip}[*onDead]; !isKnown {
+		return config, fmt.Errorf("--on-dead: unknown value %q", *onDead)
+	}
+	config.Policy, err = parsePolicy()
+	return config, err
 }
 
 func parsePolicy() (*retryd.Policy, error) {
@@ -215,6 +255,9 @@ func printEvent(event retryd.Event) {
 }
 
 func printLine(fields line) {
+	if event := fields["event"]; *quiet && event != "ready" && event != retryd.Held && event != retryd.Blocked {
+		return
+	}
 	text, err := json.Marshal(fields)
 	if err != nil {
 		log.Fatal(err)

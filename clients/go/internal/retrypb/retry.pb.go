@@ -115,7 +115,13 @@ type RetryWrapper struct {
 	// Set on the dead-letter topic only.
 	DeadReason DeadReason `protobuf:"varint,11,opt,name=dead_reason,json=deadReason,proto3,enum=retryd.v1.DeadReason" json:"dead_reason,omitempty"`
 	// Set by retryd in the retryd-state header only: the CRC-32 (zlib's) of the key, then the value, as delivered.
-	PayloadCrc32  *uint32 `protobuf:"varint,12,opt,name=payload_crc32,json=payloadCrc32,proto3,oneof" json:"payload_crc32,omitempty"`
+	PayloadCrc32 *uint32 `protobuf:"varint,12,opt,name=payload_crc32,json=payloadCrc32,proto3,oneof" json:"payload_crc32,omitempty"`
+	// Set from the first time that the handler said that a dependency is unavailable.
+	Outage *Outage `protobuf:"bytes,13,opt,name=outage,proto3" json:"outage,omitempty"`
+	// Set while the record has a place in its key's order.
+	Order *Order `protobuf:"bytes,14,opt,name=order,proto3" json:"order,omitempty"`
+	// The sender's name for a scheduled delivery. A later one of the same name replaces it.
+	ScheduleId    string `protobuf:"bytes,15,opt,name=schedule_id,json=scheduleId,proto3" json:"schedule_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -234,6 +240,188 @@ func (x *RetryWrapper) GetPayloadCrc32() uint32 {
 	return 0
 }
 
+func (x *RetryWrapper) GetOutage() *Outage {
+	if x != nil {
+		return x.Outage
+	}
+	return nil
+}
+
+func (x *RetryWrapper) GetOrder() *Order {
+	if x != nil {
+		return x.Order
+	}
+	return nil
+}
+
+func (x *RetryWrapper) GetScheduleId() string {
+	if x != nil {
+		return x.ScheduleId
+	}
+	return ""
+}
+
+type Outage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty: nothing can succeed.
+	Dependency string `protobuf:"bytes,1,opt,name=dependency,proto3" json:"dependency,omitempty"`
+	// When the record first failed in this way.
+	SinceMs int64 `protobuf:"varint,2,opt,name=since_ms,json=sinceMs,proto3" json:"since_ms,omitempty"`
+	// Such failures in a row. Above 0, retryd keeps the record behind the dependency's gate.
+	Failures uint32 `protobuf:"varint,3,opt,name=failures,proto3" json:"failures,omitempty"`
+	// From since_ms + patience_ms on, such a failure takes an option like any other.
+	PatienceMs    uint64 `protobuf:"varint,4,opt,name=patience_ms,json=patienceMs,proto3" json:"patience_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Outage) Reset() {
+	*x = Outage{}
+	mi := &file_retry_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Outage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Outage) ProtoMessage() {}
+
+func (x *Outage) ProtoReflect() protoreflect.Message {
+	mi := &file_retry_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Outage.ProtoReflect.Descriptor instead.
+func (*Outage) Descriptor() ([]byte, []int) {
+	return file_retry_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Outage) GetDependency() string {
+	if x != nil {
+		return x.Dependency
+	}
+	return ""
+}
+
+func (x *Outage) GetSinceMs() int64 {
+	if x != nil {
+		return x.SinceMs
+	}
+	return 0
+}
+
+func (x *Outage) GetFailures() uint32 {
+	if x != nil {
+		return x.Failures
+	}
+	return 0
+}
+
+func (x *Outage) GetPatienceMs() uint64 {
+	if x != nil {
+		return x.PatienceMs
+	}
+	return 0
+}
+
+type Order struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 48 bits. It stands for the key, which an edit may change.
+	KeyHash uint64 `protobuf:"varint,1,opt,name=key_hash,json=keyHash,proto3" json:"key_hash,omitempty"`
+	// 48 bits. Names the consumer's table of blocked keys.
+	Epoch uint64 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// Where the record stands on the source topic.
+	Partition int32 `protobuf:"varint,3,opt,name=partition,proto3" json:"partition,omitempty"`
+	Offset    int64 `protobuf:"varint,4,opt,name=offset,proto3" json:"offset,omitempty"`
+	// Set on a follower: retryd keeps it until its key is finished up to this offset.
+	After *int64 `protobuf:"varint,5,opt,name=after,proto3,oneof" json:"after,omitempty"`
+	// It stands in for a record that was cancelled or discarded, and is finished without a call.
+	IsMarker      bool `protobuf:"varint,6,opt,name=is_marker,json=isMarker,proto3" json:"is_marker,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Order) Reset() {
+	*x = Order{}
+	mi := &file_retry_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Order) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Order) ProtoMessage() {}
+
+func (x *Order) ProtoReflect() protoreflect.Message {
+	mi := &file_retry_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Order.ProtoReflect.Descriptor instead.
+func (*Order) Descriptor() ([]byte, []int) {
+	return file_retry_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Order) GetKeyHash() uint64 {
+	if x != nil {
+		return x.KeyHash
+	}
+	return 0
+}
+
+func (x *Order) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *Order) GetPartition() int32 {
+	if x != nil {
+		return x.Partition
+	}
+	return 0
+}
+
+func (x *Order) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *Order) GetAfter() int64 {
+	if x != nil && x.After != nil {
+		return *x.After
+	}
+	return 0
+}
+
+func (x *Order) GetIsMarker() bool {
+	if x != nil {
+		return x.IsMarker
+	}
+	return false
+}
+
 // Absent and empty are different things for a key, a value and a header's value.
 type Record struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -250,7 +438,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_retry_proto_msgTypes[1]
+	mi := &file_retry_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -262,7 +450,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_retry_proto_msgTypes[1]
+	mi := &file_retry_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -275,7 +463,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_retry_proto_rawDescGZIP(), []int{1}
+	return file_retry_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Record) GetTopic() string {
@@ -337,7 +525,7 @@ type Header struct {
 
 func (x *Header) Reset() {
 	*x = Header{}
-	mi := &file_retry_proto_msgTypes[2]
+	mi := &file_retry_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -349,7 +537,7 @@ func (x *Header) String() string {
 func (*Header) ProtoMessage() {}
 
 func (x *Header) ProtoReflect() protoreflect.Message {
-	mi := &file_retry_proto_msgTypes[2]
+	mi := &file_retry_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -362,7 +550,7 @@ func (x *Header) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Header.ProtoReflect.Descriptor instead.
 func (*Header) Descriptor() ([]byte, []int) {
-	return file_retry_proto_rawDescGZIP(), []int{2}
+	return file_retry_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Header) GetName() []byte {
@@ -390,7 +578,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_retry_proto_msgTypes[3]
+	mi := &file_retry_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -402,7 +590,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_retry_proto_msgTypes[3]
+	mi := &file_retry_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -415,7 +603,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_retry_proto_rawDescGZIP(), []int{3}
+	return file_retry_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Failure) GetAtMs() int64 {
@@ -443,7 +631,7 @@ var File_retry_proto protoreflect.FileDescriptor
 
 const file_retry_proto_rawDesc = "" +
 	"\n" +
-	"\vretry.proto\x12\tretryd.v1\"\xbb\x03\n" +
+	"\vretry.proto\x12\tretryd.v1\"\xaf\x04\n" +
 	"\fRetryWrapper\x12-\n" +
 	"\boriginal\x18\x01 \x01(\v2\x11.retryd.v1.RecordR\boriginal\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
@@ -459,8 +647,28 @@ const file_retry_proto_rawDesc = "" +
 	" \x01(\rR\areplays\x126\n" +
 	"\vdead_reason\x18\v \x01(\x0e2\x15.retryd.v1.DeadReasonR\n" +
 	"deadReason\x12(\n" +
-	"\rpayload_crc32\x18\f \x01(\rH\x00R\fpayloadCrc32\x88\x01\x01B\x10\n" +
-	"\x0e_payload_crc32\"\xa1\x02\n" +
+	"\rpayload_crc32\x18\f \x01(\rH\x00R\fpayloadCrc32\x88\x01\x01\x12)\n" +
+	"\x06outage\x18\r \x01(\v2\x11.retryd.v1.OutageR\x06outage\x12&\n" +
+	"\x05order\x18\x0e \x01(\v2\x10.retryd.v1.OrderR\x05order\x12\x1f\n" +
+	"\vschedule_id\x18\x0f \x01(\tR\n" +
+	"scheduleIdB\x10\n" +
+	"\x0e_payload_crc32\"\x80\x01\n" +
+	"\x06Outage\x12\x1e\n" +
+	"\n" +
+	"dependency\x18\x01 \x01(\tR\n" +
+	"dependency\x12\x19\n" +
+	"\bsince_ms\x18\x02 \x01(\x03R\asinceMs\x12\x1a\n" +
+	"\bfailures\x18\x03 \x01(\rR\bfailures\x12\x1f\n" +
+	"\vpatience_ms\x18\x04 \x01(\x04R\n" +
+	"patienceMs\"\xb0\x01\n" +
+	"\x05Order\x12\x19\n" +
+	"\bkey_hash\x18\x01 \x01(\x04R\akeyHash\x12\x14\n" +
+	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x1c\n" +
+	"\tpartition\x18\x03 \x01(\x05R\tpartition\x12\x16\n" +
+	"\x06offset\x18\x04 \x01(\x03R\x06offset\x12\x19\n" +
+	"\x05after\x18\x05 \x01(\x03H\x00R\x05after\x88\x01\x01\x12\x1b\n" +
+	"\tis_marker\x18\x06 \x01(\bR\bisMarkerB\b\n" +
+	"\x06_after\"\xa1\x02\n" +
 	"\x06Record\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12!\n" +
 	"\tpartition\x18\x02 \x01(\x05H\x00R\tpartition\x88\x01\x01\x12\x1b\n" +
@@ -505,24 +713,28 @@ func file_retry_proto_rawDescGZIP() []byte {
 }
 
 var file_retry_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_retry_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_retry_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_retry_proto_goTypes = []any{
 	(DeadReason)(0),      // 0: retryd.v1.DeadReason
 	(*RetryWrapper)(nil), // 1: retryd.v1.RetryWrapper
-	(*Record)(nil),       // 2: retryd.v1.Record
-	(*Header)(nil),       // 3: retryd.v1.Header
-	(*Failure)(nil),      // 4: retryd.v1.Failure
+	(*Outage)(nil),       // 2: retryd.v1.Outage
+	(*Order)(nil),        // 3: retryd.v1.Order
+	(*Record)(nil),       // 4: retryd.v1.Record
+	(*Header)(nil),       // 5: retryd.v1.Header
+	(*Failure)(nil),      // 6: retryd.v1.Failure
 }
 var file_retry_proto_depIdxs = []int32{
-	2, // 0: retryd.v1.RetryWrapper.original:type_name -> retryd.v1.Record
-	4, // 1: retryd.v1.RetryWrapper.failures:type_name -> retryd.v1.Failure
+	4, // 0: retryd.v1.RetryWrapper.original:type_name -> retryd.v1.Record
+	6, // 1: retryd.v1.RetryWrapper.failures:type_name -> retryd.v1.Failure
 	0, // 2: retryd.v1.RetryWrapper.dead_reason:type_name -> retryd.v1.DeadReason
-	3, // 3: retryd.v1.Record.headers:type_name -> retryd.v1.Header
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	2, // 3: retryd.v1.RetryWrapper.outage:type_name -> retryd.v1.Outage
+	3, // 4: retryd.v1.RetryWrapper.order:type_name -> retryd.v1.Order
+	5, // 5: retryd.v1.Record.headers:type_name -> retryd.v1.Header
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_retry_proto_init() }
@@ -531,15 +743,16 @@ func file_retry_proto_init() {
 		return
 	}
 	file_retry_proto_msgTypes[0].OneofWrappers = []any{}
-	file_retry_proto_msgTypes[1].OneofWrappers = []any{}
 	file_retry_proto_msgTypes[2].OneofWrappers = []any{}
+	file_retry_proto_msgTypes[3].OneofWrappers = []any{}
+	file_retry_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_retry_proto_rawDesc), len(file_retry_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   4,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
