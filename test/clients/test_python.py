@@ -1,5 +1,6 @@
 """The installed Python wheel on the real broker: its manual's examples, and what is its alone."""
 
+import json
 import os
 import re
 import subprocess
@@ -174,6 +175,47 @@ def test_an_async_consumer_commits_up_to_the_unfinished_record(
     assert words in out
     assert re.findall(rf"^{topic}:0:(\d):.* handling", out, re.MULTILINE) == ["0", "1", "2", "3"]
     assert sorted(re.findall(r"^event (\w+)", out, re.MULTILINE)) == ["handled"] + ["retried"] * 2
+
+
+TRACED_PROGRAM = """
+import asyncio, os, retryd
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider, export
+
+trace.set_tracer_provider(provider := TracerProvider())
+exporter = export.ConsoleSpanExporter(formatter=lambda span: span.to_json(None) + "\\n")
+provider.add_span_processor(export.SimpleSpanProcessor(exporter))
+
+async def handle(_, delivery):
+    trace.get_current_span().set_attribute("is_current", True)
+    if not delivery.attempt:
+        raise OSError("secret")
+    consumer.stop()
+
+config = {"bootstrap.servers": os.environ["BROKERS"], "auto.offset.reset": "earliest"}
+retrier = retryd.Retrier("traced", retryd.EXPONENTIAL, prefix=os.environ["PREFIX"])
+consumer = retryd.AsyncConsumer(config, [os.environ["TOPIC"]], handle, retrier)
+asyncio.run(consumer.run())
+"""
+
+
+def test_each_attempt_is_a_span_in_the_records_trace(brokers, topic, service, program, tmp_path):
+    trace_id, parent_id = "4b" * 16, "7c" * 8
+    headers = {"traceparent": f"00-{trace_id}-{parent_id}-01"}
+    produce(brokers, topic, [{"value": b"payment", "headers": headers}])
+    assert program(TRACED_PROGRAM, service.prefix).wait(60) == 0
+
+    out = (tmp_path / "out").read_text()
+    spans = [json.loads(line) for line in out.splitlines() if line.startswith("{")]
+    assert {(span["name"], span["context"]["trace_id"], span["parent_id"]) for span in spans} == {
+        (f"process {topic}", f"0x{trace_id}", f"0x{parent_id}")
+    }
+    first, second = (span["attributes"] for span in spans)
+    assert (first["retryd.attempt"], first["retryd.waited_ms"]) == (0, 0)
+    assert (first["error.type"], first["is_current"]) == ("OSError", True)
+    assert (second["retryd.attempt"], "error.type" in second) == (1, False)
+    assert second["retryd.waited_ms"] >= 500
+    assert "secret" not in out
 
 
 def test_a_header_name_that_is_not_utf8_stops_nothing(brokers, topic, tier, make_driver):

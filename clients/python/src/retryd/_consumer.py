@@ -9,7 +9,7 @@ from typing import Any, cast
 import confluent_kafka
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
-from retryd import _config, _topics
+from retryd import _config, _topics, _tracing
 from retryd._assignment import Assignment
 from retryd._errors import SetupError
 from retryd._handler import Handler
@@ -75,6 +75,7 @@ class Consumer:
         self._on_event = on_event
         self._on_assign = on_assign
         self._on_revoke = on_revoke
+        self._tracing: _tracing.Tracing | None = None
         self._stopping = False
 
     def stop(self) -> None:
@@ -86,6 +87,8 @@ class Consumer:
 
         Raises SetupError at start-up, and KafkaException if the consumer cannot go on.
         """
+        if _tracing.is_on():
+            self._tracing = _tracing.Tracing(self._retrier._group)
         topics = self._retrier.prepare(self._config, self._topics)
         if self._ordered:
             for own, source in self._sources.items():
@@ -175,7 +178,10 @@ class Consumer:
         def call(delivery: Delivery, state: pb.RetryWrapper | None) -> Exception | None:
             source = self._sources.get(record.topic)
             shown = cast(Message, Relocated(message, source, delivery)) if source else message
-            return self._handler.attempt(shown, delivery)
+            if self._tracing is None:
+                return self._handler.attempt(shown, delivery)
+            attempt = functools.partial(self._handler.attempt, shown, delivery)
+            return self._tracing.attempt(record, delivery, state, attempt)
 
         machine.process(record, assignment.commits.begin(record), call)
         assignment.commits.finish(record)
