@@ -78,6 +78,8 @@ paths:
       summary: Waiting records, the next due first
       parameters:
         - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/either_topic"
+        - $ref: "#/components/parameters/source"
         - $ref: "#/components/parameters/target"
         - $ref: "#/components/parameters/group"
         - $ref: "#/components/parameters/key"
@@ -467,8 +469,18 @@ components:
       in: query
       description: The topic that the record came from
       schema: { type: string, maxLength: 4096 }
-    target:
+    either_topic:
       name: topic
+      in: query
+      description: The topic that the record came from, or the one that it goes to
+      schema: { type: string, maxLength: 4096 }
+    source:
+      name: source
+      in: query
+      description: The topic that the record came from
+      schema: { type: string, maxLength: 4096 }
+    target:
+      name: target
       in: query
       description: The topic that the record will be delivered to
       schema: { type: string, maxLength: 4096 }
@@ -618,11 +630,13 @@ components:
         topic: { type: string }
         partition: { type: integer, minimum: 0 }
     Scope:
-      description: The partitions that this instance owns, and that the answer covers
+      description: The partitions that the answer covers, and those that it lacks
       type: object
-      required: [partitions]
+      required: [partitions, missing, incomplete]
       properties:
         partitions: { type: array, items: { $ref: "#/components/schemas/Partition" } }
+        missing: { type: array, items: { $ref: "#/components/schemas/Partition" } }
+        incomplete: { type: [string, "null"], description: "Why it lacks any" }
     Session:
       type: object
       required: [role, name, has_tokens, is_demo, version]
@@ -846,7 +860,7 @@ components:
       properties:
         items: { type: array, items: { $ref: "#/components/schemas/Pending" } }
         next_cursor: { type: [string, "null"] }
-        unlisted: { type: integer, minimum: 0, description: "Left in Kafka until the store has room" }
+        unlisted: { const: 0, deprecated: true }
     PendingRecord:
       allOf:
         - $ref: "#/components/schemas/Pending"
@@ -871,6 +885,8 @@ components:
       properties:
         id: { type: string }
         topic: { type: string }
+        source: { type: string }
+        target: { type: string }
         group: { type: string }
         key: { type: string }
         request_id: { type: string }
@@ -893,12 +909,22 @@ components:
       allOf:
         - $ref: "#/components/schemas/Scope"
       type: object
-      required: [matched, changed, unlisted]
+      required: [matched, changed, left, paused, note, items, unlisted]
       properties:
         snapshot: { $ref: "#/components/schemas/PendingSnapshot" }
         matched: { type: integer, minimum: 0 }
         changed: { type: integer, minimum: 0 }
-        unlisted: { type: integer, minimum: 0, description: "Left in Kafka until the store has room, and so not changed" }
+        left: { type: integer, minimum: 0, description: "On their way already, or counted by the snapshot and gone since" }
+        paused: { type: integer, minimum: 0, description: "Of a release. Due now, but held by a pause" }
+        note: { type: [string, "null"], description: "Why not all that was meant has been done" }
+        items: { type: array, items: { $ref: "#/components/schemas/RecordOutcome" }, description: "The first 1,000 matched" }
+        unlisted: { const: 0, deprecated: true }
+    RecordOutcome:
+      type: object
+      required: [id, outcome]
+      properties:
+        id: { type: string }
+        outcome: { enum: [waiting, cancelled, left, released, due, paused] }
 
     Dead:
       allOf:

@@ -78,6 +78,11 @@ json_t *listing_print(struct invocation *call, const struct listing *listing)
         const json_t *items = json_object_get(page, "items");
         print_items(call, listing, &table, items);
         shown += (int64_t)json_array_size(items);
+        if (*reply_text(page, "incomplete")) {
+            error_format(&call->err, "the list is incomplete, because %s",
+                         reply_text(page, "incomplete"));
+            return NULL;
+        }
         if (*reply_text(page, "next_cursor"))
             json_object_set(query, "cursor", json_object_get(page, "next_cursor"));
         else

@@ -1,26 +1,10 @@
-/* `retryd pending`: the records that wait on one instance. */
+/* `retryd pending`: the records that wait, on all instances. */
 #include "cli/command.h"
 #include "cli/listing.h"
 #include "cli/reply.h"
 #include "cli/screen.h"
 #include "cli/selection.h"
 #include "cli/show.h"
-
-static void note_scope(const json_t *answer)
-{
-    g_autofree char *partitions = table_partitions(json_object_get(answer, "partitions"));
-    screen_note("This instance's partitions: %s.", partitions);
-}
-
-/* Lest a list or a change pass for complete while intake is paused or behind. */
-static void note_unread(struct invocation *call)
-{
-    json_auto_t *status = action_get(call, "/status", NULL);
-    int64_t unread = reply_integer(json_object_get(status, "totals"), "unread");
-    if (unread > 0)
-        screen_note("Not included: %s on the retry topics, not read yet.",
-                    screen_amount(unread, "record").text);
-}
 
 static int list(struct invocation *call)
 {
@@ -35,15 +19,7 @@ static int list(struct invocation *call)
     };
     json_auto_t *page =
         listing_print(call, &(struct listing){ "/pending", columns, "No waiting record matches." });
-    if (!page)
-        return -1;
-    if (reply_integer(page, "unlisted") > 0)
-        screen_note("Not listed: %s left in Kafka until the store has room.",
-                    screen_amount(reply_integer(page, "unlisted"), "record").text);
-    note_unread(call);
-    if (!call->as_json)
-        note_scope(page);
-    return 0;
+    return page ? 0 : -1;
 }
 
 static int show(struct invocation *call)
@@ -51,41 +27,75 @@ static int show(struct invocation *call)
     return show_record(call, "/pending/record");
 }
 
+/* Adds an answer to those before it. */
+static void add_outcome(json_t *total, json_t *answer)
+{
+    static const char *const counts[] = { "matched", "changed", "left", "paused" };
+    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
+        json_object_set_new(
+            answer, counts[i],
+            json_integer(reply_integer(total, counts[i]) + reply_integer(answer, counts[i])));
+    json_t *items = json_object_get(total, "items");
+    if (json_array_extend(items, json_object_get(answer, "items")) == 0)
+        json_object_set(answer, "items", items);
+    if (*reply_text(total, "note"))
+        json_object_del(answer, "note");
+    json_object_update(total, answer);
+}
+
+/* Of the records that were counted, those that are known not to have been stopped. */
+static void name_the_late(const json_t *counted, const json_t *outcome)
+{
+    const json_t *items = json_object_get(outcome, "items");
+    json_auto_t *outcomes = json_object();
+    for (size_t i = 0; i < json_array_size(items); i++)
+        json_object_set(outcomes, reply_text(json_array_get(items, i), "id"),
+                        json_object_get(json_array_get(items, i), "outcome"));
+    bool is_whole = (int64_t)json_array_size(items) == reply_integer(outcome, "matched");
+    for (size_t i = 0; i < json_array_size(counted); i++) {
+        const char *id = reply_text(json_array_get(counted, i), "id");
+        if (json_object_get(outcomes, id) ? g_str_equal(reply_text(outcomes, id), "left")
+                                          : is_whole)
+            screen_say("Too late for %s", id);
+    }
+}
+
 static int change(struct invocation *call, const char *verb, const char *past, const char *warning)
 {
     g_autofree char *path = g_strconcat("/pending/", verb, NULL);
-    note_unread(call);
+    json_auto_t *counted = json_array();
     json_auto_t *bodies = selection_confirm(
         call, &(struct bulk){ path, verb, "waiting record", "", warning,
-                              "it may have been released, or wait on another instance, which "
-                              "`retryd status` would list" });
+                              "it may have left already, or been cancelled", .counted = counted });
     if (json_array_size(bodies) == 0)
         return bodies ? 0 : -1;
 
-    json_auto_t *answer = NULL;
-    int64_t matched = 0, changed = 0;
+    json_auto_t *total = json_object();
     for (size_t i = 0; i < json_array_size(bodies); i++) {
-        json_decref(answer);
-        if (!(answer = action_post(call, path, json_array_get(bodies, i)))) {
-            if (changed > 0)
-                error_wrap(&call->err, "stopped after %s", screen_amount(changed, "record").text);
+        json_auto_t *answer = action_post(call, path, json_array_get(bodies, i));
+        if (!answer && reply_integer(total, "changed") > 0)
+            error_wrap(&call->err, "stopped after %s",
+                       screen_amount(reply_integer(total, "changed"), "record").text);
+        if (!answer)
             return -1;
-        }
-        matched += reply_integer(answer, "matched");
-        changed += reply_integer(answer, "changed");
+        add_outcome(total, answer);
     }
 
-    json_object_set_new(answer, "matched", json_integer(matched));
-    json_object_set_new(answer, "changed", json_integer(changed));
-    if (call->as_json) {
-        screen_json(answer);
-        return 0;
-    }
-    screen_say("%s %s.", past, screen_amount(changed, "waiting record").text);
-    if (changed < matched)
-        screen_note("The other %s were due or on their way already.",
-                    screen_count(matched - changed).text);
-    note_scope(answer);
+    int64_t changed = reply_integer(total, "changed"), left = reply_integer(total, "left");
+    bool is_cancel = g_str_equal(verb, "cancel");
+    if (call->as_json)
+        screen_json(total);
+    else if (changed > 0)
+        screen_say("%s %s.", past, screen_amount(changed, "waiting record").text);
+    if (is_cancel && left > 0 && !call->as_json)
+        name_the_late(counted, total);
+    if (is_cancel && left > 0)
+        return FAIL(&call->err, "%s had already left, or been cancelled by someone else",
+                    screen_amount(left, "record").text);
+    if (changed == 0 && reply_integer(total, "paused") > 0)
+        return FAIL(&call->err, "nothing was released. %s", reply_text(total, "note"));
+    if (*reply_text(total, "note"))
+        screen_note("%s", reply_text(total, "note"));
     return 0;
 }
 
@@ -101,7 +111,7 @@ static int cancel(struct invocation *call)
 }
 
 #define SCOPE_HELP                                                                                 \
-    "This covers the partitions of one instance; `retryd status` lists the others.\n"              \
+    "This covers all instances, and fails if one does not answer.\n"                               \
     "--topic is the topic that a record came from, or the one that it goes to.\n\n"
 
 static const struct action actions[] = {

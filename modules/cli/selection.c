@@ -90,6 +90,7 @@ static int64_t count_filter(struct invocation *call, const struct bulk *bulk, js
         json_object_set(body, "snapshot", json_object_get(answer, "snapshot"));
     if (matched > 0)
         json_array_append(bodies, body);
+    json_array_extend(bulk->counted, json_object_get(answer, "items"));
     json_object_update(result, answer);
     return matched;
 }
@@ -114,14 +115,12 @@ json_t *selection_confirm(struct invocation *call, const struct bulk *bulk)
             return NULL;
         total += matched;
     }
-    if (reply_integer(result, "unlisted") > 0)
-        screen_note("This misses %s left in Kafka until the store has room.",
-                    screen_amount(reply_integer(result, "unlisted"), "record").text);
     g_autofree char *what =
         g_strdup_printf("%s %s%s", bulk->verb, screen_amount(total, bulk->noun).text, bulk->manner);
 
     if (total == 0 || action_has(call, "dry-run")) {
         json_object_set_new(result, "matched", json_integer(total));
+        json_object_set(result, "items", bulk->counted);
         if (call->as_json)
             screen_json(result);
         else if (total == 0)

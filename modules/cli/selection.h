@@ -19,6 +19,7 @@ struct bulk {
     const char *warning; /* Follows the question's count, or NULL. */
     const char *missing; /* What to try when an id names nothing. */
     json_t *members;     /* What every request has besides its filter, or NULL. */
+    json_t *counted;     /* An array that gets the items of each count, or NULL. */
 };
 
 /* Counts what is selected, and asks unless the records were named or --yes was given. Returns the

@@ -2,124 +2,96 @@
 #include "http/api.h"
 #include "http/view.h"
 
-struct item {
-    struct rank rank;
-    json_t *json;
-};
+G_STATIC_ASSERT((int)PAGE_MAX <= (int)PENDING_PAGE_MAX);
 
-struct page {
-    struct search search;
-    int64_t limit;
-    bool has_detail;
-    GArray *items; /* struct item: the first limit + 1 by rank, of those seen so far. */
-};
-
-static void clear_item(void *item)
+static json_int_t integer_in(const json_t *item, const char *name)
 {
-    json_decref(((struct item *)item)->json);
+    return json_integer_value(json_object_get(item, name));
 }
 
-static void clear_page(void *state)
+static json_t *view_item(const json_t *item, bool has_detail)
 {
-    struct page *page = state;
-    search_clear(&page->search);
-    g_array_unref(page->items);
-}
-
-static struct item *item_at(const struct page *page, size_t index)
-{
-    return &g_array_index(page->items, struct item, index);
-}
-
-static bool add_item(void *context, const struct found *found)
-{
-    struct page *page = context;
-    json_t *where = view_partition(found->topic, found->partition);
-    json_object_set_new(where, "offset", json_integer(found->rank.offset));
-    struct item item = { found->rank, view_summary(found->wrapper) };
-    json_object_update_new(item.json, json_pack("{s:I, s:o}", "due_ms",
-                                                (json_int_t)found->rank.due_ms, "source", where));
-    if (page->has_detail)
-        view_add_detail(item.json, found->wrapper);
-
-    guint index = page->items->len;
-    while (index > 0 && rank_before(item.rank, item_at(page, index - 1)->rank))
-        index--;
-    g_array_insert_val(page->items, index, item);
-    if (page->items->len > page->limit) {
-        g_array_set_size(page->items, (guint)page->limit + 1);
-        page->search.before = item_at(page, (size_t)page->limit)->rank;
+    g_autoptr(GString) bytes = slice_from_base64(json_slice(json_object_get(item, "wrapper")));
+    struct wrapper wrapper;
+    if (wrapper_decode(&wrapper, bytes ? slice_of_string(bytes) : NO_SLICE,
+                       &(struct error){ "" }) != 0) {
+        wrapper_clear(&wrapper);
+        wrapper_init(&wrapper);
     }
-    return true;
+    json_t *json = view_summary(&wrapper);
+    json_t *where = view_partition(slice_data(json_slice(json_object_get(item, "topic"))),
+                                   (int32_t)integer_in(item, "partition"));
+    json_object_set_new(where, "offset", json_integer(integer_in(item, "offset")));
+    json_object_update_new(json, json_pack("{s:I, s:I, s:o}", "size_bytes",
+                                           integer_in(item, "size_bytes"), "due_ms",
+                                           integer_in(item, "due_ms"), "source", where));
+    if (has_detail)
+        view_add_detail(json, &wrapper);
+    wrapper_clear(&wrapper);
+    return json;
 }
 
-static void send_record(struct request *request, const struct page *page)
+static void reply(struct request *request, const struct fleet_result *result, json_t *json)
 {
-    if (page->items->len == 0) {
-        request_fail(request, MHD_HTTP_NOT_FOUND,
-                     "no record with this id waits on this instance; it may have been released, or "
-                     "wait on another");
-        return;
-    }
-    json_t *record = json_incref(item_at(page, 0)->json);
-    json_object_set_new(record, "partitions", query_scope(request->node));
-    request_reply(request, MHD_HTTP_OK, record);
+    struct fleet_result shown = *result;
+    shown.merged = json;
+    api_reply_merged(request, &shown);
+    json_decref(json);
 }
 
-static void send_page(struct request *request, const struct page *page)
+static void on_record(void *request, const struct fleet_result *result)
 {
-    json_t *items = json_array(), *cursor = NULL;
-    for (guint i = 0; i < MIN(page->items->len, page->limit); i++)
-        json_array_append(items, item_at(page, i)->json);
-    if (page->items->len > page->limit) {
-        struct rank last = item_at(page, (size_t)page->limit - 1)->rank;
-        cursor = api_cursor((int64_t[]){ last.due_ms, last.lineage, last.offset }, 3);
-    }
-    request_reply(request, MHD_HTTP_OK,
-                  json_pack("{s:o, s:o?, s:I, s:o}", "items", items, "next_cursor", cursor,
-                            "unlisted", (json_int_t)search_unlisted(&page->search), "partitions",
-                            query_scope(request->node)));
-}
-
-static void step_page(struct request *request)
-{
-    struct page *page = request->state;
-    bool is_complete = search_step(&page->search);
-    if (api_check_store(request) != 0)
-        return;
-    if (!is_complete)
-        request_step(request, step_page);
-    else if (page->has_detail)
-        send_record(request, page);
+    const json_t *first = json_array_get(json_object_get(result->merged, "items"), 0);
+    if (first)
+        reply(request, result, view_item(first, true));
+    else if (result->problem)
+        request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                     "cannot tell whether this record waits, because %s; try again",
+                     result->problem);
     else
-        send_page(request, page);
+        request_fail(request, MHD_HTTP_NOT_FOUND,
+                     "no record with this id waits; it may have been released or cancelled");
 }
 
-static void start_page(struct request *request, struct page start, struct rank after)
+static void on_page(void *context, const struct fleet_result *result)
 {
-    struct page *page = request_keep(request, sizeof *page, clear_page);
-    *page = start;
-    page->items = g_array_new(FALSE, FALSE, sizeof(struct item));
-    g_array_set_clear_func(page->items, clear_item);
-    page->search =
-        (struct search){ .after = after, .before = RANK_LAST, .visit = add_item, .context = page };
+    struct request *request = context;
+    size_t limit = (size_t) * (int64_t *)request->state;
+    const json_t *found = json_object_get(result->merged, "items");
+    json_t *items = json_array(), *cursor = NULL;
+    for (size_t i = 0; i < MIN(json_array_size(found), limit); i++)
+        json_array_append_new(items, view_item(json_array_get(found, i), false));
+    if (json_array_size(found) > limit) {
+        const json_t *last = json_array_get(found, limit - 1);
+        cursor = api_cursor((int64_t[]){ integer_in(last, "due_ms"), integer_in(last, "lineage"),
+                                         integer_in(last, "offset") },
+                            3);
+    }
+    reply(request, result,
+          json_pack("{s:o, s:o?, s:i}", "items", items, "next_cursor", cursor, "unlisted", 0));
+}
+
+/* With a limit of 0, it asks for the first record whole. */
+static void ask(struct request *request, struct rank after, int64_t limit)
+{
     struct error err;
-    if (api_read_filter(request, &page->search.filter) != 0)
-        return;
-    if (search_check_filter(&page->search.filter, &err) != 0) {
+    if (search_read_filter(&(struct search){ 0 }, request->query, &err) != 0) {
         request_fail(request, MHD_HTTP_BAD_REQUEST, "%s", err.text);
         return;
     }
-    query_search(request->node, &page->search);
-    request_step(request, step_page);
+    fleet_ask(request->node->fleet, &pending_question,
+              json_pack("{s:O, s:[III], s:I, s:b}", "filter", request->query, "after",
+                        JSON_IN(after.due_ms), JSON_IN(after.lineage), JSON_IN(after.offset),
+                        "limit", JSON_IN(limit), "has_detail", limit == 0),
+              limit == 0 ? on_record : on_page, request);
 }
 
 static void list_records(struct request *request)
 {
-    struct page page = { 0 };
+    int64_t *limit = request_keep(request, sizeof *limit, NULL);
     int64_t after[] = { RANK_FIRST.due_ms, 0, 0 };
-    if (api_take_limit(request, &page.limit) == 0 && api_take_cursor(request, after, 3) == 0)
-        start_page(request, page, (struct rank){ after[0], after[1], after[2] });
+    if (api_take_limit(request, limit) == 0 && api_take_cursor(request, after, 3) == 0)
+        ask(request, (struct rank){ after[0], after[1], after[2] }, *limit);
 }
 
 static void get_record(struct request *request)
@@ -129,35 +101,14 @@ static void get_record(struct request *request)
     if (json_object_size(request->query) == 0)
         request_fail(request, MHD_HTTP_BAD_REQUEST, "give the record's id");
     else
-        start_page(request, (struct page){ .has_detail = true }, RANK_FIRST);
-}
-
-static void step_upcoming(struct request *request)
-{
-    struct waiting_count *count = request->state;
-    if (!waiting_count_step(count)) {
-        request_step(request, step_upcoming);
-        return;
-    }
-    if (api_check_store(request) != 0)
-        return;
-    json_t *counts = json_array();
-    int64_t later = count->total.count - count->total.overdue;
-    for (size_t i = 0; i < UPCOMING_MINUTES; i++) {
-        json_array_append_new(counts, json_integer(count->upcoming[i]));
-        later -= count->upcoming[i];
-    }
-    request_reply(request, MHD_HTTP_OK,
-                  json_pack("{s:I, s:I, s:o, s:I, s:I, s:o}", "from_ms", (json_int_t)count->now_ms,
-                            "step_ms", (json_int_t)MINUTE_MS, "counts", counts, "overdue",
-                            (json_int_t)count->total.overdue, "later", (json_int_t)MAX(later, 0),
-                            "partitions", query_scope(request->node)));
+        ask(request, RANK_FIRST, 0);
 }
 
 static void get_upcoming(struct request *request)
 {
     if (api_allow_nothing(request) == 0)
-        api_count_waiting(request, COUNT_UPCOMING, step_upcoming);
+        fleet_ask(request->node->fleet, &upcoming_question, json_pack("{s:{}}", "filter"),
+                  api_reply_merged, request);
 }
 
 const struct endpoint pending_routes[] = {

@@ -1,32 +1,39 @@
 /* Releasing waiting records early, and cancelling them. */
 #include "http/api.h"
 
-static void on_done(void *context)
+static const char *action_of(const struct request *request)
 {
-    struct request *request = context;
-    const struct waiting_change *change = request->state;
-    json_t *counts = json_pack("{s:I, s:I}", "matched", JSON_IN(change->matched), "changed",
-                               JSON_IN(change->changed));
-    if (!change->is_dry_run) {
-        json_t *fields = json_copy(counts);
-        if (change->search.filter.id.data)
-            json_object_set_new(fields, "id", json_text(change->search.filter.id));
-        api_log_action(request, change->is_cancel ? "cancel" : "release", fields);
-    }
-    if (*change->problem.text) {
-        json_decref(counts);
-        request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE,
-                     "stopped after changing %" G_GINT64_FORMAT " records: %s; try again",
-                     change->changed, change->problem.text);
-        return;
-    }
-    json_object_update_new(counts, json_pack("{s:O*, s:I, s:o}", "snapshot", change->snapshot,
-                                             "unlisted", JSON_IN(search_unlisted(&change->search)),
-                                             "partitions", query_scope(request->node)));
-    request_reply(request, MHD_HTTP_OK, counts);
+    return strrchr(request->route->path, '/') + 1;
 }
 
-static int read_body(struct request *request, struct filter *filter, struct error *err)
+static bool is_dry_run(const struct request *request)
+{
+    return json_is_true(json_object_get(request->body, "dry_run"));
+}
+
+static void on_done(void *context, const struct fleet_result *result)
+{
+    struct request *request = context;
+    json_int_t changed = json_integer_value(json_object_get(result->merged, "changed"));
+    const json_t *id = json_object_get(json_object_get(request->body, "filter"), "id");
+    if (!is_dry_run(request))
+        api_log_action(request, action_of(request),
+                       json_pack("{s:O, s:I, s:o*}", "matched",
+                                 json_object_get(result->merged, "matched"), "changed", changed,
+                                 "id", id ? json_text(json_slice(id)) : NULL));
+    if (!result->problem)
+        api_reply_merged(request, result);
+    else if (is_dry_run(request))
+        request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                     "cannot count the records, because %s; try again", result->problem);
+    else
+        request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                     "stopped after changing %" JSON_INTEGER_FORMAT
+                     " records, because %s; try again",
+                     changed, result->problem);
+}
+
+static int check_body(json_t *body, json_t *filter, struct error *err)
 {
     static const struct json_member members[] = {
         { "filter", JSON_OBJECT },
@@ -35,30 +42,27 @@ static int read_body(struct request *request, struct filter *filter, struct erro
         { "snapshot", JSON_OBJECT },
         { NULL },
     };
-    if (json_check_members(request->body, members, err) != 0 ||
-        filter_parse_selection(filter, request->body, instance_now_ms(request->instance), err) != 0)
+    if (json_check_members(body, members, err) != 0 || filter_check_selection(body, err) != 0)
         return -1;
-    return search_check_filter(filter, err);
+    return search_read_filter(&(struct search){ 0 }, filter, err);
 }
 
 static void start(struct request *request)
 {
-    struct waiting_change *change = request_keep(request, sizeof *change, waiting_change_clear);
-    *change = (struct waiting_change){
-        .search.snapshot = json_object_get(request->body, "snapshot"),
-        .is_cancel = g_str_has_suffix(request->route->path, "/cancel"),
-        .is_dry_run = json_is_true(json_object_get(request->body, "dry_run")),
-        .by = request->who,
-        .on_done = on_done,
-        .context = request,
-    };
+    json_t *given = json_object_get(request->body, "filter");
+    json_auto_t *filter = given ? json_incref(given) : json_object();
     struct error err;
     if (api_allow_parameters(request, NULL) != 0)
         return;
-    if (read_body(request, &change->search.filter, &err) != 0)
+    if (check_body(request->body, filter, &err) != 0)
         request_fail(request, MHD_HTTP_BAD_REQUEST, "%s", err.text);
-    else if (change->is_dry_run || api_need_broker(request) == 0)
-        query_change(request->node, change);
+    else if (is_dry_run(request) || api_need_broker(request) == 0)
+        fleet_ask(request->node->fleet,
+                  is_dry_run(request) ? &pending_count_question : &pending_change_question,
+                  json_pack("{s:s, s:O, s:O*, s:o*}", "action", action_of(request), "filter",
+                            filter, "snapshot", json_object_get(request->body, "snapshot"), "by",
+                            is_dry_run(request) ? NULL : json_text(slice_of(request->who))),
+                  on_done, request);
 }
 
 const struct endpoint pending_change_routes[] = {

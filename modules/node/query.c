@@ -11,12 +11,7 @@ void query_count(struct node *node, struct waiting_count *count, enum count_dept
 
 void query_search(struct node *node, struct search *search)
 {
-    search_start(search, node->retry->backlog);
-}
-
-void query_change(struct node *node, struct waiting_change *change)
-{
-    waiting_change_start(change, node->retry);
+    search_start(search, node->retry->intake);
 }
 
 bool query_broker_is_away(const struct node *node)

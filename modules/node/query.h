@@ -13,10 +13,9 @@
 #include "retry/waiting_change.h"
 #include "retry/waiting_count.h"
 
-/* These start work that the caller steps through, or is called back from. */
+/* These start work that the caller steps through. */
 void query_count(struct node *node, struct waiting_count *count, enum count_depth depth);
 void query_search(struct node *node, struct search *search);
-void query_change(struct node *node, struct waiting_change *change);
 
 /* From a count that is complete. */
 void query_metrics(struct node *node, const struct waiting_count *count, GString *out);

@@ -1,6 +1,6 @@
 #include "node/questions.h"
 
 const struct question_kind *const all_questions[] = {
-    &status_question,
-    NULL,
+    &status_question,        &upcoming_question,       &pending_question,
+    &pending_count_question, &pending_change_question, NULL,
 };

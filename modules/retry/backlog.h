@@ -51,6 +51,7 @@ struct log {
 
     /* Release's. A dead letter that the broker refuses is stuck, and rests until the sweep. */
     struct offset_set in_flight, stuck, resting;
+    struct offset_set cancelling; /* In flight only in that their cancellations are. */
 };
 
 /* Records that were read but left in Kafka. All but `count` are of those that there are now. */
@@ -75,7 +76,8 @@ struct queue {
         struct overflow_state overflow;
     } now, saved;
     bool is_dirty, has_row;
-    int users; /* Sends and fetches that point to it. */
+    int users;                /* Sends and fetches that point to it. */
+    int64_t overflow_changes; /* By operators, since its overflow was last counted. */
 
     /* Release's. */
     struct block_key cursor; /* The blocks up to here have been gone through. */

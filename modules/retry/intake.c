@@ -107,6 +107,14 @@ enum admission intake_admit(struct intake *intake, struct queue *queue, const st
     return admission;
 }
 
+int64_t intake_due_if_left(const struct intake *intake, const struct overflow_state *state)
+{
+    const struct arrival *arrival = &intake->arrival;
+    return arrival->counts_from_now && state->count > 0
+               ? MIN(arrival->due_ms, clock_add(state->left_ms, arrival->wrapper.delay_ms))
+               : arrival->due_ms;
+}
+
 void intake_leave(const struct intake *intake, struct overflow_state *state, int64_t offset)
 {
     int64_t due_ms = intake->arrival.due_ms;
@@ -225,6 +233,7 @@ static bool on_record(struct reader *reader, const struct record *record)
     intake->is_in_batch = true;
     note_proof(partition);
     pass_gap(intake, partition, offset);
+    bool is_new = offset >= account->end; /* Or else an earlier owner has counted it. */
     account->end = MAX(account->end, offset + 1);
     account->latest_ms = MAX(account->latest_ms, record->timestamp_ms);
 
@@ -246,7 +255,8 @@ static bool on_record(struct reader *reader, const struct record *record)
             outages_note(intake->outages, queue->route, &intake->arrival.wrapper,
                          record->timestamp_ms);
         store_or_leave(intake, queue, record);
-        count(intake, queue);
+        if (is_new)
+            count(intake, queue);
     }
     return true;
 }

@@ -71,6 +71,9 @@ struct queue *intake_read(struct intake *intake, struct partition *partition,
 enum admission intake_admit(struct intake *intake, struct queue *queue, const struct record *record,
                             struct store_room *room, bool needs_passage);
 
+/* When it is due, given that it was left in Kafka. */
+int64_t intake_due_if_left(const struct intake *intake, const struct overflow_state *state);
+
 /* Counts it as left in Kafka. */
 void intake_leave(const struct intake *intake, struct overflow_state *state, int64_t offset);
 

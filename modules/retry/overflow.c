@@ -7,6 +7,7 @@ struct overflow {
     struct intake *intake;
     struct queue *queue;        /* Being fetched for, or NULL. */
     struct overflow_state rest; /* What this pass has left in Kafka again. */
+    int64_t changes;            /* The queue's when the pass began. With any, it goes to the end. */
     struct store_room room;
     bool is_in_batch, is_finished, is_looking;
     int64_t heard_ms;
@@ -43,6 +44,7 @@ static void advance(struct overflow *overflow, struct overflow_state *state, int
     if (offset >= log->read) {
         overflow->rest.left_ms = state->left_ms;
         *state = overflow->rest;
+        overflow->queue->overflow_changes -= overflow->changes;
         overflow->is_finished = true;
     } else if (overflow->rest.count == 0) {
         state->offset = offset;
@@ -61,7 +63,8 @@ static void leave_again(struct overflow *overflow, struct overflow_state *state,
     state->due_ms = rest->due_ms;
     if (!state->is_out_of_order)
         state->earliest_ms = rest->earliest_ms;
-    overflow->is_finished = state->earliest_ms > soon_ms || intake->arrival.due_ms <= soon_ms;
+    overflow->is_finished = overflow->changes == 0 &&
+                            (state->earliest_ms > soon_ms || intake->arrival.due_ms <= soon_ms);
 }
 
 static bool on_record(struct reader *reader, const struct record *record)
@@ -77,9 +80,7 @@ static bool on_record(struct reader *reader, const struct record *record)
                    !offset_set_has(&log->account.done, record->offset);
     if (is_left && intake_read(overflow->intake, partition, record) == overflow->queue) {
         struct arrival *arrival = &overflow->intake->arrival;
-        if (arrival->counts_from_now)
-            arrival->due_ms =
-                MIN(arrival->due_ms, clock_add(state->left_ms, arrival->wrapper.delay_ms));
+        arrival->due_ms = intake_due_if_left(overflow->intake, state);
         if (intake_admit(overflow->intake, overflow->queue, record, &overflow->room,
                          overflow->rest.count > 0) > ADMIT_TO_PASSAGE) {
             leave_again(overflow, state, record->offset);
@@ -123,7 +124,7 @@ static bool has_room(const struct queue *queue, struct store_room room, int64_t 
                            true) <= ADMIT_TO_PASSAGE;
 }
 
-/* Of the overflowing queues that have room, the one that is due first. */
+/* Of the overflowing queues that have room or must be counted again, the one that is due first. */
 static struct queue *choose(struct overflow *overflow, bool *has_any)
 {
     struct intake *intake = overflow->intake;
@@ -137,7 +138,9 @@ static struct queue *choose(struct overflow *overflow, bool *has_any)
             const struct overflow_state *state = &queue->saved.overflow;
             *has_any |= state->count > 0;
             if (state->count > 0 && (!best || state->due_ms < best->saved.overflow.due_ms) &&
-                has_room(queue, room, now_ms))
+                (queue->overflow_changes > 0 || has_room(queue, room, now_ms)) &&
+                !readers_find(intake->instance->readers, log->account.topic,
+                              log->account.partition))
                 best = queue;
         }
     }
@@ -151,6 +154,7 @@ static void start_pass(struct overflow *overflow, struct queue *queue)
     struct instance *instance = overflow->intake->instance;
     overflow->queue = queue;
     overflow->rest = (struct overflow_state){ 0 };
+    overflow->changes = queue->overflow_changes;
     overflow->is_finished = false;
     overflow->heard_ms = clock_steady_ms();
     queue->users++;

@@ -2,7 +2,10 @@
 
 #include <inttypes.h>
 
+#include "retry/overflow_scan.h"
 #include "wire/outgoing.h"
+
+enum { SCAN_POLL_MS = 5 };
 
 bool rank_before(struct rank a, struct rank b)
 {
@@ -11,13 +14,29 @@ bool rank_before(struct rank a, struct rank b)
     return a.lineage != b.lineage ? a.lineage < b.lineage : a.offset < b.offset;
 }
 
-int search_check_filter(const struct filter *filter, struct error *err)
+static int take_end(json_t *object, const char *name, struct slice *topic, struct error *err)
 {
+    const json_t *value = json_object_get(object, name);
+    *topic = json_slice(value);
+    if (value && (!topic->data || topic->size > FILTER_TEXT_MAX))
+        return FAIL(err, "%s: must be a string of at most %d bytes", name, FILTER_TEXT_MAX);
+    json_object_del(object, name);
+    return 0;
+}
+
+int search_read_filter(struct search *search, json_t *object, struct error *err)
+{
+    const struct filter *filter = &search->filter;
+    json_auto_t *rest = json_copy(object);
+    if (take_end(rest, "source", &search->source, err) != 0 ||
+        take_end(rest, "target", &search->target, err) != 0 ||
+        filter_parse(&search->filter, rest, 0, err) != 0)
+        return -1;
     if (filter->ref.data || filter->reason >= 0 || filter->cause != 0 || filter->since_ms != 0 ||
         filter->until_ms != NEVER)
         return FAIL(err,
                     "ref, reason, cause, since and until are for dead letters; waiting records "
-                    "have id, topic, group, key, request_id, text and error");
+                    "have id, topic, source, target, group, key, request_id, text and error");
     return 0;
 }
 
@@ -29,6 +48,8 @@ static struct queue *queue_at(const struct search *search, guint index)
     const struct filter *filter = &search->filter;
     const struct route_name *name = queue ? &queue->route->name : NULL;
     return name && filter_accepts(filter->group, name->group) &&
+                   filter_accepts(search->source, name->source) &&
+                   filter_accepts(search->target, name->target) &&
                    (filter_accepts(filter->topic, name->source) ||
                     filter_accepts(filter->topic, name->target))
                ? queue
@@ -57,22 +78,10 @@ static int64_t end_of(const struct search *search, const struct account *account
                             : account->end;
 }
 
-void search_start(struct search *search, struct backlog *backlog)
-{
-    search->backlog = backlog;
-    search->queue_ids = backlog_listed_queues(backlog);
-    search->ends = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    for (guint i = 0; i < search->queue_ids->len; i++) {
-        const struct queue *queue = queue_at(search, i);
-        g_array_append_vals(search->ends,
-                            &(int64_t){ queue ? end_of(search, &queue->log->account) : 0 }, 1);
-    }
-    enter_queue(search, 0);
-}
-
 void search_clear(struct search *search)
 {
     g_clear_pointer(&search->queue_ids, g_array_unref);
+    g_clear_pointer(&search->scans, g_hash_table_unref);
     g_clear_pointer(&search->ends, g_array_unref);
     offset_set_clear(&search->seen);
 }
@@ -103,10 +112,16 @@ static bool look_at(struct search *search, struct found found, struct slice byte
     return goes_on;
 }
 
+static bool is_within(const struct search *search, struct rank rank)
+{
+    return rank_before(search->after, rank) && rank_before(rank, search->before);
+}
+
 static bool look_in(struct search *search, struct queue *queue, struct block *block)
 {
     const struct account *account = &queue->log->account;
     int64_t end = g_array_index(search->ends, int64_t, search->queue_index);
+    const struct overflow_scan *scan = g_hash_table_lookup(search->scans, queue->log);
     bool goes_on = true;
     for (size_t i = 0; i < block->count; i++) {
         int64_t offset = block->records[i].offset;
@@ -116,8 +131,9 @@ static bool look_in(struct search *search, struct queue *queue, struct block *bl
                                      block->records[i].timestamp_ms,
                                      .queue = queue,
                                      .span = block_span_of(block) };
-        if (offset >= end || !rank_before(search->after, found.rank) ||
-            !rank_before(found.rank, search->before) || offset_set_has(&account->done, offset) ||
+        if (offset >= end || !is_within(search, found.rank) ||
+            offset_set_has(&account->done, offset) ||
+            (scan && overflow_scan_covers(scan, offset)) ||
             !offset_set_add(&search->seen, offset, offset + 1))
             continue;
         if (!block->loaded && !blocks_load(search->backlog->instance->db, block))
@@ -126,6 +142,49 @@ static bool look_in(struct search *search, struct queue *queue, struct block *bl
     }
     blocks_unload(block);
     return goes_on;
+}
+
+static bool look_at_overflowed(void *context, const struct overflowed *record)
+{
+    struct search *search = context;
+    const struct account *account = &record->queue->log->account;
+    const struct found found = {
+        { record->due_ms, account->lineage, record->offset },
+        account->topic,
+        account->partition,
+        record->timestamp_ms,
+        .queue = record->queue,
+        .span = { record->queue->id, record->due_ms, record->offset, record->offset },
+        .has_overflowed = true,
+    };
+    return !is_within(search, found.rank) || look_at(search, found, record->wrapper);
+}
+
+void search_start(struct search *search, struct intake *intake)
+{
+    search->backlog = intake->backlog;
+    search->queue_ids = backlog_listed_queues(intake->backlog);
+    search->ends = g_array_new(FALSE, FALSE, sizeof(int64_t));
+    search->scans = g_hash_table_new_full(NULL, NULL, NULL, overflow_scan_free);
+    for (guint i = 0; i < search->queue_ids->len; i++) {
+        const struct queue *queue = queue_at(search, i);
+        int64_t end = queue ? end_of(search, &queue->log->account) : 0;
+        g_array_append_val(search->ends, end);
+        if (!queue || queue->saved.overflow.count == 0 || !queue->log->is_owned)
+            continue;
+        if (!g_hash_table_contains(search->scans, queue->log))
+            g_hash_table_insert(
+                search->scans, queue->log,
+                overflow_scan_new(intake, queue->log, end, look_at_overflowed, search));
+        overflow_scan_add(g_hash_table_lookup(search->scans, queue->log), queue);
+    }
+    enter_queue(search, 0);
+}
+
+static gboolean step_scan(void *log, void *scan, void *context)
+{
+    struct search *search = context;
+    return overflow_scan_step(scan, search->before.due_ms, &search->problem) != 0;
 }
 
 bool search_step(struct search *search)
@@ -148,15 +207,7 @@ bool search_step(struct search *search)
         search->key = block.key;
         goes_on = look_in(search, queue, &block);
     }
-    return true;
-}
-
-int64_t search_unlisted(const struct search *search)
-{
-    int64_t count = 0;
-    for (guint i = 0; i < search->queue_ids->len; i++) {
-        const struct queue *queue = queue_at(search, i);
-        count += queue ? queue->saved.overflow.count : 0;
-    }
-    return count;
+    g_hash_table_foreach_remove(search->scans, step_scan, search);
+    search->wait_ms = SCAN_POLL_MS;
+    return g_hash_table_size(search->scans) == 0;
 }

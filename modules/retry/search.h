@@ -1,9 +1,10 @@
-/* Finds the waiting records that a filter accepts, a slice at a time. It goes queue by queue, each
- * in order of release, and leaves out what has arrived since it began. */
+/* Finds the waiting records that a filter accepts, a slice at a time. It goes through the store
+ * queue by queue, each in order of release, and then through what has overflowed to Kafka. It
+ * leaves out what has arrived since it began. */
 #ifndef RETRY_SEARCH_H
 #define RETRY_SEARCH_H
 
-#include "retry/backlog.h"
+#include "retry/intake.h"
 #include "wire/filter.h"
 
 /* A record's place among all that wait. */
@@ -25,6 +26,7 @@ struct found {
     const struct wrapper *wrapper;
     struct queue *queue;
     struct block_span span;
+    bool has_overflowed; /* It was in no block when the search began, and its span is made up. */
 };
 
 struct search {
@@ -35,28 +37,32 @@ struct search {
     void *context;
     /* NULL, or an object from each log's lineage to the offset that the search ends at. */
     const json_t *snapshot;
+    struct slice source, target; /* Like the filter's topic, but each for one end of a route. */
+
+    int64_t wait_ms;      /* How long to leave before the next step. */
+    struct error problem; /* Empty unless it has ended short. */
 
     struct backlog *backlog;
+    GHashTable *scans; /* From a log to its overflow_scan, until that is through. */
     GArray *queue_ids, *ends;
     guint queue_index; /* Where it stands. */
     struct block_key key;
     struct offset_set seen; /* Settling can put a block in its way again. */
 };
 
-/* Refuses the conditions that only dead letters can meet. */
-MUST_CHECK int search_check_filter(const struct filter *filter, struct error *err);
+/* Sets the filter, the source and the target, which borrow from the object. Refuses the conditions
+ * that only dead letters can meet. */
+MUST_CHECK int search_read_filter(struct search *search, json_t *object, struct error *err);
 
-/* Call it with the members above the gap set. */
-void search_start(struct search *search, struct backlog *backlog);
+/* Call it with the members above the first gap set. Clear it before the readers are closed. */
+void search_start(struct search *search, struct intake *intake);
 void search_clear(struct search *search);
 
-/* Returns true when it is complete. A failure shows at db_check. */
+/* Returns true when it has ended. A failure of the store shows at db_check. Records that have
+ * overflowed are visited between the steps. */
 bool search_step(struct search *search);
 
 /* Moves a snapshot past a record that was found. */
 void search_cover(json_t *snapshot, struct rank rank);
-
-/* How many records it cannot see, since they wait in Kafka for room in the store. */
-int64_t search_unlisted(const struct search *search);
 
 #endif

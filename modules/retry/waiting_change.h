@@ -6,8 +6,10 @@
 #include "retry/retry.h"
 #include "retry/search.h"
 
+enum { CHANGE_ITEMS_MAX = 1000 };
+
 struct waiting_change {
-    struct search search; /* Set its filter, and optionally its snapshot. */
+    struct search search; /* Read its filter, and optionally set its snapshot. */
     bool is_cancel, is_dry_run;
     const char *by;
     /* Called once, from the loop, unless the instance closes first. */
@@ -15,6 +17,9 @@ struct waiting_change {
     void *context;
 
     int64_t matched, changed;
+    int64_t left;         /* On their way already. */
+    int64_t paused;       /* Of a release: due now, but held by a pause. */
+    json_t *items;        /* {id, outcome} for the first CHANGE_ITEMS_MAX. */
     json_t *snapshot;     /* After a dry run: with it, a change takes no later arrival. */
     struct error problem; /* Empty unless it stopped short. */
 
@@ -23,6 +28,7 @@ struct waiting_change {
     int64_t now_ms, ticket, deadline_ms;
     int cancellations; /* Under way. */
     bool is_searched;
+    GHashTable *overflowing; /* The ids of the queues whose overflow it has changed. */
     struct task step;
 };
 

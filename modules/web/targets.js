@@ -64,8 +64,8 @@ function state(target, status) {
 
 /** @param {View} view @param {Target[]} targets @param {Status} status */
 function targetTable(view, targets, status) {
-  /** A pause covers a topic, whatever the group. @param {Target} target @returns {Filter} */
-  const filter = ({ topic, group }) => (group ? { topic, group } : { topic });
+  /** No more than the row counts. @param {Target} target @returns {Filter} */
+  const filter = ({ source, topic, group }) => ({ source, target: topic, group });
   return table(targets, ({ source, topic, group }) => `${source} ${topic} ${group}`, [
     {
       title: "Topic and group",
@@ -104,7 +104,7 @@ function targetTable(view, targets, status) {
 
 /** @param {View} view */
 export function targetsCard(view) {
-  const { topic } = view.route.params;
+  const topic = view.route.params["topic"] ?? view.route.params["source"];
   const body = h("div", "region", skeleton());
   let limit = ROWS_AT_FIRST;
 

@@ -4,11 +4,11 @@ import { call, selection } from "./api.js";
 import { confirm } from "./dialog.js";
 import { h } from "./dom.js";
 import { describeFilter } from "./filters.js";
-import { count, plural } from "./format.js";
+import { plural } from "./format.js";
 import { button, field, textInput } from "./widgets.js";
 
 /** @typedef {import("./view.js").View} View */
-/** @typedef {{matched: number, changed: number, unlisted: number, snapshot?: object}} Outcome */
+/** @typedef {{matched: number, changed: number, note: string | null, snapshot?: object}} Outcome */
 
 const CHANGES = {
   release: {
@@ -31,16 +31,16 @@ function ask(view, action, filter) {
     call("POST", `pending/${action}`, { body: { ...selection(filter), ...extra }, signal });
   return confirm(view, {
     title: `${verb} waiting records`,
-    body: [describeFilter(filter, "Every record on this instance"), h("p", "muted", effect)],
+    body: [describeFilter(filter, "Every record"), h("p", "muted", effect)],
     isDestructive: action === "cancel",
     preview: (signal) => post({ dry_run: true }, signal),
     label: ({ matched }) => (matched ? `${verb} ${plural(matched, "record")}` : null),
     async change({ snapshot }) {
-      const { changed, unlisted } = await post({ snapshot });
-      const rest = unlisted
-        ? ` ${count(unlisted)} that the store has no room for are unchanged.`
-        : "";
-      return `${past} ${plural(changed, "record")}.${rest}`;
+      const { changed, note } = await post({ snapshot });
+      const said = `${changed ? `${past} ${plural(changed, "record")}.` : ""} ${note ?? ""}`.trim();
+      if (changed && !(note && action === "cancel")) return said;
+      view.refresh();
+      throw new Error(said);
     },
   });
 }

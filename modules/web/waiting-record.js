@@ -48,8 +48,8 @@ export function waitingRecordView(view) {
   const gone = () =>
     emptyState(
       "check",
-      "This record does not wait here",
-      "It has been released or cancelled, or another instance holds it.",
+      "This record does not wait",
+      "It has been released or cancelled.",
       h("a", { class: "button", href: dead }, "Look among the dead letters"),
     );
   const fail = (/** @type {unknown} */ error) =>

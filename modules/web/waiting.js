@@ -1,4 +1,4 @@
-// The records that wait on this instance.
+// The records that wait.
 
 import { oneLine } from "./bytes.js";
 import { h, patch } from "./dom.js";
@@ -54,20 +54,15 @@ export function waitingView(view) {
   live.watch(view.signal, ({ totals, partitions }) =>
     patch(
       summary,
-      `${plural(totals.waiting, "record")} in the `,
+      `${plural(totals.waiting, "record")} in `,
       h("a", { href: href("instances") }, plural(partitions.length, "partition")),
-      " that this instance owns",
     ),
   );
   const list = view.region(
     "pending",
     { query: { ...route.params, limit: PAGE_SIZE }, holds: true },
-    (/** @type {Page<Pending> & {unlisted: number}} */ page) => [
-      page.unlisted > 0 &&
-        notice(
-          "warn",
-          `${count(page.unlisted)} more wait in Kafka for lack of room, and are not listed.`,
-        ),
+    (/** @type {Page<Pending> & {incomplete: string | null}} */ page) => [
+      page.incomplete && notice("warn", `This list is incomplete, because ${page.incomplete}.`),
       recordTable(view, page),
     ],
   );

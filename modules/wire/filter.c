@@ -94,14 +94,21 @@ int filter_parse(struct filter *filter, json_t *object, int64_t now_ms, struct e
     return 0;
 }
 
+int filter_check_selection(const json_t *body, struct error *err)
+{
+    bool wants_all = json_is_true(json_object_get(body, "all"));
+    if (wants_all == (json_object_size(json_object_get(body, "filter")) > 0))
+        return FAIL(err, "give either a filter with at least one condition, or \"all\": true");
+    return 0;
+}
+
 int filter_parse_selection(struct filter *filter, json_t *body, int64_t now_ms, struct error *err)
 {
     json_t *object = json_object_get(body, "filter");
-    bool wants_all = json_is_true(json_object_get(body, "all"));
-    if (wants_all == (json_object_size(object) > 0))
-        return FAIL(err, "give either a filter with at least one condition, or \"all\": true");
     json_auto_t *empty = json_object();
-    return filter_parse(filter, wants_all ? empty : object, now_ms, err);
+    if (filter_check_selection(body, err) != 0)
+        return -1;
+    return filter_parse(filter, json_object_size(object) > 0 ? object : empty, now_ms, err);
 }
 
 bool filter_needs_wrapper(const struct filter *filter)

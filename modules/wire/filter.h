@@ -24,8 +24,9 @@ struct filter {
 MUST_CHECK int filter_parse(struct filter *filter, json_t *object, int64_t now_ms,
                             struct error *err);
 
-/* Reads the members "filter" and "all" of a request that changes something. It must have a filter
- * with a condition, or else say "all". */
+/* A request that changes something must have a "filter" with a condition, or else say "all". The
+ * first checks that, and the second reads the filter too. */
+MUST_CHECK int filter_check_selection(const json_t *body, struct error *err);
 MUST_CHECK int filter_parse_selection(struct filter *filter, json_t *body, int64_t now_ms,
                                       struct error *err);
 

@@ -189,10 +189,9 @@ def test_waiting_records_are_listed_shown_released_and_cancelled(api, cli, broke
     assert [i["id"] for i in cli.json("Pending", "pending", "list", "--topic", topic)] == ids
     listed = cli("pending", "list", "--request-id", f"req-{topic}-1")
     assert listed.out.splitlines()[1].split()[:2] == [ids[1], "in"]
-    assert f"{api.daemon.tiers[0]} [0,1]" in listed.err
     assert '"order": 2' in cli("pending", "show", ids[2]).out
 
-    assert "another instance" in cli("pending", "release", "mistyped", expect=1).err
+    assert "may have left already" in cli("pending", "release", "mistyped", expect=1).err
     assert "4 waiting records" in cli("pending", "cancel", "--topic", topic, expect=2).err
     [outcome] = cli.json("PendingOutcome", "pending", "cancel", *ids[:2])
     assert (outcome["matched"], outcome["changed"]) == (2, 2)

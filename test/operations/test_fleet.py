@@ -1,14 +1,18 @@
 """Any of several instances answers for all."""
 
+import itertools
+import random
 import signal
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from confluent_kafka import Producer
 
-from operations.letters import HOUR_MS, send, wrapper
-from support.api import Cli
+from operations.letters import HOUR_MS, ids_of, send, wrapper
+from support.api import Cli, to_bytes
 from support.fleet import NAMES, PARTITIONS, three_instances, wait_settled
-from support.records import produce
+from support.records import produce, read
 from support.scene import owned, places
 from support.waiting import wait_for
 
@@ -17,9 +21,10 @@ pytestmark = pytest.mark.xdist_group("fleet")
 
 @pytest.fixture(scope="module")
 def running(brokers, tmp_path_factory):
-    with three_instances(
-        tmp_path_factory.mktemp("fleet"), brokers, f"f{uuid.uuid4().hex[:10]}"
-    ) as apis:
+    """Their sessions outlast the freeze below."""
+    settings = {"kafka": {"session.timeout.ms": 30_000}}
+    prefix = f"f{uuid.uuid4().hex[:10]}"
+    with three_instances(tmp_path_factory.mktemp("fleet"), brokers, prefix, settings) as apis:
         yield apis
 
 
@@ -70,10 +75,91 @@ def test_an_answer_that_lacks_a_partition_says_which(fleet):
     its_own = owned(frozen)
     frozen.process.send_signal(signal.SIGSTOP)
     try:
-        status = fleet[0].get("/status")
+        with ThreadPoolExecutor() as pool:
+            listing = pool.submit(Cli(fleet[0].daemon), "pending", "list", expect=1)
+            order = {"all": True, "dry_run": True}
+            counting = pool.submit(fleet[1].post, "/pending/cancel", order, expect=503)
+            status = fleet[0].get("/status")
     finally:
         frozen.process.send_signal(signal.SIGCONT)
     assert places(status["missing"]) == its_own
     assert not places(status["partitions"]) & its_own
     assert status["problems"][0]["code"] == "partitions_missing"
-    assert frozen.tiers[0] in status["problems"][0]["message"]
+    for said in (
+        status["problems"][0]["message"],
+        listing.result().err,
+        counting.result()["error"],
+    ):
+        assert f"missing ({frozen.tiers[0]} [" in said
+
+
+def test_each_instance_lists_all_and_takes_anothers_cursor(fleet, name):
+    wrappers = [wrapper(name, n, delay_ms=HOUR_MS + n * 60_000) for n in range(30)]
+    ids = spread(fleet, wrappers)
+    assert [api.ids("/pending", topic=name) for api in fleet] == 3 * [ids]
+
+    paged, query = [], {"topic": name, "limit": 4}
+    for api in itertools.islice(itertools.cycle(fleet), 8):
+        page = api.get("/pending", **query)
+        paged += [item["id"] for item in page["items"]]
+        query["cursor"] = page["next_cursor"]
+    assert (paged, query["cursor"]) == (ids, None)
+    assert len({str(api.get("/pending/upcoming")["later"]) for api in fleet}) == 1
+
+
+def test_a_large_record_is_shown_whole_by_each_instance(fleet, name):
+    value = random.Random(1).randbytes(700_000)
+    [id] = spread(fleet, [wrapper(name, 0, delay_ms=HOUR_MS, value=value)])
+    for api in fleet:
+        assert to_bytes(api.get("/pending/record", id=id)["original"]["value"]) == value
+        assert api.items("/pending", id=id)[0]["size_bytes"] == len(value)
+
+
+def test_a_cancel_reaches_the_instance_that_has_the_record(fleet, brokers, topic):
+    ids = spread(fleet, [wrapper(topic, n, delay_ms=HOUR_MS) for n in range(6)])
+    cli = Cli(fleet[0].daemon)
+    for n in range(3):
+        done = cli("pending", "cancel", "--topic", topic, "--key", f"key-{n}", "--yes")
+        assert done.out == "Cancelled 1 waiting record.\n"
+    assert fleet[1].post("/pending/release", {"filter": {"topic": topic}})["changed"] == 3
+    assert sorted(ids_of(read(brokers, topic, 3))) == ids[3:]
+    assert fleet[2].ids("/pending", topic=topic) == []
+
+
+@pytest.mark.parametrize("is_alone", [False, True])
+def test_a_cancel_straight_after_the_acknowledgement_finds_it(request, brokers, name, is_alone):
+    apis = [request.getfixturevalue("api")] if is_alone else request.getfixturevalue("fleet")
+    producer = Producer({"bootstrap.servers": brokers, "linger.ms": 0})
+    for n in range(20):
+        sent = wrapper(name, n, delay_ms=HOUR_MS)
+        producer.produce(apis[0].daemon.tiers[1], sent.SerializeToString(), sent.original.key)
+        assert producer.flush(60) == 0
+        outcome = apis[n % len(apis)].post("/pending/cancel", {"filter": {"id": sent.id}})
+        assert outcome["items"] == [{"id": sent.id, "outcome": "cancelled"}]
+
+
+def test_a_cancel_says_which_had_already_left(fleet, brokers, topic):
+    ids = spread(fleet, [wrapper(topic, n, delay_ms=HOUR_MS) for n in range(3)])
+    order = {"filter": {"topic": topic}}
+    order["snapshot"] = fleet[0].post("/pending/cancel", order | {"dry_run": True})["snapshot"]
+    later = spread(fleet, [wrapper(topic, n, delay_ms=HOUR_MS) for n in range(3, 6)])
+    fleet[1].post("/pending/release", {"filter": {"id": ids[0]}})
+    fleet[1].wait_for_pending(5, topic=topic)
+
+    outcome = fleet[2].post("/pending/cancel", order)
+    assert (outcome["changed"], outcome["left"]) == (2, 1)
+    assert sorted(item["id"] for item in outcome["items"]) == ids[1:]
+    assert outcome["note"].startswith("1 had already left")
+    assert sorted(fleet[0].ids("/pending", topic=topic)) == later
+
+
+def test_a_takeover_does_not_count_as_failures(fleet, name):
+    spread(fleet, [wrapper(name, n, delay_ms=HOUR_MS) for n in range(30)])
+    fleet[0].wait_for_pending(30, topic=name)
+    fleet[2].daemon.stop()
+    try:
+        wait_settled(fleet[:2])
+        assert len(fleet[0].ids("/pending", topic=name)) == 30
+        assert route_of(fleet[0], name)["received"] == 20
+    finally:
+        fleet[2].daemon.start()

@@ -1,5 +1,6 @@
 """Waiting records, pauses and pace."""
 
+import random
 import signal
 
 from operations.letters import HOUR_MS, bury, delay, ids_of, letter, now_ms, send, wrapper
@@ -176,3 +177,42 @@ def test_sighup_reloads_rates_and_keeps_the_old_on_a_mistake(own, brokers, topic
     reload(api, {section: {"rate": "1000/s"}}, "reloaded")
     assert len(read(brokers, topic, 20)) == 20
     assert target_of(api, topic)["rate_per_s"] == 1000
+
+
+def test_a_release_says_that_a_pause_holds_the_record(api, cli, topic):
+    api.call("PUT", f"/pauses/{topic}")
+    try:
+        [id] = delay(api, [wrapper(topic, 0)])
+        outcome = api.post("/pending/release", {"filter": {"id": id}})
+        assert (outcome["changed"], outcome["items"]) == (0, [{"id": id, "outcome": "paused"}])
+        assert "until the pause" in cli("pending", "release", id, expect=1).err
+    finally:
+        api.call("DELETE", f"/pauses/{topic}")
+
+
+def test_a_filter_can_name_exactly_one_row_of_the_status(api, name):
+    routes = [{"group": ""}, {}, {"target_topic": f"{name}.own"}, {"group": "audit"}]
+    delay(api, [wrapper(name, n, delay_ms=HOUR_MS, **route) for n, route in enumerate(routes)])
+    rows = [row for row in api.get("/status")["targets"] if row["source"] == name]
+    for row in rows:
+        filter = {"source": row["source"], "target": row["topic"], "group": row["group"]}
+        assert api.post("/pending/cancel", {"filter": filter})["changed"] == row["waiting"] == 1
+    assert len(rows) == len(routes)
+
+
+def test_records_that_overflowed_are_listed_cancelled_and_released(own, brokers, topic):
+    api = own({"store": {"max_size": "4MiB"}})
+    value = random.Random(1).randbytes(20_000)
+    wrappers = [wrapper(topic, n, delay_ms=HOUR_MS, value=value) for n in range(400)]
+    ids = delay(api, wrappers)
+    assert api.daemon.logged("wait in Kafka")
+    assert api.ids("/pending", limit=150) == ids
+    assert api.get("/pending/record", id=ids[-1])["size_bytes"] == len(value)
+
+    assert api.post("/pending/release", {"filter": {"id": ids[-2]}})["changed"] == 1
+    assert ids_of(read(brokers, topic, 1)) == [ids[-2]]
+    assert api.post("/pending/cancel", {"filter": {"key": "key-399"}})["changed"] == 1
+    wait_for(lambda: target_of(api, topic)["waiting"] == 398, "the overflow to be counted again")
+    assert api.post("/pending/cancel", {"all": True})["changed"] == 398
+    wait_for(lambda: target_of(api, topic)["waiting"] == 0, "nothing to wait")
+    assert len(read(brokers, topic)) == 1

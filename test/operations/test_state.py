@@ -222,9 +222,9 @@ def test_a_paused_backlog_cannot_take_the_whole_store(own, brokers, topic, other
     send(api.daemon, api.daemon.tiers[0], backlog)
     send(api.daemon, api.daemon.tiers[0], [wrapper(other_topic, n, delay_ms=50) for n in range(50)])
     assert len(read(brokers, other_topic, 50)) == 50
-    assert api.get("/pending")["unlisted"] > 0
-    for command in ("list", "cancel --all --dry-run"):
-        assert "left in Kafka" in Cli(api.daemon)("pending", *command.split()).err
+    assert api.daemon.logged("wait in Kafka")
+    counted = Cli(api.daemon)("pending", "cancel", "--topic", topic, "--dry-run")
+    assert "cancel 1,200 waiting records" in counted.out
 
     api.call("DELETE", f"/pauses/{topic}")
     assert sorted(ids_of(read(brokers, topic, 1200))) == sorted(each.id for each in backlog)

@@ -11,7 +11,6 @@ struct engine {
 
 struct request {
     struct dead_edit edit;
-    struct waiting_change change;
     struct order *order;
     json_t *filter;
     char *ref;
@@ -20,7 +19,6 @@ struct request {
 static void request_free(void *pointer)
 {
     struct request *request = pointer;
-    waiting_change_clear(&request->change);
     json_decref(request->edit.changes);
     json_decref(request->edit.log_fields);
     json_decref(request->filter);
@@ -82,10 +80,10 @@ static void on_edited(struct dead_edit *edit, const char *problem)
     on_decided(edit, problem);
 }
 
-static void on_changed(void *context)
+static void on_changed(void *context, const struct fleet_result *result)
 {
     const struct request *request = context;
-    if (!*request->change.problem.text && request->change.changed > 0)
+    if (!result->problem && json_integer_value(json_object_get(result->merged, "changed")) > 0)
         request->order->on_success(request->order);
 }
 
@@ -141,12 +139,8 @@ void engine_order(struct engine *engine, struct order *order)
     if (!query_has_decisions(node) || (!is_job && query_broker_is_away(node)))
         return;
     struct request *request = g_new(struct request, 1);
-    *request = (struct request){ .change = { .is_cancel = order->kind == ORDER_CANCEL,
-                                             .by = "sim",
-                                             .on_done = on_changed,
-                                             .context = request },
-                                 .order = order,
-                                 .filter = json_pack("{s:s*}", "key", order->subject) };
+    *request =
+        (struct request){ .order = order, .filter = json_pack("{s:s*}", "key", order->subject) };
     g_ptr_array_add(engine->requests, request);
 
     if (is_job) {
@@ -157,8 +151,11 @@ void engine_order(struct engine *engine, struct order *order)
         query_pause(node, order->subject, NULL, order->kind == ORDER_PAUSE ? "sim" : NULL,
                     on_decided, request);
     } else {
-        read_filter(&request->change.search.filter, request->filter);
-        query_change(node, &request->change);
+        fleet_ask(node->fleet, &pending_change_question,
+                  json_pack("{s:s, s:O, s:s}", "action",
+                            order->kind == ORDER_CANCEL ? "cancel" : "release", "filter",
+                            request->filter, "by", "sim"),
+                  on_changed, request);
     }
 }
 

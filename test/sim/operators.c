@@ -114,7 +114,6 @@ static void plan_pause(int64_t delay_ms, enum order_kind kind, enum target targe
     errand->pause = &ledger.pauses[target];
 }
 
-/* Only the owner has it, so all are asked. */
 static void act_on_waiting(void)
 {
     for (int tries = 0; tries < 20 && ledger.debts->len > 0; tries++) {
@@ -124,8 +123,7 @@ static void act_on_waiting(void)
         enum order_kind kind = one_in(2) ? ORDER_CANCEL : ORDER_RELEASE;
         int64_t until_due_ms = debt->due_ms - wall_ms();
         bool races = until_due_ms > 0 && until_due_ms < 1000;
-        EACH (host)
-            plan(races ? until_due_ms + between(-20, 5) : 0, host, kind, debt->item);
+        plan(races ? MAX(until_due_ms + between(-60, 5), 0) : 0, any_host(), kind, debt->item);
         return;
     }
 }
