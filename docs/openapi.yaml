@@ -268,11 +268,13 @@ paths:
       operationId: editDead
       summary: Change what a replay will send
       description: >-
-        Builds on an earlier edit. The original is kept.
+        Builds on an earlier edit. The original is kept. Where the key or the value has a schema, text is taken as JSON and
+        encoded with the same schema id, and other bytes must fit their schema. While the registry is away, text gets 503.
       parameters:
         - $ref: "#/components/parameters/id"
         - $ref: "#/components/parameters/ref"
         - $ref: "#/components/parameters/seen"
+        - $ref: "#/components/parameters/raw"
       requestBody:
         required: true
         content:
@@ -323,6 +325,7 @@ paths:
         - $ref: "#/components/parameters/text"
         - $ref: "#/components/parameters/since"
         - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/decoded"
       responses:
         "200":
           description: A stream, in which each line has this schema
@@ -517,7 +520,7 @@ components:
     text:
       name: text
       in: query
-      description: Part of the original value
+      description: Part of the original value. For a dead letter, also of the JSON that its schemas make of its key and value
       schema: { type: string, maxLength: 4096 }
     since:
       name: since
@@ -542,6 +545,16 @@ components:
       name: order
       in: query
       schema: { enum: [newest, oldest], default: newest }
+    raw:
+      name: raw
+      in: query
+      description: Take the key and the value as they are, whatever their schemas
+      schema: { type: boolean, default: false }
+    decoded:
+      name: decoded
+      in: query
+      description: Write the key and the value that a replay would send as JSON text, where a schema reads them
+      schema: { type: boolean, default: false }
     wait:
       name: wait
       in: query
@@ -621,6 +634,23 @@ components:
       oneOf:
         - type: string
         - $ref: "#/components/schemas/Bytes"
+    Decoded:
+      description: A key or a value that names a schema. It has either `json` or `problem`
+      type: object
+      required: [schema_id]
+      properties:
+        schema_id: { type: string, description: "The id, or the GUID" }
+        format: { enum: [AVRO, PROTOBUF, JSON] }
+        subject: { type: string }
+        version: { type: integer }
+        json: { type: string, description: "JSON as text, so that no digit is lost. An edit takes it back" }
+        problem: { type: string, description: "Why there are only the bytes" }
+    DecodedParts:
+      description: Only with `[schema_registry] url`, and not in an export
+      type: object
+      properties:
+        key: { $ref: "#/components/schemas/Decoded" }
+        value: { $ref: "#/components/schemas/Decoded" }
     Reason:
       enum: [UNSPECIFIED, EXHAUSTED, NOT_RETRYABLE, MALFORMED, REFUSED, UNDELIVERABLE]
     Partition:
@@ -821,6 +851,7 @@ components:
         timestamp_ms: { type: [integer, "null"] }
         key: { $ref: "#/components/schemas/Bytes" }
         value: { $ref: "#/components/schemas/Bytes" }
+        decoded: { $ref: "#/components/schemas/DecodedParts" }
         headers: { type: array, items: { $ref: "#/components/schemas/Header" } }
     Header:
       type: object
@@ -937,6 +968,7 @@ components:
         cause: { type: string, description: "The id of its group" }
         died_at_ms: { type: integer }
         edited: { type: boolean }
+        decoded_key: { type: string, description: "In a list, the start of the key's JSON, if a schema reads it" }
     DeadPage:
       type: object
       required: [items, next_cursor]
@@ -944,6 +976,13 @@ components:
         items: { type: array, items: { $ref: "#/components/schemas/Dead" } }
         next_cursor: { type: [string, "null"] }
         progress: { type: number, minimum: 0, maximum: 1, description: "If `wait` ran out: about how far the search is" }
+        unsearched:
+          description: The schema registry was away, so `text` was sought only in the bytes of some dead letters
+          type: object
+          required: [count, problem]
+          properties:
+            count: { type: integer, minimum: 1 }
+            problem: { type: string }
     DeadRecord:
       allOf:
         - $ref: "#/components/schemas/Dead"
@@ -969,6 +1008,7 @@ components:
         target: { type: string }
         key: { $ref: "#/components/schemas/Bytes" }
         value: { $ref: "#/components/schemas/Bytes" }
+        decoded: { $ref: "#/components/schemas/DecodedParts" }
         headers: { type: array, items: { $ref: "#/components/schemas/Header" } }
     EditOrder:
       type: object

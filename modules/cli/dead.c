@@ -31,6 +31,9 @@ static void note_unindexed(struct invocation *call)
 
 static void decorate_letter(json_t *letter)
 {
+    json_t *key = json_object_get(letter, "decoded_key");
+    if (key)
+        json_object_set_new(letter, "key", json_pack("{s:O}", "text", key));
     if (json_is_true(json_object_get(letter, "edited")))
         json_object_set_new(letter, "error",
                             json_sprintf("(edited) %s", reply_text(letter, "error")));
@@ -176,6 +179,8 @@ static int export(struct invocation *call)
     for (size_t i = 0; i < json_array_size(filters); i++) {
         int64_t count_before = count;
         json_t *filter = json_array_get(filters, i);
+        if (action_has(call, "decoded"))
+            json_object_set_new(filter, "decoded", json_string("true"));
         json_auto_t *end =
             action_send(call, &(struct remote_request){ "GET", "/dead/export", filter, NULL,
                                                         write_line, &count });
@@ -219,11 +224,13 @@ static const struct action actions[] = {
       "Example:\n  retryd dead groups --since 2h",
       FILTERS | FLAGS_LIMIT, groups },
     { "dead show", "ID", "Show one dead letter with its failures and its payload.",
-      "--as raw writes only the bytes of the value that a replay would send.\n\n"
-      "Example:\n  retryd dead show ID --as raw > value.json",
+      "--as raw writes only the bytes of the value that a replay would send.\n"
+      "--as source writes it as an edit takes it: as JSON, if it has a schema.\n\n"
+      "Example:\n  retryd dead show ID --as source > value.json",
       FLAGS_REF | FLAGS_SHOW, show },
     { "dead edit", "ID", "Change what a replay of one dead letter will send.",
-      "The original is kept. An edit builds on earlier ones, and sends nothing.\n\n"
+      "The original is kept. An edit builds on earlier ones, and sends nothing.\n"
+      "A key or a value that has a schema is given as JSON, and encoded.\n\n"
       "Example:\n  retryd dead edit ID --value-file value.json --header schema=2",
       FLAGS_REF | FLAGS_EDIT | FLAGS_TARGET, edit_dead_letter },
     { "dead replay", "[ID...]", "Send dead letters to their targets again.",
@@ -235,7 +242,7 @@ static const struct action actions[] = {
     { "dead export", "[ID...]", "Write dead letters as JSON Lines, oldest first, losing no byte.",
       "Without ids or filters it writes all of them.\n" FILTER_HELP
       "Example:\n  retryd dead export --topic orders > orders.jsonl",
-      FILTERS | FLAGS_ALL, export },
+      FILTERS | FLAGS_ALL | FLAGS_EXPORT, export },
     { "dead import", "[FILE]", "Apply the changes made to an export, as edits.",
       "Change original.key, original.value, original.headers or target in its lines,\n"
       "or the same members of edit where a line has one. Without FILE it reads a pipe.\n\n"

@@ -122,6 +122,8 @@ int edit_dead_letter(struct invocation *call)
     if (!undoes && json_object_size(changes) == 0)
         return MISUSE(call, "say what to change, such as --value-file FILE; see --help");
 
+    if (!undoes && action_has(call, "raw"))
+        json_object_set_new(query, "raw", json_string("true"));
     const struct remote_request undo = { "DELETE", "/dead/edit", query };
     const struct remote_request patch = { "PATCH", "/dead/record", query, changes };
     json_auto_t *record = action_send(call, undoes ? &undo : &patch);

@@ -18,7 +18,7 @@ const struct flag flags[] = {
 
     { "limit", FLAGS_LIMIT, "N|all", "At most N rows (default: 50; with --json, all)", 'n' },
     { "oldest-first", FLAGS_ORDER, NULL, "Start with the oldest" },
-    { "as", FLAGS_SHOW, "FORM", "The value as json, text, hex or raw (default: what fits)" },
+    { "as", FLAGS_SHOW, "FORM", "The value as json, text, hex, raw or source" },
 
     { "key", FLAGS_EDIT, "TEXT", "Set the key", .kind = FLAG_BYTES },
     { "key-file", FLAGS_EDIT, "FILE", "Set the key to the file's bytes", .kind = FLAG_BYTES },
@@ -31,9 +31,11 @@ const struct flag flags[] = {
       .kind = FLAG_REPEATED_BYTES },
     { "remove-header", FLAGS_EDIT, "NAME", "Remove a header; may be repeated",
       .kind = FLAG_REPEATED_BYTES },
+    { "raw", FLAGS_EDIT, NULL, "Take the key and the value as they are, whatever their schemas" },
     { "undo", FLAGS_EDIT, NULL, "Drop all edits" },
 
     { "all", FLAGS_ALL, NULL, "Every one, with no filter" },
+    { "decoded", FLAGS_EXPORT, NULL, "Write keys and values that have a schema as JSON" },
     { "restore", FLAGS_IMPORT, NULL, "Add the dead letters that this deployment lacks" },
     { "dry-run", FLAGS_BULK | FLAGS_IMPORT, NULL, "Count them, and change nothing" },
     { "to", FLAGS_TARGET, "TOPIC", "Deliver to this topic instead" },

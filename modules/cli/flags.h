@@ -16,6 +16,7 @@ enum flag_set {
     FLAGS_TARGET = 1 << 9,
     FLAGS_ALL = 1 << 10,
     FLAGS_GROUP = 1 << 11,
+    FLAGS_EXPORT = 1 << 19,
     FLAGS_IMPORT = 1 << 20,
     FLAGS_COMMON = 1 << 12, /* Every action has these. */
 };

@@ -59,6 +59,8 @@ json_t *listing_print(struct invocation *call, const struct listing *listing)
     struct table table = { listing->columns };
     json_auto_t *queries = selection_filters(call);
     json_auto_t *page = NULL;
+    int64_t unsearched = 0;
+    struct error problem = { "" };
     while (json_array_size(queries) > 0 && shown < limit && !ferror(stdout)) {
         json_t *query = json_array_get(queries, 0);
         if (call->action->flag_sets & FLAGS_LIMIT)
@@ -83,6 +85,10 @@ json_t *listing_print(struct invocation *call, const struct listing *listing)
                          reply_text(page, "incomplete"));
             return NULL;
         }
+        const json_t *missed = json_object_get(page, "unsearched");
+        unsearched += reply_integer(missed, "count");
+        if (missed)
+            error_format(&problem, "%s", reply_text(missed, "problem"));
         if (*reply_text(page, "next_cursor"))
             json_object_set(query, "cursor", json_object_get(page, "next_cursor"));
         else
@@ -94,5 +100,8 @@ json_t *listing_print(struct invocation *call, const struct listing *listing)
     if (json_array_size(queries) > 0 && shown == limit && !call->as_json)
         screen_note("These are the first %s. For more, raise --limit, or give --limit all.",
                     screen_count(shown).text);
+    if (unsearched > 0)
+        screen_note("Only the bytes of %s could be searched: %s.",
+                    screen_amount(unsearched, "dead letter").text, problem.text);
     return json_incref(page);
 }

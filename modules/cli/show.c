@@ -10,9 +10,9 @@
 #include "cli/selection.h"
 
 /* --as: a payload_form, or one of these. */
-enum { FORM_RAW = PAYLOAD_HEX + 1, FORM_FITTING };
+enum { FORM_RAW = PAYLOAD_HEX + 1, FORM_SOURCE, FORM_FITTING };
 
-static const char *const form_names[] = { "json", "text", "hex", "raw" };
+static const char *const form_names[] = { "json", "text", "hex", "raw", "source" };
 
 static void print_field(const char *label, const char *text)
 {
@@ -90,11 +90,33 @@ static void print_failures(const json_t *failures)
     }
 }
 
+static const json_t *decoded_of(const json_t *contents, const char *part)
+{
+    return json_object_get(json_object_get(contents, "decoded"), part);
+}
+
+static void print_schema(const char *label, const json_t *decoded)
+{
+    if (!decoded)
+        return;
+    g_autoptr(GString) text = g_string_new(NULL);
+    const char *format = reply_text(decoded, "format"), *subject = reply_text(decoded, "subject");
+    g_string_printf(text, "%s%sid %s", format, *format ? ", " : "",
+                    reply_text(decoded, "schema_id"));
+    if (*subject)
+        g_string_append_printf(text, ", %s version %" PRId64, subject,
+                               reply_integer(decoded, "version"));
+    print_field(label, text->str);
+    print_field("Not decoded", reply_text(decoded, "problem"));
+}
+
 /* The key, headers and value of the original or of the edit. */
 static void print_contents(const json_t *contents, int form)
 {
     g_autofree char *key = format_bytes(json_object_get(contents, "key"));
-    print_field("Key", key);
+    const char *key_json = reply_text(decoded_of(contents, "key"), "json");
+    print_field("Key", *key_json ? key_json : key);
+    print_schema("Key schema", decoded_of(contents, "key"));
     const json_t *headers = json_object_get(contents, "headers");
     for (size_t i = 0; i < json_array_size(headers); i++) {
         g_autofree char *name = format_bytes(json_object_get(json_array_get(headers, i), "name"));
@@ -103,17 +125,20 @@ static void print_contents(const json_t *contents, int form)
     }
 
     g_autoptr(GString) value = reply_bytes(json_object_get(contents, "value"));
-    if (!value || value->len == 0) {
+    struct slice json = json_slice(json_object_get(decoded_of(contents, "value"), "json"));
+    bool is_free = form == FORM_FITTING || form == PAYLOAD_JSON;
+    print_schema("Schema", decoded_of(contents, "value"));
+    if (!value || (value->len == 0 && !json.data)) {
         print_field("Value", value ? "(empty)" : "(null)");
         return;
     }
-    enum payload_form fitting = payload_form_of(slice_of_string(value));
-    bool is_free = form == FORM_FITTING || form == PAYLOAD_JSON;
+    struct slice shown = json.data && is_free ? json : slice_of_string(value);
+    enum payload_form fitting = payload_form_of(shown);
     enum payload_form chosen = is_free ? fitting : (enum payload_form)form;
     screen_say("%-12s%s, as %s%s", "Value", screen_amount((int64_t)value->len, "byte").text,
                form_names[chosen],
                form == PAYLOAD_JSON && chosen != PAYLOAD_JSON ? " (it is not JSON)" : "");
-    payload_print(slice_of_string(value), chosen);
+    payload_print(shown, chosen);
 }
 
 static void print_record(const json_t *record, int form)
@@ -133,14 +158,20 @@ static void print_record(const json_t *record, int form)
     }
 }
 
-static int write_raw(struct invocation *call, const json_t *record)
+static int write_value(struct invocation *call, const json_t *record, int form)
 {
     const json_t *edit = json_object_get(record, "edit");
     const json_t *contents = json_is_object(edit) ? edit : json_object_get(record, "original");
     g_autoptr(GString) value = reply_bytes(json_object_get(contents, "value"));
     if (!value)
         return FAIL(&call->err, "the value is null, so there are no bytes to write");
-    fwrite(value->str, 1, value->len, stdout);
+    const json_t *decoded = form == FORM_SOURCE ? decoded_of(contents, "value") : NULL;
+    if (*reply_text(decoded, "problem"))
+        return FAIL(&call->err, "%s; --as raw writes the bytes", reply_text(decoded, "problem"));
+    if (decoded)
+        puts(reply_text(decoded, "json"));
+    else
+        fwrite(value->str, 1, value->len, stdout);
     return 0;
 }
 
@@ -151,11 +182,12 @@ static int read_form(struct invocation *call, int *form)
     while (*form < FORM_FITTING && g_ascii_strcasecmp(name, form_names[*form]) != 0)
         ++*form;
     if (name && *form == FORM_FITTING)
-        return MISUSE(call, "--as takes json, text, hex or raw, not \"%.40s\"", name);
+        return MISUSE(call, "--as takes json, text, hex, raw or source, not \"%.40s\"", name);
     if (name && call->as_json)
         return MISUSE(call, "--json prints the whole record in one form; leave out --as or --json");
-    if (*form == FORM_RAW && isatty(STDOUT_FILENO))
-        return MISUSE(call, "--as raw writes bytes that could upset the terminal; add > FILE");
+    if ((*form == FORM_RAW || *form == FORM_SOURCE) && isatty(STDOUT_FILENO))
+        return MISUSE(call, "--as %s writes bytes that could upset the terminal; add > FILE",
+                      form_names[*form]);
     return 0;
 }
 
@@ -166,8 +198,8 @@ int show_record(struct invocation *call, const char *path)
     json_auto_t *record = query ? action_get(call, path, query) : NULL;
     if (!record)
         return -1;
-    if (form == FORM_RAW)
-        return write_raw(call, record);
+    if (form == FORM_RAW || form == FORM_SOURCE)
+        return write_value(call, record, form);
     if (call->as_json)
         screen_json(record);
     else

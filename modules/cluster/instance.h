@@ -30,6 +30,7 @@ struct instance {
     struct topics *topics;
     struct readers *readers; /* Of the topics that every instance follows. */
     struct decisions *decisions;
+    struct schemas *schemas; /* NULL without a schema registry. */
 };
 
 static inline int64_t instance_now_ms(const struct instance *instance)

@@ -74,7 +74,7 @@ static int explain_unknown(const struct setting *setting, struct error *err)
     }
     if (keys->len == 0)
         return FAIL(err, "no such section; use [kafka], [retry], [store], [http], [log], "
-                         "[target:NAME] or [adopt:NAME]");
+                         "[schema_registry], [target:NAME] or [adopt:NAME]");
     if (home || strchr(setting->key, '.'))
         return FAIL(err, "no such key here; move it to [%s]", home ? home : "kafka");
     return FAIL(err, "no such key; this section has %s", keys->str);
@@ -267,10 +267,24 @@ static int check_servers(GPtrArray *settings, struct error *err)
     return settings_blame(servers, err);
 }
 
+static int check_registry(const struct config *config, struct error *err)
+{
+    const struct registry_config *registry = &config->registry;
+    const char *key = NULL;
+    if (!registry->username != !registry->password) {
+        error_format(err, "username and password go together");
+        key = registry->username ? "username" : "password";
+    } else if (registry->key_file && !registry->certificate_file) {
+        error_format(err, "needs certificate_file too");
+        key = "key_file";
+    }
+    return key ? blame(config, "schema_registry", NULL, key, err) : 0;
+}
+
 /* The rules that span several keys. */
 static int check_whole(const struct config *config, struct error *err)
 {
-    if (check_servers(config->settings, err) != 0)
+    if (check_servers(config->settings, err) != 0 || check_registry(config, err) != 0)
         return -1;
     if (!*config->group_id) {
         error_format(err, "needs a value; remove the line to get the default");

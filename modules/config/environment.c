@@ -31,6 +31,17 @@ static void apply_named(GPtrArray *settings, const char *section, const char *re
     settings_put(settings, section, name, key ? key + 1 : rest, value, variable);
 }
 
+/* Cuts "section_key" after its section, whose own name may have an underscore. */
+static char **split_section(const char *lower)
+{
+    for (const struct option *option = options; option->section; option++) {
+        size_t size = strlen(option->section);
+        if (g_str_has_prefix(lower, option->section) && lower[size] == '_')
+            return g_strdupv((char *[]){ (char *)option->section, (char *)lower + size + 1, NULL });
+    }
+    return g_strsplit(lower, "_", 2);
+}
+
 static bool is_section(const char *section)
 {
     const struct option *option = options;
@@ -62,7 +73,7 @@ void environment_apply(GPtrArray *settings, char **environment)
         if (!pair[0] || !pair[1] || !g_str_has_prefix(pair[0], "RETRYD_"))
             continue;
         g_autofree char *lower = g_ascii_strdown(pair[0] + strlen("RETRYD_"), -1);
-        g_auto(GStrv) parts = g_strsplit(lower, "_", 2);
+        g_auto(GStrv) parts = split_section(lower);
         if (!parts[0] || !parts[1] || is_service_link(parts[1]))
             continue;
 

@@ -148,6 +148,19 @@ static int parse_address(const struct option *option, const char *text, void *fi
     return 0;
 }
 
+/* The message leaves it out, as it may hold a password. */
+static int parse_url(const struct option *option, const char *text, void *field, struct error *err)
+{
+    if (!g_regex_match_simple("^https?://[^/][!-~]*$", text, G_REGEX_CASELESS | G_REGEX_RAW, 0) ||
+        strpbrk(text, "@?#,") || !g_uri_is_valid(text, G_URI_FLAGS_NONE, NULL))
+        return FAIL(err, "must be one address such as https://registry:8081; a login goes in "
+                         "username and password");
+    char *url = *(char **)field = g_strdup(text);
+    for (size_t size = strlen(url); url[size - 1] == '/'; size--)
+        url[size - 1] = '\0';
+    return 0;
+}
+
 static void clear_text(void *field)
 {
     g_free(*(char **)field);
@@ -164,6 +177,7 @@ static void clear_address(void *field)
 }
 
 static const struct option_type TEXT = { parse_text, clear_text };
+static const struct option_type URL = { parse_url, clear_text };
 static const struct option_type TOPIC = { parse_topic, clear_text };
 static const struct option_type TOPICS = { parse_topics, clear_list };
 static const struct option_type GLOBS = { parse_globs, clear_list };
@@ -209,6 +223,16 @@ const struct option options[] = {
 
     { "http", "listen", &ADDRESS, IN_CONFIG(listen), "127.0.0.1:8480" },
     { "http", "token_file", &TEXT, IN_CONFIG(token_file) },
+
+    { "schema_registry", "url", &URL, IN_CONFIG(registry.url) },
+    { "schema_registry", "username", &TEXT, IN_CONFIG(registry.username) },
+    { "schema_registry", "password", &TEXT, IN_CONFIG(registry.password) },
+    { "schema_registry", "token_file", &TEXT, IN_CONFIG(registry.token_file) },
+    { "schema_registry", "ca_file", &TEXT, IN_CONFIG(registry.ca_file) },
+    { "schema_registry", "certificate_file", &TEXT, IN_CONFIG(registry.certificate_file) },
+    { "schema_registry", "key_file", &TEXT, IN_CONFIG(registry.key_file) },
+    { "schema_registry", "timeout", &DURATION, IN_CONFIG(registry.timeout_ms), "3s", 100,
+      MINUTE_MS },
 
     { "log", "level", &CHOICE, IN_CONFIG(log_level), "info", .choices = log_level_names },
     { "log", "format", &CHOICE, IN_CONFIG(log_format), "auto", .choices = log_format_names },

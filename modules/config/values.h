@@ -24,6 +24,14 @@ struct adopt_config {
     const char *named_headers[6]; /* Not a key: those of the above that are set, then NULL. */
 };
 
+/* [schema_registry]. A text that is not set is NULL. */
+struct registry_config {
+    char *url; /* Without a slash at its end. */
+    char *username, *password, *token_file;
+    char *ca_file, *certificate_file, *key_file;
+    int64_t timeout_ms;
+};
+
 struct address {
     char *text;
     struct sockaddr_storage socket;
@@ -62,6 +70,8 @@ struct config {
 
     struct address listen;
     char *token_file;
+
+    struct registry_config registry;
 
     int log_level;
     int log_format;

@@ -2,10 +2,11 @@
 
 #include "io/loop.h"
 
-void dead_count_init(struct dead_count *count, const struct filter *filter, int64_t last_serial)
+void dead_count_init(struct dead_count *count, struct schemas *schemas, const struct filter *filter,
+                     int64_t last_serial)
 {
     *count = (struct dead_count){
-        .scan = { .filter = filter, .last_serial = last_serial },
+        .scan = { .filter = filter, .last_serial = last_serial, .schemas = schemas },
         .counts = g_array_new(FALSE, FALSE, sizeof(struct cause_count)),
         .indexes = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
     };

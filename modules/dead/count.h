@@ -16,12 +16,14 @@ struct dead_count {
 };
 
 /* Borrows the filter. Dead letters indexed after `last_serial` are left out. */
-void dead_count_init(struct dead_count *count, const struct filter *filter, int64_t last_serial);
+void dead_count_init(struct dead_count *count, struct schemas *schemas, const struct filter *filter,
+                     int64_t last_serial);
 
 /* Accepts one that is zeroed. */
 void dead_count_clear(struct dead_count *count);
 
-/* Returns true when it is complete. A failure shows at db_check, and spoils the counts. */
+/* Returns true when it is complete; until then, call it after scan.wait_ms. A failure shows at
+ * db_check, and spoils the counts. */
 bool dead_count_step(struct dead_count *count, struct db *db);
 
 #endif

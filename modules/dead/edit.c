@@ -2,6 +2,7 @@
 
 #include "cluster/decisions.h"
 #include "dead/claims.h"
+#include "schema/payload.h"
 #include "store/dead.h"
 #include "store/decision_rows.h"
 #include "wire/edit.h"
@@ -14,18 +15,22 @@ static void on_decided(void *context, const char *problem)
 }
 
 /* An undo has no decision. */
-static int make_decision(struct instance *instance, struct dead_edit *edit,
-                         const struct dead_stored *letter, const json_t *earlier, json_t **decision,
-                         struct error *err)
+static enum payload_edit make_decision(struct instance *instance, struct dead_edit *edit,
+                                       const struct dead_stored *letter, const json_t *earlier,
+                                       json_t **decision, struct error *err)
 {
-    struct wrapper wrapper;
-    int rc = earlier && edit->changes
-                 ? edit_load(&wrapper, earlier, err)
-                 : wrapper_decode(&wrapper, slice_of_string(letter->bytes), err);
+    struct slice bytes = slice_of_string(letter->bytes);
+    struct wrapper original, wrapper;
+    int rc = wrapper_decode(&original, bytes, err);
+    rc |= earlier && edit->changes ? edit_load(&wrapper, earlier, err)
+                                   : wrapper_decode(&wrapper, bytes, err);
+    json_decref(edit->log_fields);
     edit->log_fields = wrapper_log_fields(&wrapper);
+    enum payload_edit result = rc == 0 ? PAYLOAD_EDITED : PAYLOAD_REFUSED;
     if (rc == 0 && edit->changes)
-        rc = edit_apply(&wrapper, edit->changes, instance->config, err);
-    if (rc == 0 && edit->changes) {
+        result = payload_edit(instance->schemas, &wrapper, edit->is_raw ? NULL : &original.original,
+                              edit->changes, instance->config, err);
+    if (result == PAYLOAD_EDITED && edit->changes) {
         /* Its time tells one version from the next. */
         int64_t at_ms = MAX(instance_now_ms(instance),
                             json_integer_value(json_object_get(earlier, "at_ms")) + 1);
@@ -35,7 +40,8 @@ static int make_decision(struct instance *instance, struct dead_edit *edit,
         edit_save(*decision, &wrapper);
     }
     wrapper_clear(&wrapper);
-    return rc;
+    wrapper_clear(&original);
+    return result;
 }
 
 enum dead_edit_start dead_edit_start(struct claims *claims, struct dead_edit *edit,
@@ -49,10 +55,12 @@ enum dead_edit_start dead_edit_start(struct claims *claims, struct dead_edit *ed
         return DEAD_EDIT_GONE;
     }
     json_auto_t *decision = NULL;
-    int rc = make_decision(instance, edit, &letter, earlier, &decision, err);
+    enum payload_edit result = make_decision(instance, edit, &letter, earlier, &decision, err);
     g_string_free(letter.bytes, TRUE);
-    if (rc != 0)
-        return DEAD_EDIT_INVALID;
+    if (result != PAYLOAD_EDITED)
+        return result == PAYLOAD_WAITS  ? DEAD_EDIT_TOO_SOON
+               : result == PAYLOAD_AWAY ? DEAD_EDIT_NO_SCHEMA
+                                        : DEAD_EDIT_INVALID;
 
     if (edit->seen_ms >= 0 &&
         edit->seen_ms != json_integer_value(json_object_get(earlier, "at_ms"))) {

@@ -14,11 +14,20 @@ struct dead_edit {
     /* Called once if it has started, with NULL or with why it may not have taken effect. */
     void (*done)(struct dead_edit *edit, const char *problem);
 
+    bool is_raw; /* Its key and value are not held to their schemas. */
+
     json_t *log_fields; /* Set by the start, for the caller to free. */
     struct claims *claims;
 };
 
-enum dead_edit_start { DEAD_EDIT_STARTED, DEAD_EDIT_GONE, DEAD_EDIT_INVALID, DEAD_EDIT_CONFLICT };
+enum dead_edit_start {
+    DEAD_EDIT_STARTED,
+    DEAD_EDIT_GONE,
+    DEAD_EDIT_INVALID,
+    DEAD_EDIT_CONFLICT,
+    DEAD_EDIT_NO_SCHEMA, /* The schema registry is away. */
+    DEAD_EDIT_TOO_SOON,  /* A schema is coming. Start it again in a moment. */
+};
 
 /* Borrows the edit until it is done. Sets err unless it has started. If the store failed, which
  * shows at db_check, the dead letter counts as gone. */

@@ -3,6 +3,7 @@
 #include "cluster/decisions.h"
 #include "dead/dead_letters.h"
 #include "io/producer.h"
+#include "schema/payload.h"
 #include "store/dead.h"
 #include "store/decision_rows.h"
 #include "wire/edit.h"
@@ -20,7 +21,7 @@ struct line {
     struct exported exported;
     enum phase phase;
     const struct line *earlier; /* The last before it that is about the same dead letter. */
-    bool is_restored;
+    bool is_restored, awaits_schema;
     int64_t deadline_ms;
     json_t *changes, *outcome;
 };
@@ -41,8 +42,13 @@ static void end(struct line *line, const char *outcome)
     line->outcome = json_pack("{s:s}", "outcome", outcome);
 }
 
+/* A line whose schema is coming stays as it is, for the next round. */
 static void fail(struct line *line, const char *problem)
 {
+    if (line->awaits_schema) {
+        line->awaits_schema = false;
+        return;
+    }
     g_autofree char *text =
         g_strconcat(line->is_restored ? "it is restored, but not edited: " : "", problem, NULL);
     end(line, "failed");
@@ -77,6 +83,17 @@ static bool asks_for_original(const struct line *line, const struct wrapper *ori
     return changes && json_object_size(changes) == 0;
 }
 
+/* JSON that encodes to the bytes that are there changes nothing. */
+static void drop_same_parts(json_t *changes, const struct record *before,
+                            const struct record *after)
+{
+    for (enum part part = 0; part < PART_COUNT; part++) {
+        struct slice old = part_of(before, part), fresh = part_of(after, part);
+        if (old.data && fresh.data && slice_equal(old, fresh))
+            json_object_del(changes, part_name(part));
+    }
+}
+
 /* Sets line->changes, and tries them out on `current`. */
 static int find_changes(struct line *line, const struct wrapper *original, struct wrapper *current,
                         struct error *err)
@@ -85,7 +102,13 @@ static int find_changes(struct line *line, const struct wrapper *original, struc
     line->changes = exported_changes(&line->exported, original, current, err);
     if (json_object_size(line->changes) == 0)
         return line->changes ? 0 : -1;
-    return edit_apply(current, line->changes, line->import->instance->config, err);
+    const struct instance *instance = line->import->instance;
+    const struct record before = current->original;
+    enum payload_edit result = payload_edit(instance->schemas, current, &original->original,
+                                            line->changes, instance->config, err);
+    line->awaits_schema = result == PAYLOAD_WAITS;
+    drop_same_parts(line->changes, &before, &current->original);
+    return result == PAYLOAD_EDITED ? 0 : -1;
 }
 
 static void mend(struct line *line, struct slice bytes)

@@ -182,6 +182,14 @@ static bool has_window(const struct job *job)
     return job->letters < WINDOW_LETTERS && job->letter_bytes < WINDOW_BYTES;
 }
 
+/* A job never guesses whether a payload has its text: it waits for the schema registry. */
+static int64_t wait_for_schema(struct job *job, const struct dead_scan *scan)
+{
+    if (scan->wait_ms > 0 && *scan->problem.text)
+        job->problem = scan->problem;
+    return scan->wait_ms;
+}
+
 /* Takes a slice's worth. Returns how long to wait before the next. */
 static int64_t take_letters(struct job *job)
 {
@@ -208,7 +216,7 @@ static int64_t take_letters(struct job *job)
     }
     dead_scan_end(scan);
     if (instance_check_store(job->instance) == 0)
-        return wait_ms;
+        return MAX(wait_ms, wait_for_schema(job, scan));
     job->needs_second_pass = true;
     return BACKOFF_MS;
 }
@@ -216,7 +224,7 @@ static int64_t take_letters(struct job *job)
 static void start_pass(struct job *job)
 {
     dead_count_clear(&job->count);
-    dead_count_init(&job->count, &job->spec.filter, job->last_serial);
+    dead_count_init(&job->count, job->instance->schemas, &job->spec.filter, job->last_serial);
     job->scan = job->count.scan;
     job->state = JOB_COUNTING;
     job->needs_second_pass = false;
@@ -241,7 +249,7 @@ static void count(struct job *job)
         job->state = JOB_RUNNING;
         save(job);
     }
-    task_soon(&job->run);
+    task_after(&job->run, wait_for_schema(job, &job->count.scan));
 }
 
 static void run(void *context)

@@ -17,7 +17,7 @@ struct dead_query *dead_query_up_to(struct instance *instance, const struct filt
 {
     struct dead_query *query = g_new0(struct dead_query, 1);
     query->db = instance->db;
-    dead_count_init(&query->count, filter, last_serial);
+    dead_count_init(&query->count, instance->schemas, filter, last_serial);
     return query;
 }
 
@@ -28,6 +28,7 @@ struct dead_query *dead_query_new(struct instance *instance, const struct filter
         instance, filter, options.is_closed ? dead_last_serial(instance->db) : INT64_MAX);
     query->count.scan.is_newest_first = options.is_newest_first;
     query->count.scan.cursor = options.cursor;
+    query->count.scan.may_guess = options.may_guess;
     query->wants_edits = options.wants_edits;
     return query;
 }
@@ -64,6 +65,19 @@ struct dead_position dead_query_position(const struct dead_query *query)
 {
     const struct dead_scan *scan = &query->count.scan;
     return (struct dead_position){ scan->cursor, dead_scan_progress(scan) };
+}
+
+void dead_query_step_back(struct dead_query *query)
+{
+    dead_scan_step_back(&query->count.scan);
+}
+
+struct dead_hindrance dead_query_hindrance(const struct dead_query *query)
+{
+    const struct dead_scan *scan = &query->count.scan;
+    return (struct dead_hindrance){ scan->wait_ms > 0,
+                                    *scan->problem.text ? scan->problem.text : NULL,
+                                    scan->guessed };
 }
 
 int64_t dead_query_count(struct dead_query *query)

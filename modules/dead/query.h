@@ -21,6 +21,7 @@ struct dead_entry {
 struct dead_query_options {
     bool is_newest_first, wants_edits;
     bool is_closed; /* It leaves out what is indexed from now on. */
+    bool may_guess; /* While the schema registry is away, it seeks a text in the bytes alone. */
     int64_t cursor;
 };
 
@@ -43,6 +44,18 @@ struct dead_position {
 };
 
 struct dead_position dead_query_position(const struct dead_query *query);
+
+/* After a walk that `visit` has stopped: the next begins with the same dead letter. */
+void dead_query_step_back(struct dead_query *query);
+
+/* What a search for a text has had from the schema registry. */
+struct dead_hindrance {
+    bool is_waiting;     /* For a schema, so the next step should not come at once. */
+    const char *problem; /* Why the registry was away; or NULL. */
+    int64_t guessed;
+};
+
+struct dead_hindrance dead_query_hindrance(const struct dead_query *query);
 
 /* For a job's dry run. Its steps return -1 until they have the count. */
 struct dead_query *dead_query_up_to(struct instance *instance, const struct filter *filter,

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "http/decoded.h"
 
 int api_allow_parameters(struct request *request, const char *const *names)
 {
@@ -98,6 +99,27 @@ int api_check_store(struct request *request)
     return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", err.text);
 }
 
+int api_take_switch(struct request *request, const char *name, bool *is_on)
+{
+    const char *text = json_string_value(json_object_get(request->query, name));
+    *is_on = text && g_ascii_strcasecmp(text, "true") == 0;
+    if (text && !*is_on && g_ascii_strcasecmp(text, "false") != 0)
+        return request_fail(request, MHD_HTTP_BAD_REQUEST, "%s must be true or false", name);
+    json_object_del(request->query, name);
+    return 0;
+}
+
+void api_continue_query(struct request *request, const struct dead_query *query,
+                        void (*step)(struct request *request))
+{
+    struct dead_hindrance hindrance = dead_query_hindrance(query);
+    if (hindrance.problem && hindrance.guessed == 0)
+        request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                     "cannot tell which dead letters have this text: %s", hindrance.problem);
+    else
+        (hindrance.is_waiting ? request_rest : request_step)(request, step);
+}
+
 void api_count_waiting(struct request *request, enum count_depth depth,
                        void (*step)(struct request *request))
 {
@@ -112,7 +134,7 @@ void api_reply_merged(void *request, const struct fleet_result *result)
         result->merged,
         json_pack("{s:O, s:O, s:o?}", "partitions", result->partitions, "missing", result->missing,
                   "incomplete", result->problem ? json_text(slice_of(result->problem)) : NULL));
-    request_reply(request, MHD_HTTP_OK, json_incref(result->merged));
+    decoded_reply(request, json_incref(result->merged));
 }
 
 void api_fail_decision(struct request *request, const char *problem)

@@ -33,6 +33,14 @@ MUST_CHECK int api_need_broker(struct request *request);
 
 MUST_CHECK int api_check_store(struct request *request);
 
+/* Takes a parameter that is true or false out of the query. It is false if it is not there. */
+MUST_CHECK int api_take_switch(struct request *request, const char *name, bool *is_on);
+
+/* Has `step` called again to go on with a query, unless that needs a schema registry that is away.
+ */
+void api_continue_query(struct request *request, const struct dead_query *query,
+                        void (*step)(struct request *request));
+
 /* Starts a waiting_count as the request's state, and has `step` called. */
 void api_count_waiting(struct request *request, enum count_depth depth,
                        void (*step)(struct request *request));

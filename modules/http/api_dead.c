@@ -1,18 +1,22 @@
 /* Listing, grouping and exporting dead letters. */
 #include <poll.h>
 
+#include "base/log.h"
 #include "http/api.h"
+#include "http/decoded.h"
 #include "http/view.h"
 
 enum { EXPORT_STEP_BYTES = 256 * 1024 };
 
 struct listing {
+    struct request *request;
     struct filter filter;
     struct dead_query *query;
     int64_t limit;
     int64_t cursor; /* Of the last item. */
     int64_t answer_by_ms;
-    bool has_more;
+    bool has_more, is_decoded;
+    bool lacks_schema; /* For the dead letter that the walk has stopped at. */
     json_t *items;
 };
 
@@ -25,7 +29,9 @@ static void clear_listing(void *state)
 
 static struct listing *keep_listing(struct request *request)
 {
-    return request_keep(request, sizeof(struct listing), clear_listing);
+    struct listing *listing = request_keep(request, sizeof(struct listing), clear_listing);
+    listing->request = request;
+    return listing;
 }
 
 static int open_query(struct request *request, struct dead_query_options options)
@@ -37,13 +43,27 @@ static int open_query(struct request *request, struct dead_query_options options
     return api_check_store(request);
 }
 
+static bool walk(struct listing *listing,
+                 bool (*visit)(void *context, const struct dead_entry *entry))
+{
+    listing->lacks_schema = false;
+    bool is_finished = dead_query_walk(listing->query, visit, listing);
+    if (listing->lacks_schema)
+        dead_query_step_back(listing->query);
+    return is_finished;
+}
+
 static bool add_item(void *context, const struct dead_entry *entry)
 {
     struct listing *listing = context;
     listing->has_more = (int64_t)json_array_size(listing->items) == listing->limit;
     if (listing->has_more)
         return false;
-    json_array_append_new(listing->items, view_dead_letter(entry, false));
+    json_auto_t *item = view_dead_letter(entry, false);
+    listing->lacks_schema = !decoded_add_key(listing->request, item, entry->bytes);
+    if (listing->lacks_schema)
+        return false;
+    json_array_append(listing->items, item);
     listing->cursor = entry->cursor;
     return true;
 }
@@ -61,10 +81,18 @@ static int check_client(struct request *request)
                         "the client has closed its side of the connection, so the search stopped");
 }
 
+static json_t *view_unsearched(const struct dead_query *query)
+{
+    struct dead_hindrance hindrance = dead_query_hindrance(query);
+    return hindrance.guessed == 0 ? NULL
+                                  : json_pack("{s:I, s:o}", "count", JSON_IN(hindrance.guessed),
+                                              "problem", json_text(slice_of(hindrance.problem)));
+}
+
 static void step_page(struct request *request)
 {
     struct listing *listing = request->state;
-    bool is_finished = dead_query_walk(listing->query, add_item, listing);
+    bool is_finished = walk(listing, add_item);
     bool is_whole = listing->has_more || is_finished;
     bool is_early = !is_whole && clock_steady_ms() >= listing->answer_by_ms;
     struct dead_position position = { listing->cursor };
@@ -74,11 +102,14 @@ static void step_page(struct request *request)
         return;
     if (is_whole || is_early)
         request_reply(request, MHD_HTTP_OK,
-                      json_pack("{s:O, s:o?, s:o*}", "items", listing->items, "next_cursor",
+                      json_pack("{s:O, s:o?, s:o*, s:o*}", "items", listing->items, "next_cursor",
                                 is_finished ? NULL : api_cursor(&position.cursor, 1), "progress",
-                                is_early ? json_real(position.progress) : NULL));
+                                is_early ? json_real(position.progress) : NULL, "unsearched",
+                                view_unsearched(listing->query)));
+    else if (listing->lacks_schema)
+        request_rest(request, step_page);
     else if (check_client(request) == 0)
-        request_step(request, step_page);
+        api_continue_query(request, listing->query, step_page);
 }
 
 static int take_wait(struct request *request, int64_t *answer_by_ms)
@@ -106,7 +137,7 @@ static int take_order(struct request *request, bool *is_newest_first)
 static void list_letters(struct request *request)
 {
     struct listing *listing = keep_listing(request);
-    struct dead_query_options options = { 0 };
+    struct dead_query_options options = { .may_guess = true };
     listing->items = json_array();
     if (api_take_limit(request, &listing->limit) == 0 &&
         api_take_cursor(request, &options.cursor, 1) == 0 &&
@@ -124,7 +155,7 @@ static void step_groups(struct request *request)
     if (groups)
         request_reply(request, MHD_HTTP_OK, json_incref(groups));
     else if (check_client(request) == 0)
-        request_step(request, step_groups);
+        api_continue_query(request, listing->query, step_groups);
 }
 
 static void group_letters(struct request *request)
@@ -136,8 +167,12 @@ static void group_letters(struct request *request)
 
 static bool add_line(void *context, const struct dead_entry *entry)
 {
-    GString *stream = context;
+    struct listing *listing = context;
+    GString *stream = listing->request->stream;
     json_auto_t *line = view_dead_letter(entry, true);
+    listing->lacks_schema = listing->is_decoded && !decoded_substitute(listing->request, line);
+    if (listing->lacks_schema)
+        return false;
     json_object_set_new(line, "wrapper", json_base64(entry->bytes));
     json_append(stream, line);
     g_string_append_c(stream, '\n');
@@ -147,15 +182,25 @@ static bool add_line(void *context, const struct dead_entry *entry)
 static void fill_export(struct request *request)
 {
     struct listing *listing = request->state;
-    request->is_stream_ended = dead_query_walk(listing->query, add_line, request->stream);
-    request->is_stream_broken = instance_check_store(request->instance) != 0;
+    request->is_stream_ended = walk(listing, add_line);
+    struct dead_hindrance hindrance = dead_query_hindrance(listing->query);
+    request->is_stream_broken = instance_check_store(request->instance) != 0 || hindrance.problem;
+    if (hindrance.problem)
+        log_warn("an export by text has stopped: %s", hindrance.problem);
+    else if ((hindrance.is_waiting || listing->lacks_schema) && request->stream->len == 0)
+        request_rest(request, fill_export);
 }
 
 static void export_letters(struct request *request)
 {
-    keep_listing(request);
+    struct listing *listing = keep_listing(request);
     const struct dead_query_options options = { .wants_edits = true, .is_closed = true };
-    if (open_query(request, options) == 0)
+    if (api_take_switch(request, "decoded", &listing->is_decoded) != 0)
+        return;
+    if (listing->is_decoded && !request->instance->schemas)
+        request_fail(request, MHD_HTTP_BAD_REQUEST,
+                     "nothing can be decoded without [schema_registry] url");
+    else if (open_query(request, options) == 0)
         request_stream(request, "application/x-ndjson", fill_export);
 }
 

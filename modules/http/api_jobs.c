@@ -31,7 +31,7 @@ static void step_dry_run(struct request *request)
                       json_pack("{s:I, s:I}", "matched", (json_int_t)count, "snapshot",
                                 (json_int_t)asked->snapshot.id));
     else
-        request_step(request, step_dry_run);
+        api_continue_query(request, asked->query, step_dry_run);
 }
 
 /* Answers with the job, or that there is none. An action is logged without the filter's values,

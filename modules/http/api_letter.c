@@ -1,5 +1,6 @@
 /* Showing and editing one dead letter. */
 #include "http/api.h"
+#include "http/decoded.h"
 #include "http/view.h"
 
 struct lookup {
@@ -62,7 +63,7 @@ static void step_lookup(struct request *request)
 
 static void show(struct request *request)
 {
-    request_reply(request, MHD_HTTP_OK, json_incref(((struct lookup *)request->state)->letter));
+    decoded_reply(request, json_incref(((struct lookup *)request->state)->letter));
 }
 
 static void on_edited(struct dead_edit *edit, const char *problem)
@@ -95,16 +96,21 @@ static void edit(struct request *request)
         dead_letters_edit(request->node->dead_letters, &lookup->edit, &err);
     if (result == DEAD_EDIT_GONE)
         fail_missing(request);
+    else if (result == DEAD_EDIT_TOO_SOON)
+        request_rest(request, edit);
+    else if (result == DEAD_EDIT_NO_SCHEMA)
+        request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", err.text);
     else if (result != DEAD_EDIT_STARTED)
         request_fail(request,
                      result == DEAD_EDIT_INVALID ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_CONFLICT, "%s",
                      err.text);
 }
 
-static void look_up(struct request *request, int64_t seen_ms, void (*act)(struct request *request))
+static void look_up(struct request *request, struct dead_edit asked,
+                    void (*act)(struct request *request))
 {
     struct lookup *lookup = request_keep(request, sizeof *lookup, clear_lookup);
-    *lookup = (struct lookup){ { .seen_ms = seen_ms }, request, .act = act };
+    *lookup = (struct lookup){ asked, request, .act = act };
     if (api_allow_parameters(request, (const char *const[]){ "id", "ref", NULL }) != 0 ||
         api_read_filter(request, &lookup->filter) != 0 || api_need_decisions(request) != 0)
         return;
@@ -116,7 +122,7 @@ static void look_up(struct request *request, int64_t seen_ms, void (*act)(struct
 
 static void get_letter(struct request *request)
 {
-    look_up(request, -1, show);
+    look_up(request, (struct dead_edit){ 0 }, show);
 }
 
 static void change_letter(struct request *request)
@@ -129,7 +135,10 @@ static void change_letter(struct request *request)
         return;
     }
     json_object_del(request->query, "seen");
-    look_up(request, seen_ms, edit);
+    struct dead_edit asked = { .seen_ms = seen_ms };
+    if (!g_str_equal(request->route->method, "PATCH") ||
+        api_take_switch(request, "raw", &asked.is_raw) == 0)
+        look_up(request, asked, edit);
 }
 
 const struct endpoint letter_routes[] = {

@@ -2,7 +2,7 @@
 
 #include "http/state.h"
 
-enum { STREAM_BLOCK_BYTES = 64 * 1024 };
+enum { STREAM_BLOCK_BYTES = 64 * 1024, REST_MS = 5 };
 
 void request_suspend(struct request *request)
 {
@@ -92,6 +92,22 @@ void request_step(struct request *request, void (*step)(struct request *request)
     task_soon(&request->http->work);
 }
 
+static void end_rest(void *context)
+{
+    struct request *request = context;
+    request->is_resting = false;
+    request_step(request, request->step);
+}
+
+void request_rest(struct request *request, void (*step)(struct request *request))
+{
+    INVARIANT(!request->is_resting);
+    request->step = step;
+    request->is_resting = true;
+    task_init(&request->rest, end_rest, request);
+    task_after(&request->rest, REST_MS);
+}
+
 void request_work(void *context)
 {
     struct http *http = context;
@@ -99,7 +115,7 @@ void request_work(void *context)
     if (!request)
         return;
     request->step(request);
-    if (request->stream)
+    if (request->stream && !request->is_resting)
         request_resume(request);
     task_soon(&http->work);
 }
@@ -135,6 +151,8 @@ void request_stream(struct request *request, const char *content_type,
 void request_free(struct request *request)
 {
     g_queue_remove(&request->http->steps, request);
+    if (request->is_resting)
+        task_stop(&request->rest);
     if (request->clear)
         request->clear(request->state);
     if (request->stream)
@@ -142,6 +160,7 @@ void request_free(struct request *request)
     g_string_free(request->upload, TRUE);
     json_decref(request->query);
     json_decref(request->body);
+    json_decref(request->held);
     g_free(request->state);
     g_free(request->argument);
     g_free(request->who);

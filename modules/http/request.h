@@ -31,7 +31,9 @@ struct request {
     GString *upload, *stream;
     void (*step)(struct request *request);
     void (*clear)(void *state);
-    bool is_started, is_answered, is_suspended, is_stream_ended, is_stream_broken;
+    struct task rest;
+    json_t *held; /* An answer that waits for its schemas. */
+    bool is_resting, is_started, is_answered, is_suspended, is_stream_ended, is_stream_broken;
 };
 
 /* A table of these ends with a row without a method. */
@@ -61,6 +63,9 @@ void *request_keep(struct request *request, size_t size, void (*clear)(void *sta
 /* Calls `step` once, on a later turn of the loop. All requests together get one step a turn, and a
  * step should last a slice at most. */
 void request_step(struct request *request, void (*step)(struct request *request));
+
+/* request_step after a few milliseconds, for a step that waits for something else. */
+void request_rest(struct request *request, void (*step)(struct request *request));
 
 /* Answers 200 with a body that `fill` appends to request->stream, a step at a time and only as fast
  * as the client reads. It sets is_stream_ended after the last, or is_stream_broken. */

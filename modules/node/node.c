@@ -14,6 +14,7 @@
 #include "node/questions.h"
 #include "retry/retry.h"
 #include "retry/waiting_count.h"
+#include "schema/cache.h"
 #include "store/file.h"
 
 enum { STOP_POLL_MS = 20, SWEEPS_PER_COUNT = 30 };
@@ -148,6 +149,7 @@ static int open_parts(struct node *node, struct error *err)
     node->retry = instance->decisions ? retry_open(instance, err) : NULL;
     if (!node->retry)
         return -1;
+    instance->schemas = schemas_new(config);
     node->dead_letters = dead_letters_open(instance, is_fetching, node);
     node->fleet = fleet_new(node, all_questions);
     node->retry->on_change = on_retry_change;
@@ -204,6 +206,7 @@ void node_close(struct node *node)
         node->retry->on_change = NULL;
     fleet_free(node->fleet);
     dead_letters_close(node->dead_letters);
+    schemas_free(instance->schemas);
     readers_close(instance->readers);
     retry_close(node->retry);
     topics_free(instance->topics);

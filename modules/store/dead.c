@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "io/loop.h"
+#include "schema/payload.h"
 #include "store/dead_spans.h"
 #include "store/decision_rows.h"
 #include "wire/cause.h"
@@ -12,6 +13,7 @@ enum {
     SEQ_COUNTER_BITS = 20,
     SCAN_ROWS = 256,
     MERGED_CAUSES_MAX = 1000,
+    REGISTRY_AWAY_MS = 1000,
     COUNT_STRIDE = 16384,
     ROW_OVERHEAD_BYTES = 500, /* About what a row and its index entries add to the wrapper. */
 };
@@ -398,6 +400,7 @@ void dead_scan_start(struct dead_scan *scan, struct db *db)
     scan->rows = scan->body = NULL;
     scan->rows_left = 0;
     scan->is_finished = false;
+    scan->wait_ms = 0;
     scan->deadline_us = clock_steady_us() + SLICE_US;
 }
 
@@ -408,14 +411,31 @@ struct slice dead_scan_bytes(struct dead_scan *scan)
     return scan->body ? db_checked_slice(scan->db, scan->body, 0) : NO_SLICE;
 }
 
+static bool has_text(struct dead_scan *scan, const struct record *record)
+{
+    struct error err;
+    enum payload_match match = payload_search(scan->schemas, record, scan->filter->text, &err);
+    if (match == PAYLOAD_COMING) {
+        scan->wait_ms = SCHEMA_POLL_MS;
+    } else if (match == PAYLOAD_UNKNOWN) {
+        scan->problem = err;
+        scan->guessed += scan->may_guess;
+        scan->wait_ms = scan->may_guess ? 0 : REGISTRY_AWAY_MS;
+    }
+    return match == PAYLOAD_HAS;
+}
+
 static bool accepts_body(struct dead_scan *scan)
 {
     struct slice bytes = dead_scan_bytes(scan);
-    if (!slice_contains(bytes, scan->filter->text))
+    if (!scan->schemas && !slice_contains(bytes, scan->filter->text))
         return false;
+    struct filter others = *scan->filter;
+    others.text = NO_SLICE;
     struct wrapper wrapper;
     bool is_accepted = wrapper_decode(&wrapper, bytes, &(struct error){ "" }) == 0 &&
-                       filter_accepts_wrapper(scan->filter, &wrapper);
+                       filter_accepts_wrapper(&others, &wrapper) &&
+                       has_text(scan, &wrapper.original);
     wrapper_clear(&wrapper);
     return is_accepted;
 }
@@ -477,8 +497,17 @@ bool dead_scan_next(struct dead_scan *scan)
         scan->cursor = scan->letter.seq = db_int(scan->rows, 0);
         if (accepts(scan))
             return true;
+        if (scan->wait_ms > 0) {
+            dead_scan_step_back(scan);
+            break;
+        }
     }
     return false;
+}
+
+void dead_scan_step_back(struct dead_scan *scan)
+{
+    scan->cursor += scan->is_newest_first ? 1 : -1;
 }
 
 void dead_scan_end(struct dead_scan *scan)

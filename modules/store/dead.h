@@ -85,6 +85,14 @@ struct dead_scan {
     bool is_finished;
     struct dead_letter letter;
 
+    /* A text is also sought in what the schemas show. The scan stands still before a letter whose
+     * schema it lacks, unless the registry is away and it `may_guess`. */
+    struct schemas *schemas;
+    bool may_guess;
+    int64_t guessed;      /* Letters of which it has searched only the bytes. */
+    int64_t wait_ms;      /* If it stands still, when to go on; otherwise 0. */
+    struct error problem; /* Why the registry was last away; or empty. */
+
     struct db *db;
     struct sqlite3_stmt *rows, *body;
     int64_t deadline_us;
@@ -93,8 +101,11 @@ struct dead_scan {
 
 void dead_scan_start(struct dead_scan *scan, struct db *db);
 
-/* Returns false at the end, which sets is_finished, or when the slice is used up. */
+/* Returns false at the end, which sets is_finished, when the slice is used up, or to wait. */
 bool dead_scan_next(struct dead_scan *scan);
+
+/* The scan's next start begins with the letter that it has just given. */
+void dead_scan_step_back(struct dead_scan *scan);
 
 /* The current letter's wrapper. */
 struct slice dead_scan_bytes(struct dead_scan *scan);

@@ -56,8 +56,8 @@ static int apply_member(struct wrapper *wrapper, const char *name, json_t *json,
     return config_check_target(config, wrapper->target_topic, err);
 }
 
-int edit_apply(struct wrapper *wrapper, json_t *changes, const struct config *config,
-               struct error *err)
+int edit_set(struct wrapper *wrapper, json_t *changes, const struct config *config,
+             struct error *err)
 {
     if (json_object_size(changes) == 0)
         return FAIL(err, "give at least one of key, value, headers and target");
@@ -67,7 +67,11 @@ int edit_apply(struct wrapper *wrapper, json_t *changes, const struct config *co
         if (apply_member(wrapper, name, json, config, err) != 0)
             return -1;
     }
+    return 0;
+}
 
+int edit_check_size(const struct wrapper *wrapper, const struct config *config, struct error *err)
+{
     const struct record *record = &wrapper->original;
     size_t size = record->key.size + record->value.size;
     for (size_t i = 0; i < record->header_count; i++)

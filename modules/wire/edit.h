@@ -9,8 +9,11 @@
 enum { EDIT_HEADERS_MAX = 10000 };
 
 /* Sets the key, value, headers and target that `changes` names. The wrapper borrows from it. */
-MUST_CHECK int edit_apply(struct wrapper *wrapper, json_t *changes, const struct config *config,
-                          struct error *err);
+MUST_CHECK int edit_set(struct wrapper *wrapper, json_t *changes, const struct config *config,
+                        struct error *err);
+
+MUST_CHECK int edit_check_size(const struct wrapper *wrapper, const struct config *config,
+                               struct error *err);
 
 /* Puts an edited wrapper in the value of a decision, and reads it back from one. The second starts
  * the wrapper, also on failure. */

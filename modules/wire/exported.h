@@ -21,7 +21,7 @@ struct exported {
 MUST_CHECK int exported_read(struct exported *exported, json_t *line, struct error *err);
 void exported_clear(struct exported *exported);
 
-/* The changes, for edit_apply, that make `current` what the line asks for: none if it is that
+/* The changes, for edit_set, that make `current` what the line asks for: none if it is that
  * already. `original` is the dead letter without its edit. Returns NULL with err set. */
 json_t *exported_changes(const struct exported *exported, const struct wrapper *original,
                          const struct wrapper *current, struct error *err);

@@ -11,6 +11,7 @@ FUZZ_SECONDS ?= 60
 FUZZ_RUNS    := 20000
 FUZZ_RUNS_ini        := 1500
 FUZZ_RUNS_checkpoint := 5000
+FUZZ_RUNS_schema     := 3000
 
 test: test-fuzz
 lint: lint-fuzz
@@ -18,6 +19,8 @@ lint: lint-fuzz
 $(BUILD)/fuzz_%: $(BUILD)/obj/test/fuzz/fuzz_%.o $(BUILD)/obj/test/fuzz/support.o \
                  $(PURE_OBJECTS)
 	$(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBS)
+
+$(BUILD)/fuzz_schema: $(filter-out %/cache.o %/payload.o,$(filter $(BUILD)/obj/modules/schema/%,$(OBJECTS)))
 
 fuzzers: packages
 	@$(NEED) python3=python3 clang=clang

@@ -34,7 +34,8 @@ static void check_edit(json_t *json, struct wrapper *wrapper)
 {
     const struct slice value = wrapper->original.value;
     struct error err = { "" };
-    if (edit_apply(wrapper, json, the_config(), &err) != 0) {
+    if (edit_set(wrapper, json, the_config(), &err) != 0 ||
+        edit_check_size(wrapper, the_config(), &err) != 0) {
         INVARIANT(*err.text);
         return;
     }

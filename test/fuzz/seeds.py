@@ -32,6 +32,41 @@ ENTRY = {"v": 1, "topic": "t", "partition": 0, "lineage": 2, "writer": 3, "owner
 ENTRY |= {"witness": [8, 77], "latest_ms": 5, "kept_from": 0, "since": 1, "done": "AAEb"}
 DECISION = {"v": 1, "action": "replayed", "by": "me", "at_ms": 5}
 
+AVRO_FIELDS = {
+    "u": ["null", "string", "R"],
+    "m": {"type": "map", "values": {"type": "array", "items": ["null", "int"]}},
+    "d": {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2},
+    "t": {"type": "long", "logicalType": "timestamp-micros"},
+    "f": "float",
+    "e": {"type": "enum", "name": "a.E", "symbols": ["A", "B"]},
+    "x": {"type": "fixed", "name": "X", "size": 1},
+}
+AVRO = to_json(
+    {
+        "type": "record",
+        "name": "R",
+        "fields": [{"name": name, "type": kind} for name, kind in AVRO_FIELDS.items()],
+    }
+)
+PROTO = (
+    b'syntax = "proto3"; package p; message M { string s = 1; map<int32, M> m = 2; '
+    b"repeated sint64 n = 3 [packed = true]; enum E { A = 0; B = -1; } /* c */ "
+    b"oneof o { E e = 4; google.protobuf.Timestamp t = 5; } confluent.type.Decimal d = 6; }"
+)
+MESSAGE = field(1, b"M") + field(2, field(1, b"n") + field(3, 1) + field(4, 3) + field(5, 3))
+JSON_SCHEMA = to_json(
+    {
+        "properties": {
+            "a": {"items": {"multipleOf": 0.5}, "uniqueItems": True, "contains": {"const": 1}},
+            "b": {"oneOf": [{"type": "null"}, {"$ref": "#"}]},
+        },
+        "patternProperties": {"^x": {"enum": ["z"], "not": {"maxLength": 0}}},
+        "required": ["a"],
+        "if": {"minProperties": 1},
+        "then": {"additionalProperties": True},
+    }
+)
+
 SEEDS = {
     "wrapper": [WRAPPER, WRAPPER + field(8, FAILURE) * 10 + field(11, 1) + field(15, b"later")],
     "state": [STATE, STATE + field(4, b"other") + field(10, 2) + field(12, 7) + field(15, 1)],
@@ -60,6 +95,14 @@ SEEDS = {
         b"topics = a, b\ncreate_topics = no\npartitions = 3\n[store]\nmax_size = 1GiB\n",
         b"bootstrap.servers: a:1\n[http]\nlisten = [::1]:80\n[log]\nlevel = warn\n"
         b"[target:o*]\nrate = 5/s\n[adopt:a]\ntopics = dlt\ngroup = g\ndelays = 1m\n",
+    ],
+    "schema": [
+        b"AVRO\n" + AVRO + b"\n\n" + b"\2\2a\2\2k\2\0\0\4\4\xe2\xf2\7\0\0\0\x3f\2\xff",
+        b"AVRO\n" + AVRO + b'\n{"u":null,"m":{},"d":"1.5","t":"2030-01-31T09:00:00.5Z","f":1}\n',
+        b"PROTOBUF\n" + PROTO + b'\n{"s":"a","m":{"1":{"n":[-1]}},"e":"B"}\n\0\12\1a\x48\1',
+        b"PROTOBUF\n" + PROTO + b'\n{"d":{"value":"1.5","scale":1}}\n\0\x2a\2\10\1\x1a\2\1\2',
+        b"PROTOBUF\n" + base64.b64encode(field(2, b"p") + field(4, MESSAGE)) + b"\n{}\n\0\10\1",
+        b"JSON\n" + JSON_SCHEMA + b'\n{"a":[1,2.5],"b":{"a":[],"xy":"z"}}\n{}',
     ],
     "api": [
         to_json({"topic": "orders", "reason": "refused", "cause": "1f", "since": "2h", "key": ""}),

@@ -10,11 +10,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # Each folder may use those before it, apart from what it shuns.
-ENGINE = ["base", "config", "wire", "rules", "io", "store", "cluster", "retry", "dead", "node"]
-ORDER = [*ENGINE, "sys", "http", "cli", "doctor", "demo"]
+ENGINE = ["base", "config", "wire", "rules", "io", "schema", "store", "cluster", "retry", "dead"]
+ORDER = [*ENGINE, "node", "sys", "http", "cli", "doctor", "demo"]
 SHUNS = {
+    "retry": {"schema"},
     "dead": {"retry"},
-    "sys": {"store", "cluster", "retry", "dead", "node"},
+    "sys": {"schema", "store", "cluster", "retry", "dead", "node"},
     "http": {"store", "cluster", "retry", "dead"},
 }
 # Besides sys, the folders that join it to a node run the loop.

@@ -1,14 +1,27 @@
 # make test-operations  the API, the commands and the runbook, on a real broker
+# make test-apicurio    the schemas' tests on a real registry, in place of the stand-in
 # make test-story       the outage story with 200,000 dead letters, on the optimised build
 # make bench-api        the API's answer times with a million dead letters (LETTERS=N for another size)
 
-.PHONY: test-operations test-story bench-api
+.PHONY: test-operations test-apicurio test-story bench-api
 
 test: test-operations
 
 test-operations: sanitized test-tools
-	@$(NEED) jq=jq curl=curl
+	@$(NEED) jq=jq curl=curl openssl=openssl
 	$(PYTEST) -n 4 --dist loadgroup test/operations
+
+APICURIO := 2.3.1.Final
+
+build/apicurio/.done: | test-tools
+	$(MVN) dependency:unpack -DoutputDirectory=$(@D) -DmarkersDirectory=$(@D) \
+	    -Dartifact=io.apicurio:apicurio-registry-app:$(APICURIO):tar.gz:all
+	@touch $@
+
+test-apicurio: sanitized test-tools build/apicurio/.done
+	@$(NEED) jq=jq
+	TEST_APICURIO=build/apicurio/apicurio-registry-app-$(APICURIO)-runner.jar \
+	    $(PYTEST) test/operations/test_schemas.py
 
 test-story: packages test-tools
 	@$(MAKE) --no-print-directory -s -j$$(nproc) all

@@ -85,6 +85,10 @@ static void a_mistake_is_told_with_file_line_key_and_mend(void **state)
         { "adopt:a", "topics = retry-state", "retry-state is named twice" },
         { "adopt:a", "group = billing", "the section needs topics" },
         { "adopt:a", "topic_header = from", "the section needs topics" },
+        { "schema_registry", "url = registry:8081", "must be one address such as https://" },
+        { "schema_registry", "url = https://ann:pw@registry", "must be one address" },
+        { "schema_registry", "url = http://a:8081,http://b:8081", "must be one address" },
+        { "schema_registry", "username = ann", "username and password go together" },
         { "retyr", "prefix = a", "no such section; use [kafka], [retry]" },
     };
     EACH (row, mistakes) {
