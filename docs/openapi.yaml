@@ -351,6 +351,52 @@ paths:
             application/json:
               schema: { $ref: "#/components/schemas/ImportOutcomes" }
         default: { $ref: "#/components/responses/Error" }
+  /api/v1/dead/drop-originals:
+    post:
+      operationId: dropOriginals
+      summary: Replace edited dead letters with new ones that are as edited
+      description: >-
+        The old ones are resolved, so the next erasure removes them. Those without an edit are left alone.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/OriginalsOrder" }
+      responses:
+        "200":
+          description: The count
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/OriginalsOutcome" }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/erasure:
+    get:
+      operationId: getErasure
+      summary: How far the latest erasure is
+      responses:
+        "200":
+          description: What is left of it
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Erasure" }
+        default: { $ref: "#/components/responses/Error" }
+    post:
+      operationId: startErasure
+      summary: Remove all that has been resolved from every store and from retryd's topics
+      description: >-
+        Discard first what is to go. The work goes on after the answer, and through restarts.
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/ErasureOrder" }
+      responses:
+        "200":
+          description: What is left of it
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Erasure" }
+        default: { $ref: "#/components/responses/Error" }
 
   /api/v1/jobs:
     get:
@@ -1046,6 +1092,41 @@ components:
           enum: [edited, restored, unchanged, resolved, missing, failed]
           description: "`resolved`: it has been replayed or discarded here. `missing`: it is not here, and `restore` would add it"
         error: { type: string, description: Why it failed }
+    OriginalsOrder:
+      description: Needs a filter that is not empty, or else `all`
+      type: object
+      additionalProperties: false
+      properties:
+        filter: { $ref: "#/components/schemas/DeadFilter" }
+        all: { type: boolean }
+        dry_run: { type: boolean }
+    OriginalsOutcome:
+      type: object
+      required: [matched]
+      properties:
+        matched: { type: integer, minimum: 0, description: Those that had an edit }
+    ErasureOrder:
+      type: object
+      additionalProperties: false
+      properties:
+        dry_run: { type: boolean, description: Only say whether it would be refused }
+    Erasure:
+      allOf:
+        - $ref: "#/components/schemas/Scope"
+      type: object
+      required: [asked_at_ms, done, left, beyond]
+      properties:
+        asked_at_ms: { type: integer, minimum: 0, description: 0 if there has been none }
+        done: { type: boolean, description: "Nothing is left, and every instance has answered" }
+        left: { type: array, items: { $ref: "#/components/schemas/ErasurePlace" } }
+        beyond: { type: array, items: { type: string }, description: What an erasure cannot reach }
+    ErasurePlace:
+      type: object
+      required: [place, instance, problem]
+      properties:
+        place: { type: string, description: "`store`, a file, a topic, or TOPIC/PARTITION" }
+        instance: { type: string, description: The one that looks after it }
+        problem: { type: [string, "null"], description: What holds it up }
     Groups:
       type: object
       required: [total, group_count, items]

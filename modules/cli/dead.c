@@ -2,6 +2,7 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/edit.h"
+#include "cli/erase.h"
 #include "cli/import.h"
 #include "cli/listing.h"
 #include "cli/reply.h"
@@ -239,6 +240,11 @@ static const struct action actions[] = {
     { "dead discard", "[ID...]", "Give up on dead letters for good.",
       JOB_HELP "Example:\n  retryd dead discard --topic clicks --until 30d",
       FILTERS | FLAGS_ALL | FLAGS_BULK | FLAGS_JOB, discard },
+    { "dead erase", "[ID...]", "Discard dead letters, and remove their payloads everywhere.",
+      "Give ids, filters or --all. All that was replayed, discarded or edited away\n"
+      "before goes too. It waits until every store and retryd's topics are rid of it.\n" FILTER_HELP
+      "Example:\n  retryd dead erase --key customer-4711",
+      FILTERS | FLAGS_ALL | FLAGS_BULK | FLAGS_ERASE, erase_dead_letters },
     { "dead export", "[ID...]", "Write dead letters as JSON Lines, oldest first, losing no byte.",
       "Without ids or filters it writes all of them.\n" FILTER_HELP
       "Example:\n  retryd dead export --topic orders > orders.jsonl",

@@ -36,6 +36,8 @@ const struct flag flags[] = {
 
     { "all", FLAGS_ALL, NULL, "Every one, with no filter" },
     { "decoded", FLAGS_EXPORT, NULL, "Write keys and values that have a schema as JSON" },
+    { "originals", FLAGS_ERASE, NULL, "Only the originals of edited ones, which stay as edited" },
+    { "status", FLAGS_ERASE, NULL, "Say how far the latest erasure is" },
     { "restore", FLAGS_IMPORT, NULL, "Add the dead letters that this deployment lacks" },
     { "dry-run", FLAGS_BULK | FLAGS_IMPORT, NULL, "Count them, and change nothing" },
     { "to", FLAGS_TARGET, "TOPIC", "Deliver to this topic instead" },

@@ -18,6 +18,7 @@ enum flag_set {
     FLAGS_GROUP = 1 << 11,
     FLAGS_EXPORT = 1 << 19,
     FLAGS_IMPORT = 1 << 20,
+    FLAGS_ERASE = 1 << 21,
     FLAGS_COMMON = 1 << 12, /* Every action has these. */
 };
 

@@ -80,7 +80,7 @@ static int64_t count_filter(struct invocation *call, const struct bulk *bulk, js
 
     int64_t matched = reply_integer(answer, "matched");
     const char *name = reply_text(filter, call->argument_count > 0 ? "id" : "ref");
-    if (matched == 0 && *name)
+    if (matched == 0 && *name && !bulk->if_none)
         return FAIL(&call->err, "no %s matches \"%.300s\", so nothing was changed; %s", bulk->noun,
                     name, bulk->missing);
 
@@ -123,7 +123,9 @@ json_t *selection_confirm(struct invocation *call, const struct bulk *bulk)
         json_object_set(result, "items", bulk->counted);
         if (call->as_json)
             screen_json(result);
-        else if (total == 0)
+        else if (total == 0 && bulk->if_none && !action_has(call, "dry-run"))
+            screen_say("No %s matches. %s", bulk->noun, bulk->if_none);
+        else if (total == 0 && !bulk->if_none)
             screen_say("No %s matches, so there is nothing to %s.", bulk->noun, bulk->verb);
         else
             screen_say("Would %s. Nothing was changed.", what);

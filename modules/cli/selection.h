@@ -20,6 +20,7 @@ struct bulk {
     const char *missing; /* What to try when an id names nothing. */
     json_t *members;     /* What every request has besides its filter, or NULL. */
     json_t *counted;     /* An array that gets the items of each count, or NULL. */
+    const char *if_none; /* NULL, or what happens if none matches. An id may then name none. */
 };
 
 /* Counts what is selected, and asks unless the records were named or --yes was given. Returns the

@@ -274,6 +274,14 @@ void reader_start(struct reader *reader, struct readers *readers, struct read_po
         consumer_seek(readers->consumer, &start);
 }
 
+void reader_check(struct reader *reader)
+{
+    if (reader->readers && !reader->is_paused && reader->check.phase == LOG_FLOWING) {
+        log_check_begin(&reader->check);
+        seek(reader);
+    }
+}
+
 void reader_pause(struct reader *reader)
 {
     reader->is_paused = true;

@@ -68,6 +68,9 @@ void readers_give_up(struct readers *readers);
  * fetched before. The reader must stay where it is until it is stopped or `readers` is closed. */
 void reader_start(struct reader *reader, struct readers *readers, struct read_position at);
 
+/* Goes back to the witness now, unless it is paused or on its way there. */
+void reader_check(struct reader *reader);
+
 void reader_pause(struct reader *reader);
 
 /* Passes over all below this offset. */

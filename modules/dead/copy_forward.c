@@ -37,6 +37,9 @@ static void on_sent(struct pending_send *send)
         log_error("cannot copy a dead letter forward on %s, which may lose it: %s; trying again",
                   instance->config->dead_letter_topic, send->problem);
     }
+    if (copier->purge && send->result == SEND_REFUSED)
+        purge_put_off(copier->purge, "a dead letter cannot be copied out of the way",
+                      send->problem);
     if (--copier->sends == 0)
         next_window(copier);
 }
@@ -66,8 +69,9 @@ static void send_copy(struct copy_forward *copier, const char *name,
 }
 
 /* Moves `after` on to the next that needs a copy, and returns its name for the caller to free. */
-static char *next_due(const struct follower *follower, struct dead_place *after)
+static char *next_due(const struct copy_forward *copier, struct dead_place *after)
 {
+    const struct follower *follower = copier->follower;
     int64_t until_ms = decisions_copy_before_ms(follower->instance->decisions, follower->topic);
     for (; after->partition < follower->partitions->len;
          *after = DEAD_PLACE_BEFORE(after->partition + 1)) {
@@ -76,7 +80,9 @@ static char *next_due(const struct follower *follower, struct dead_place *after)
 
         /* Records are in order of time, so the first that is safe ends its partition. */
         if (name &&
-            (after->offset < reader_low_offset(&followed->reader) || after->written_ms < until_ms))
+            (after->offset < reader_low_offset(&followed->reader) ||
+             (after->partition == copier->clear_partition && after->offset < copier->clear_below) ||
+             after->written_ms < until_ms))
             return g_steal_pointer(&name);
     }
     return NULL;
@@ -89,7 +95,7 @@ static void on_caught_up(void *context, const char *problem)
     copier->send_bytes = 0;
     while (!problem && !copier->follower->instance->is_stopping && copier->sends < WINDOW_LETTERS &&
            copier->send_bytes < WINDOW_BYTES) {
-        g_autofree char *name = next_due(copier->follower, &copier->after);
+        g_autofree char *name = next_due(copier, &copier->after);
         struct dead_stored letter;
         if (!name || !dead_load(db, name, &letter))
             break;
@@ -106,18 +112,32 @@ static void next_window(struct copy_forward *copier)
 {
     struct instance *instance = copier->follower->instance;
     struct dead_place after = copier->after;
-    g_autofree char *name = next_due(copier->follower, &after);
+    g_autofree char *name = next_due(copier, &after);
     if (instance_check_store(instance) == 0 && name && !instance->is_stopping)
         decisions_catch_up(instance->decisions, on_caught_up, copier);
     else
         copier->is_in_round = false;
 }
 
-void copy_forward_sweep(struct copy_forward *copier)
+static void start_round(struct copy_forward *copier, struct purge *purge, int32_t partition)
 {
     if (copier->is_in_round)
         return;
     copier->is_in_round = true;
     copier->after = DEAD_PLACE_BEFORE(0);
+    copier->purge = purge;
+    copier->clear_partition = partition;
+    copier->clear_below = purge ? purge->goal : 0;
     next_window(copier);
+}
+
+void copy_forward_sweep(struct copy_forward *copier)
+{
+    start_round(copier, NULL, 0);
+}
+
+void copy_forward_clear(struct copy_forward *copier, struct purge *purge, int32_t partition)
+{
+    if (purge_is_due(purge))
+        start_round(copier, purge, partition);
 }

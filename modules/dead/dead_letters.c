@@ -87,3 +87,13 @@ enum dead_edit_start dead_letters_edit(struct dead_letters *dead, struct dead_ed
 {
     return dead_edit_start(&dead->claims, edit, err);
 }
+
+struct dead_erase *dead_letters_erase(struct dead_letters *dead, const struct erase_order *order)
+{
+    return dead_erase_start(&dead->claims, order);
+}
+
+void dead_letters_purge(struct dead_letters *dead, struct purges *purges, int64_t caught_up_ms)
+{
+    dead_trim_purge(&dead->trim, &dead->copier, purges, caught_up_ms);
+}

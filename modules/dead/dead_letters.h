@@ -1,14 +1,16 @@
 /* The dead letters of one instance: their index, the upkeep of their topic, and the jobs on them.
- * With the three headers that it includes, this is all that the layers above see of them.
+ * With the headers that it includes, this is all that the layers above see of them.
  */
 #ifndef DEAD_DEAD_LETTERS_H
 #define DEAD_DEAD_LETTERS_H
 
 #include "dead/edit.h"
+#include "dead/erase.h"
 #include "dead/jobs.h"
 #include "dead/query.h"
 
 struct dead_letters;
+struct purges;
 
 /* Open instance->decisions first. A replay waits for `is_fetching`: what it sent before this
  * instance can release it would all go at once. A failure of the store shows at db_check. */
@@ -44,5 +46,11 @@ struct jobs *dead_letters_jobs(struct dead_letters *dead);
 /* dead_edit_start. */
 enum dead_edit_start dead_letters_edit(struct dead_letters *dead, struct dead_edit *edit,
                                        struct error *err);
+
+/* dead_erase_start. */
+struct dead_erase *dead_letters_erase(struct dead_letters *dead, const struct erase_order *order);
+
+/* dead_trim_purge. */
+void dead_letters_purge(struct dead_letters *dead, struct purges *purges, int64_t caught_up_ms);
 
 #endif

@@ -160,6 +160,14 @@ static void send_letter(struct line *line, int64_t died_ms)
     struct wrapper wrapper;
     int rc = wrapper_decode(&wrapper, bytes, &(struct error){ "" });
     INVARIANT(rc == 0);
+
+    /* Its place is in a table that only the consumer of the other deployment has. */
+    g_autoptr(GString) unordered = g_string_new(NULL);
+    if (wrapper.order.is_set) {
+        wrapper.order = (struct retryd_order){ 0 };
+        wrapper_encode(&wrapper, unordered);
+        bytes = slice_of_string(unordered);
+    }
     struct outgoing out;
     outgoing_init(&out);
     outgoing_dead_copy(&out, &wrapper, bytes, instance->config->dead_letter_topic, died_ms);
@@ -173,6 +181,8 @@ static int try_changes(struct line *line, struct error *err)
 {
     struct wrapper wrapper;
     int rc = wrapper_decode(&wrapper, slice_of_string(line->exported.bytes), err);
+    if (rc == 0 && wrapper.order.is_marker)
+        rc = FAIL(err, "it only marks a place in its key's order, which means nothing here");
     if (rc == 0)
         rc = find_changes(line, &wrapper, &wrapper, err);
     wrapper_clear(&wrapper);

@@ -5,6 +5,7 @@
 #include "io/admin.h"
 #include "store/dead.h"
 #include "store/decision_rows.h"
+#include "store/erasure_rows.h"
 
 static struct followed *partition_at(const struct dead_trim *trim, guint partition)
 {
@@ -87,6 +88,42 @@ void dead_trim_sweep(struct dead_trim *trim)
     }
     if (instance_check_store(instance) != 0)
         g_array_set_size(trim->heads, 0);
+}
+
+static int64_t lowest_listed(struct db *db, int32_t partition)
+{
+    struct dead_place place = { partition, -1, INT64_MAX };
+    g_autofree char *name = dead_next_by_offset(db, &place);
+    return name ? place.offset : INT64_MAX;
+}
+
+void dead_trim_purge(struct dead_trim *trim, struct copy_forward *copier, struct purges *purges,
+                     int64_t caught_up_ms)
+{
+    const struct follower *follower = &trim->index->follower;
+    struct db *db = follower->instance->db;
+    for (guint i = 0; i < follower->partitions->len; i++) {
+        struct followed *followed = partition_at(trim, i);
+        struct reader *reader = &followed->reader;
+        struct purge *purge = purges_visit_partition(purges, reader, trim->index->replaced_logs);
+        if (purge && trim->index->is_full)
+            error_format(&purge->problem, "the store is too full to list all its dead letters");
+        if (!purge || !follower_has_ended(follower) || caught_up_ms < purge->erasure_ms)
+            continue;
+
+        int64_t goal =
+            purge->goal != ABSENT
+                ? purge->goal
+                : erasure_rows_resolved_end(db, follower->topic, (int32_t)i, followed->saved.next);
+        int64_t kept = lowest_listed(db, (int32_t)i);
+        if (db_has_failed(db))
+            return;
+        purge->goal = goal;
+        if (kept >= goal)
+            purge_trim(purge, reader, kept);
+        else
+            copy_forward_clear(copier, purge, (int32_t)i);
+    }
 }
 
 void dead_trim_init(struct dead_trim *trim, struct dead_index *index)

@@ -3,6 +3,8 @@
 #ifndef DEAD_TRIM_H
 #define DEAD_TRIM_H
 
+#include "cluster/purge.h"
+#include "dead/copy_forward.h"
 #include "dead/index.h"
 
 struct dead_trim {
@@ -15,5 +17,10 @@ struct dead_trim {
 void dead_trim_init(struct dead_trim *trim, struct dead_index *index);
 void dead_trim_clear(struct dead_trim *trim);
 void dead_trim_sweep(struct dead_trim *trim);
+
+/* Takes a step towards ridding the topic of all that is resolved, for which it has what is not
+ * copied forward. `caught_up_ms` is the latest erasure since which the topic has been read. */
+void dead_trim_purge(struct dead_trim *trim, struct copy_forward *copier, struct purges *purges,
+                     int64_t caught_up_ms);
 
 #endif

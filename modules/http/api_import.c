@@ -53,6 +53,6 @@ static void import_lines(struct request *request)
 }
 
 const struct endpoint import_routes[] = {
-    { "POST", API "/dead/import", ROLE_ADMIN, import_lines, .takes_exports = true },
+    { "POST", API "/dead/import", ROLE_ADMIN, import_lines, .whole_records = 4 },
     { NULL },
 };

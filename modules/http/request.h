@@ -42,7 +42,7 @@ struct endpoint {
     const char *path; /* One "*" may stand for a segment. */
     enum role needs;
     void (*handle)(struct request *request);
-    bool takes_exports; /* Its body may be as large as the line of any dead letter. */
+    int64_t whole_records; /* How many of the largest size its body may hold, beyond the usual. */
 };
 
 /* Takes over the JSON. */

@@ -10,8 +10,8 @@ enum { IDLE_TIMEOUT_S = 30, HEAD_MAX_BYTES = 64 * 1024, CATCH_UP_MS = 2000 };
 static size_t body_limit(const struct request *request)
 {
     const struct config *config = request->instance->config;
-    int64_t bytes = 2 * config->max_record_bytes + 64 * KIB;
-    return (size_t)(request->route->takes_exports ? bytes + 4 * config->max_unpacked_bytes : bytes);
+    return (size_t)(2 * config->max_record_bytes + 64 * KIB +
+                    request->route->whole_records * config->max_unpacked_bytes);
 }
 
 static const char *header(const struct request *request, const char *name)
@@ -33,10 +33,19 @@ static GString *find_route(struct request *request, const char *method, const ch
                            bool *is_page)
 {
     const struct endpoint *const tables[] = {
-        health_routes, status_routes,    instance_routes,
-        pause_routes,  pending_routes,   pending_change_routes,
-        dead_routes,   letter_routes,    import_routes,
-        job_routes,    dashboard_routes, request->http->extra_routes,
+        health_routes,
+        status_routes,
+        instance_routes,
+        pause_routes,
+        pending_routes,
+        pending_change_routes,
+        dead_routes,
+        letter_routes,
+        import_routes,
+        erase_routes,
+        job_routes,
+        dashboard_routes,
+        request->http->extra_routes,
     };
     GString *methods = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {

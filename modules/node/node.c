@@ -10,6 +10,7 @@
 #include "io/admin.h"
 #include "io/loop.h"
 #include "io/producer.h"
+#include "node/erasure.h"
 #include "node/fleet.h"
 #include "node/questions.h"
 #include "retry/retry.h"
@@ -56,6 +57,7 @@ static void sweep(void *context)
     dead_letters_sweep(node->dead_letters);
     retry_sweep(node->retry);
     fleet_sweep(node->fleet);
+    erasure_sweep(node->erasure);
     if (++node->sweeps % SWEEPS_PER_COUNT == 0)
         task_soon(&node->find_oldest);
     db_shrink(instance->db);
@@ -151,6 +153,7 @@ static int open_parts(struct node *node, struct error *err)
         return -1;
     instance->schemas = schemas_new(config);
     node->dead_letters = dead_letters_open(instance, is_fetching, node);
+    node->erasure = erasure_new(node);
     node->fleet = fleet_new(node, all_questions);
     node->retry->on_change = on_retry_change;
     node->retry->context = node;
@@ -205,6 +208,7 @@ void node_close(struct node *node)
     if (node->retry)
         node->retry->on_change = NULL;
     fleet_free(node->fleet);
+    erasure_free(node->erasure);
     dead_letters_close(node->dead_letters);
     schemas_free(instance->schemas);
     readers_close(instance->readers);

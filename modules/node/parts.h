@@ -9,6 +9,7 @@ struct node {
     struct retry *retry;
     struct dead_letters *dead_letters;
     struct fleet *fleet;
+    struct erasure *erasure;
     GQueue catch_ups;
     int64_t stop_deadline_ms;
     int sweeps;

@@ -1,6 +1,13 @@
 #include "node/questions.h"
 
+#include "node/erasure.h"
+
 const struct question_kind *const all_questions[] = {
-    &status_question,        &upcoming_question,       &pending_question,
-    &pending_count_question, &pending_change_question, NULL,
+    &status_question,
+    &upcoming_question,
+    &pending_question,
+    &pending_count_question,
+    &pending_change_question,
+    &erasure_question,
+    NULL,
 };

@@ -275,6 +275,11 @@ void db_configure(struct db *db)
     db_execute(db, pragmas);
 }
 
+sqlite3 *db_connection(const struct db *db)
+{
+    return db->sqlite;
+}
+
 const char *db_path(const struct db *db)
 {
     return db->path;

@@ -10,6 +10,7 @@
 #include "base/slice.h"
 
 struct db;
+struct sqlite3;
 struct sqlite3_stmt;
 
 bool db_is_corrupt(const struct db *db);
@@ -53,6 +54,7 @@ void db_configure(struct db *db);
 /* `move_to` is NULL, or a path to move the files to as they are. */
 void db_close(struct db *db, const char *move_to);
 
+struct sqlite3 *db_connection(const struct db *db);
 const char *db_path(const struct db *db);
 int64_t db_max_bytes(const struct db *db);
 int64_t db_disk_mark(const struct db *db);

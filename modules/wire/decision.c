@@ -5,10 +5,8 @@
 enum { FORMAT_VERSION = 1 };
 
 static const char *const key_prefixes[] = {
-    [DECISION_RESOLVED] = "dead/",
-    [DECISION_EDIT] = "edit/",
-    [DECISION_CANCEL] = "cancel/",
-    [DECISION_PAUSE] = "pause/",
+    [DECISION_RESOLVED] = "dead/", [DECISION_EDIT] = "edit/",     [DECISION_CANCEL] = "cancel/",
+    [DECISION_PAUSE] = "pause/",   [DECISION_ERASURE] = "erase/",
 };
 
 char *decision_dead_letter_name(const struct wrapper *wrapper)
@@ -35,8 +33,8 @@ char *decision_key(enum decision_kind kind, const char *name)
 
 enum decision_kind decision_split_key(const char *key, const char **name)
 {
-    for (enum decision_kind kind = DECISION_RESOLVED; kind <= DECISION_PAUSE; kind++) {
-        if (g_str_has_prefix(key, key_prefixes[kind])) {
+    for (enum decision_kind kind = DECISION_RESOLVED; kind < G_N_ELEMENTS(key_prefixes); kind++) {
+        if (key_prefixes[kind] && g_str_has_prefix(key, key_prefixes[kind])) {
             *name = key + strlen(key_prefixes[kind]);
             return kind;
         }
@@ -82,4 +80,9 @@ int64_t decision_copy_covers_ms(const json_t *value)
 {
     const json_t *covers = json_object_get(value, "covers_ms");
     return json_is_integer(covers) ? json_integer_value(covers) : ABSENT;
+}
+
+bool decision_may_hold_payload(struct slice value)
+{
+    return slice_contains(value, slice_of("\"wrapper\""));
 }

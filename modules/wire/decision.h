@@ -15,6 +15,7 @@ enum decision_kind {
     DECISION_EDIT,
     DECISION_CANCEL,
     DECISION_PAUSE,
+    DECISION_ERASURE = 10, /* cluster/purge.h */
 };
 
 /* Where the record that a decision is about stands in Kafka. Once it has left, the decision can. */
@@ -54,5 +55,8 @@ json_t *decision_parse(struct slice value, struct record_location *where);
  * for a value that is no copy. */
 void decision_mark_copy(json_t *value, int64_t covers_ms);
 int64_t decision_copy_covers_ms(const json_t *value);
+
+/* Whether a value of the state topic can have a payload in it, or a part of one. */
+bool decision_may_hold_payload(struct slice value);
 
 #endif

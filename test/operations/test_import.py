@@ -5,6 +5,7 @@ import json
 import subprocess
 
 import pytest
+import retry_pb2
 
 from operations.letters import bury, letter, own_headers
 from support.api import Api, Cli
@@ -169,6 +170,14 @@ def test_dead_letters_are_restored_into_another_deployment(api, cli, elsewhere, 
 
     assert essence(export(there, name)) == essence(text)
     assert len(read(api.daemon.settings["kafka"]["bootstrap.servers"], elsewhere.daemon.dlq)) == 6
+
+    order = retry_pb2.Order(key_hash=7, epoch=8, partition=0, offset=3)
+    ordered = letter(f"{name}-ordered", 3, order=order)
+    bury(api, [ordered])
+    assert counts(there, export(cli, ordered.original.topic), "--restore") == {"restored": 1}
+    [line] = elsewhere.get("/dead/export", id=ordered.id)
+    ordered.ClearField("order")
+    assert retry_pb2.RetryWrapper.FromString(base64.b64decode(line["wrapper"])) == ordered
 
 
 def test_the_route_has_its_limits(api):

@@ -53,6 +53,7 @@ class Broker:
             "transaction.state.log.num.partitions": 1,
             "transaction.state.log.replication.factor": 1,
             "transaction.state.log.min.isr": 1,
+            "log.cleaner.backoff.ms": 1000,
             "log.index.size.max.bytes": 1 << 20,
         } | (settings or {})
         self.folder.mkdir(parents=True, exist_ok=True)
