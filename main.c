@@ -13,6 +13,8 @@ static const struct command {
     { "doctor", "check brokers, topics, rights, retention, disk and clock", doctor_main },
     { "demo", "show the service with a built-in broker and a failing consumer", demo_main },
     { "status", "what waits, what is overdue, what is dead, what is paused", status_main },
+    { "outages", "the dependencies that records wait for; probe them now", outages_main },
+    { "blocked", "the keys that have records waiting behind them", blocked_main },
     { "pending", "list, show, release or cancel records that wait", pending_main },
     { "dead", "list, group, show, edit, replay, discard or export dead letters", dead_main },
     { "jobs", "list, watch or cancel bulk replays and discards", jobs_main },

@@ -52,6 +52,16 @@ CREATE TABLE ordered (
     PRIMARY KEY (key_id, position, queue_id, offset)
 ) WITHOUT ROWID;
 
+-- The records that have a schedule id: modules/store/schedule_rows.h.
+CREATE TABLE schedule (
+    queue_id INTEGER NOT NULL,
+    offset   INTEGER NOT NULL,
+    due_ms   INTEGER NOT NULL,
+    id       TEXT    NOT NULL,
+    PRIMARY KEY (queue_id, offset)
+) WITHOUT ROWID;
+CREATE INDEX schedule_by_id ON schedule (id);
+
 -- How far the state topic and the dead-letter topic have been read.
 CREATE TABLE read_position (
     topic               TEXT    NOT NULL,
@@ -114,8 +124,10 @@ CREATE TABLE dead (
     error      TEXT    NOT NULL,
     id         TEXT    AS (substr(name, instr(name, '/') + 10)),
     batch      INTEGER AS (serial >> 14),
-    copied_ms  INTEGER NOT NULL -- When retryd last copied it forward, or 0.
+    copied_ms  INTEGER NOT NULL, -- When retryd last copied it forward, or 0.
+    order_key  INTEGER -- The key that it blocks, as `ordered` has it.
 );
+CREATE INDEX dead_by_order_key ON dead (order_key) WHERE order_key IS NOT NULL;
 CREATE INDEX dead_by_cause ON dead (cause_id);
 CREATE INDEX dead_by_id ON dead (id);
 CREATE INDEX dead_by_key ON dead (batch, key_hash);

@@ -155,6 +155,87 @@ paths:
               schema: { $ref: "#/components/schemas/PendingOutcome" }
         default: { $ref: "#/components/responses/Error" }
 
+  /api/v1/outages:
+    get:
+      operationId: listOutages
+      summary: The dependencies that records wait for, oldest first
+      parameters:
+        - $ref: "#/components/parameters/topic"
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/limit"
+        - { name: dependency, in: query, schema: { type: string } }
+      responses:
+        "200":
+          description: All instances together
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Outages" }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/outages/probe:
+    post:
+      operationId: probeOutages
+      summary: Send a probe now, from each instance that has a record waiting
+      requestBody:
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/ProbeOrder" }
+      responses:
+        "200":
+          description: How many were sent
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Probes" }
+        default: { $ref: "#/components/responses/Error" }
+
+  /api/v1/blocked:
+    get:
+      operationId: listBlockedKeys
+      summary: The keys that have records waiting behind them, oldest first
+      parameters:
+        - $ref: "#/components/parameters/topic"
+        - $ref: "#/components/parameters/group"
+        - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/limit"
+        - { name: id, in: query, description: "Of the record that blocks the key", schema: { type: string } }
+      responses:
+        "200":
+          description: All instances together
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/BlockedKeys" }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/blocked/{id}:
+    get:
+      operationId: getBlockedKey
+      summary: One key, and a page of the records behind it in order
+      parameters:
+        - $ref: "#/components/parameters/blocked_id"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: The key
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/BlockedKeyPage" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/blocked/{id}/release:
+    post:
+      operationId: releaseBlockedKey
+      summary: Let a key go on whose blocker is `gone`
+      parameters:
+        - $ref: "#/components/parameters/blocked_id"
+      responses:
+        "200":
+          description: The broker has its marker
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/KeyReleased" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "409": { $ref: "#/components/responses/NotGone" }
+        default: { $ref: "#/components/responses/Error" }
+
   /api/v1/pauses:
     get:
       operationId: listPauses
@@ -498,6 +579,11 @@ components:
         methods an admin token.
 
   parameters:
+    blocked_id:
+      name: id
+      in: path
+      required: true
+      schema: { type: string }
     seen:
       name: seen
       in: query
@@ -649,6 +735,11 @@ components:
           schema: { $ref: "#/components/schemas/Error" }
     Conflict:
       description: The id names several dead letters, or a job or an edit has this one just now
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Error" }
+    NotGone:
+      description: The record that blocks the key is a dead letter, waits, or may be on its way
       content:
         application/json:
           schema: { $ref: "#/components/schemas/Error" }
@@ -865,6 +956,103 @@ components:
           description: After a resume, the other pauses that still hold some of these retries
           type: array
           items: { $ref: "#/components/schemas/Pause" }
+
+    Outage:
+      type: object
+      required: [group, dependency, state, since_ms, waiting, error, next_probe_ms, patience_ends_ms, recovered,
+        recovered_per_s, eta_ms]
+      properties:
+        group: { type: string }
+        dependency: { type: string, description: "Empty if the handler gave no name" }
+        state: { enum: [down, recovering] }
+        since_ms: { type: integer }
+        waiting: { type: integer, minimum: 0 }
+        error: { type: string, description: "The last one, cut to 300 bytes" }
+        next_probe_ms: { type: [integer, "null"], description: "Null if no record could go" }
+        patience_ends_ms: { type: integer, description: "When the oldest record spends attempts again" }
+        recovered: { type: integer, minimum: 0, description: "Records that have got through" }
+        recovered_per_s: { type: integer, minimum: 0 }
+        eta_ms: { type: [integer, "null"], description: "While recovering: the time left" }
+    Outages:
+      allOf:
+        - $ref: "#/components/schemas/Scope"
+      type: object
+      required: [items, has_more, now_ms]
+      properties:
+        items: { type: array, items: { $ref: "#/components/schemas/Outage" } }
+        has_more: { type: boolean }
+        now_ms: { type: integer }
+    ProbeOrder:
+      description: What is left out stands for all
+      type: object
+      additionalProperties: false
+      properties:
+        group: { type: string }
+        dependency: { type: string }
+    Probes:
+      allOf:
+        - $ref: "#/components/schemas/Scope"
+      type: object
+      required: [probes]
+      properties:
+        probes: { type: integer, minimum: 0 }
+    Blocker:
+      type: object
+      required: [kind, offset]
+      properties:
+        kind:
+          enum: [retry, outage, dead, on_its_way, gone]
+          description: "`gone`: the consumer has just said that it still waits for a record that retryd does not have"
+        offset: { type: integer, description: "On the source topic" }
+        id: { type: string }
+        error: { type: string }
+        due_ms: { type: integer, description: "Of a retry" }
+        dependency: { type: string, description: "Of an outage" }
+        ref: { type: string, description: "Of a dead letter" }
+    BlockedKey:
+      type: object
+      required: [id, group, topic, partition, key, since_ms, waiting, blocker]
+      properties:
+        id: { type: string }
+        group: { type: string }
+        topic: { type: string }
+        partition: { type: integer }
+        key: { $ref: "#/components/schemas/Bytes", description: "Cut to 256 bytes" }
+        since_ms: { type: integer, description: "None of its records has been finished since" }
+        waiting: { type: integer, minimum: 0, description: "The stored records behind it" }
+        blocker: { $ref: "#/components/schemas/Blocker" }
+    BlockedKeys:
+      allOf:
+        - $ref: "#/components/schemas/Scope"
+      type: object
+      required: [items, has_more, now_ms]
+      properties:
+        items: { type: array, items: { $ref: "#/components/schemas/BlockedKey" } }
+        has_more: { type: boolean }
+        now_ms: { type: integer }
+    Follower:
+      type: object
+      required: [offset, id, request_id, size_bytes, is_marker]
+      properties:
+        offset: { type: integer }
+        id: { type: string }
+        request_id: { type: string }
+        size_bytes: { type: integer, minimum: 0 }
+        is_marker: { type: boolean, description: "It stands in for one that was cancelled" }
+    BlockedKeyPage:
+      allOf:
+        - $ref: "#/components/schemas/BlockedKey"
+      type: object
+      required: [items, next_cursor]
+      properties:
+        items: { type: array, items: { $ref: "#/components/schemas/Follower" } }
+        next_cursor: { type: [string, "null"] }
+    KeyReleased:
+      type: object
+      required: [id, released]
+      properties:
+        id: { type: string }
+        released: { const: true }
 
     Summary:
       type: object

@@ -98,6 +98,34 @@ groups:
           summary: "retryd on {{ $labels.instance }} cannot commit, so a takeover would repeat retries."
           runbook: docs/monitoring.md#retrydcommitsfailing
 
+      - alert: RetrydOutageLasts
+        expr: max by (job, group, dependency) (retryd_outage_seconds) > 1800
+        labels:
+          severity: warning
+        annotations:
+          summary: "Records of {{ $labels.group }} have waited for a dependency for {{ $value | humanizeDuration }}."
+          runbook: docs/monitoring.md#retrydoutagelasts
+
+      - alert: RetrydPatienceRunningOut
+        # A fifth of it is left, however long it is.
+        expr: |
+          min by (job, group, dependency) (retryd_outage_patience_left_seconds)
+          < max by (job, group, dependency) (retryd_outage_seconds) / 4
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Records of {{ $labels.group }} that wait for a dependency are about to spend their attempts."
+          runbook: docs/monitoring.md#retrydpatiencerunningout
+
+      - alert: RetrydKeyStaysBlocked
+        expr: max by (job) (retryd_blocked_longest_seconds) > 7200
+        labels:
+          severity: warning
+        annotations:
+          summary: "Records have waited behind one key for {{ $value | humanizeDuration }}."
+          runbook: docs/monitoring.md#retrydkeystaysblocked
+
       - alert: RetrydNewDeadLetters
         # increase() cannot see a counter's first value, which the second half covers.
         expr: |

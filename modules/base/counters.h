@@ -28,7 +28,7 @@ struct counters {
     GHashTable *tallies; /* "SOURCE TARGET GROUP" to struct tally. */
     GHashTable *tiers;   /* Topic to struct tier_tally. */
     int64_t skipped;
-    int64_t unreadable_receipts;
+    int64_t unreadable_receipts, schedules_ended;
     int64_t followers_released, followers_out_of_turn;
     int64_t send_failures;
     int64_t store_failures;

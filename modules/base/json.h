@@ -27,6 +27,15 @@ static inline json_t *json_base64(struct slice slice)
     return json_string_nocheck(text);
 }
 
+/* The API's Bytes: {"text": ...} or {"base64": ...}, and null for an absent slice. */
+static inline json_t *json_bytes(struct slice bytes)
+{
+    if (!bytes.data)
+        return json_null();
+    return slice_is_text(bytes) ? json_pack("{s:s%}", "text", bytes.data, bytes.size)
+                                : json_pack("{s:o}", "base64", json_base64(bytes));
+}
+
 /* Borrows a string's bytes; absent for anything else. */
 static inline struct slice json_slice(const json_t *json)
 {

@@ -166,6 +166,13 @@ int action_choose(const struct action *actions, int argc, char **argv)
     return wants_help ? EXIT_SUCCESS : EXIT_USAGE;
 }
 
+int action_choose_or_first(const struct action *actions, int argc, char **argv)
+{
+    bool names_none = argc < 2 || (argv[1][0] == '-' && !g_str_equal(argv[1], "--help") &&
+                                   !g_str_equal(argv[1], "-h"));
+    return names_none ? action_run(actions, argc, argv) : action_choose(actions, argc, argv);
+}
+
 json_t *action_send(struct invocation *call, const struct remote_request *request)
 {
     json_t *answer = remote_call(call->remote, request, &call->err);

@@ -37,6 +37,9 @@ int action_run(const struct action *action, int argc, char **argv);
 /* The same for the action that argv[1] names. The list ends with one that has no name. */
 int action_choose(const struct action *actions, int argc, char **argv);
 
+/* The same, but with no action named it runs the first. */
+int action_choose_or_first(const struct action *actions, int argc, char **argv);
+
 /* Whether a flag was given; its value, or NULL; all its values, or NULL. */
 bool action_has(const struct invocation *call, const char *flag);
 const char *action_value(const struct invocation *call, const char *flag);

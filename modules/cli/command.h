@@ -17,6 +17,8 @@ int demo_main(int argc, char **argv);
 int status_main(int argc, char **argv);
 int pending_main(int argc, char **argv);
 int dead_main(int argc, char **argv);
+int outages_main(int argc, char **argv);
+int blocked_main(int argc, char **argv);
 int jobs_main(int argc, char **argv);
 int pause_main(int argc, char **argv);
 int resume_main(int argc, char **argv);

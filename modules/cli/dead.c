@@ -1,5 +1,6 @@
 /* `retryd dead`: see, mend and resolve dead letters. */
 #include "base/units.h"
+#include "cli/blocked.h"
 #include "cli/command.h"
 #include "cli/edit.h"
 #include "cli/erase.h"
@@ -102,7 +103,11 @@ static int groups(struct invocation *call)
 
 static int show(struct invocation *call)
 {
-    return show_record(call, "/dead/record");
+    if (show_record(call, "/dead/record") != 0)
+        return -1;
+    fflush(stdout);
+    blocked_note_followers(call);
+    return 0;
 }
 
 static int start_job(struct invocation *call, const json_t *body)
@@ -160,6 +165,7 @@ static int replay(struct invocation *call)
 
 static int discard(struct invocation *call)
 {
+    blocked_note_followers(call);
     return run_jobs(call, "discard",
                     "A discard cannot be undone. `retryd dead export` keeps a copy.");
 }

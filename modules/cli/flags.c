@@ -3,10 +3,10 @@
 #include "cli/remote.h"
 
 const struct flag flags[] = {
-    { "topic", FLAGS_FILTER, "TOPIC", "Only records of this topic" },
+    { "topic", FLAGS_FILTER | FLAGS_TOPIC, "TOPIC", "Only records of this topic" },
     { "group", FLAGS_FILTER | FLAGS_GROUP, "GROUP",
       "Only those that failed in this consumer group" },
-    { "key", FLAGS_FILTER, "KEY", "Only those with exactly this key" },
+    { "key", FLAGS_FILTER | FLAGS_KEY, "KEY", "Only those with exactly this key" },
     { "request-id", FLAGS_FILTER, "ID", "Only those with this request id" },
     { "error", FLAGS_FILTER, "TEXT", "Only those whose last error has this text" },
     { "text", FLAGS_FILTER, "TEXT", "Only those whose value has this text" },

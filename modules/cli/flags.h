@@ -17,6 +17,8 @@ enum flag_set {
     FLAGS_ALL = 1 << 10,
     FLAGS_GROUP = 1 << 11,
     FLAGS_EXPORT = 1 << 19,
+    FLAGS_TOPIC = 1 << 16,
+    FLAGS_KEY = 1 << 17,
     FLAGS_IMPORT = 1 << 20,
     FLAGS_ERASE = 1 << 21,
     FLAGS_COMMON = 1 << 12, /* Every action has these. */

@@ -103,5 +103,8 @@ json_t *listing_print(struct invocation *call, const struct listing *listing)
     if (unsearched > 0)
         screen_note("Only the bytes of %s could be searched: %s.",
                     screen_amount(unsearched, "dead letter").text, problem.text);
+    if (json_is_true(json_object_get(page, "has_more")))
+        screen_note("These are the oldest %s. For others, give a filter%s.",
+                    screen_count(shown).text, shown < PAGE_MAX ? ", or raise --limit" : "");
     return json_incref(page);
 }

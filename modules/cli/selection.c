@@ -8,7 +8,8 @@
 static json_t *filter_of_flags(const struct invocation *call)
 {
     json_t *filter = json_object();
-    unsigned sets = call->action->flag_sets & (FLAGS_FILTER | FLAGS_DEAD_FILTER | FLAGS_REF);
+    unsigned sets = call->action->flag_sets & (FLAGS_FILTER | FLAGS_DEAD_FILTER | FLAGS_REF |
+                                               FLAGS_TOPIC | FLAGS_GROUP | FLAGS_KEY);
     for (const struct flag *flag = flags; flag->name; flag++) {
         if ((flag->set & sets) && action_has(call, flag->name)) {
             g_autofree char *name = g_strdelimit(g_strdup(flag->name), "-", '_');

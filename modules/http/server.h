@@ -18,6 +18,6 @@ void http_close(struct http *http);
 extern const struct endpoint health_routes[], status_routes[], instance_routes[], pause_routes[],
     pending_routes[], pending_change_routes[], dead_routes[], letter_routes[], job_routes[],
     dashboard_routes[];
-extern const struct endpoint import_routes[], erase_routes[];
+extern const struct endpoint import_routes[], erase_routes[], outage_routes[], blocked_routes[];
 
 #endif

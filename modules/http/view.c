@@ -5,14 +5,6 @@
 #include "wire/edit.h"
 #include "wire/outgoing.h"
 
-static json_t *view_bytes(struct slice bytes)
-{
-    if (!bytes.data)
-        return json_null();
-    return slice_is_text(bytes) ? json_pack("{s:s%}", "text", bytes.data, bytes.size)
-                                : json_pack("{s:o}", "base64", json_base64(bytes));
-}
-
 static json_t *view_number(int64_t number)
 {
     return number == ABSENT ? json_null() : json_integer(number);
@@ -24,11 +16,11 @@ static json_t *view_payload(const struct record *record)
     for (size_t i = 0; i < record->header_count; i++) {
         const struct header *header = &record->headers[i];
         struct slice name = { slice_data(header->name), header->name.size };
-        json_array_append_new(headers, json_pack("{s:o, s:o}", "name", view_bytes(name), "value",
-                                                 view_bytes(header->value)));
+        json_array_append_new(headers, json_pack("{s:o, s:o}", "name", json_bytes(name), "value",
+                                                 json_bytes(header->value)));
     }
-    return json_pack("{s:o, s:o, s:o}", "key", view_bytes(record->key), "value",
-                     view_bytes(record->value), "headers", headers);
+    return json_pack("{s:o, s:o, s:o}", "key", json_bytes(record->key), "value",
+                     json_bytes(record->value), "headers", headers);
 }
 
 json_t *view_summary(const struct wrapper *wrapper)
@@ -41,7 +33,7 @@ json_t *view_summary(const struct wrapper *wrapper)
         json_text(slice_cut(original->topic, FAILURE_TYPE_MAX)), "target",
         json_text(slice_cut(wrapper_target(wrapper), FAILURE_TYPE_MAX)), "group",
         json_text(wrapper->group), "attempt", (json_int_t)wrapper->attempt, "replays",
-        (json_int_t)wrapper->replays, "key", view_bytes(slice_cut(original->key, SUMMARY_KEY_MAX)),
+        (json_int_t)wrapper->replays, "key", json_bytes(slice_cut(original->key, SUMMARY_KEY_MAX)),
         "request_id", json_text(slice_cut(wrapper->request_id, WRAPPER_REQUEST_ID_MAX)), "error",
         json_text(slice_of_string(error)), "size_bytes", (json_int_t)original->value.size);
 }

@@ -83,3 +83,29 @@ json_t *merge_rows(const json_t *answers, const char *member, const char *const 
     g_tree_foreach(tree, append_row, merged);
     return merged;
 }
+
+static int compare_row_pointers(const void *first, const void *second, void *keys)
+{
+    return compare_rows(*(json_t *const *)first, *(json_t *const *)second, keys);
+}
+
+json_t *merge_first(json_t *rows, const char *member, size_t limit)
+{
+    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        g_ptr_array_add(sorted, json_array_get(rows, i));
+    g_ptr_array_sort_with_data(sorted, compare_row_pointers, (const char *[]){ member, NULL });
+    json_t *items = json_array();
+    for (size_t i = 0; i < MIN(sorted->len, limit); i++)
+        json_array_append(items, sorted->pdata[i]);
+    json_decref(rows);
+    return json_pack("{s:o, s:b}", "items", items, "has_more", sorted->len > limit);
+}
+
+json_t *merge_total(const json_t *answers, const char *member)
+{
+    json_t *total = json_pack("{s:i}", member, 0);
+    for (size_t i = 0; i < json_array_size(answers); i++)
+        merge_add(total, json_array_get(answers, i), (struct merge_rules){ 0 });
+    return total;
+}

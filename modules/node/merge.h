@@ -19,4 +19,11 @@ void merge_add(json_t *total, json_t *part, struct merge_rules rules);
 json_t *merge_rows(const json_t *answers, const char *member, const char *const *keys,
                    struct merge_rules rules);
 
+/* Takes over an array of rows, and returns {"items", "has_more"} with the first `limit` of them in
+ * order of this integer member. */
+json_t *merge_first(json_t *rows, const char *member, size_t limit);
+
+/* All the answers added up, with this member even if there is none. */
+json_t *merge_total(const json_t *answers, const char *member);
+
 #endif

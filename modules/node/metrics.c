@@ -17,14 +17,20 @@ static void add_single(GString *out, const char *name, double value, const char 
     g_string_append_printf(out, "retryd_%s %.15g\n", name, value);
 }
 
+static char *escape_label(const char *text)
+{
+    GString *value = g_string_new(text);
+    g_string_replace(value, "\\", "\\\\", 0);
+    g_string_replace(value, "\"", "\\\"", 0);
+    g_string_replace(value, "\n", "\\n", 0);
+    return g_string_free(value, FALSE);
+}
+
 static char *labels_of(const struct tally *tally)
 {
     /* A topic's name has nothing to escape. */
-    g_autoptr(GString) group = g_string_new(tally->group);
-    g_string_replace(group, "\\", "\\\\", 0);
-    g_string_replace(group, "\"", "\\\"", 0);
-    g_string_replace(group, "\n", "\\n", 0);
-    return g_strdup_printf("topic=\"%s\",group=\"%s\",source=\"%s\"", tally->target, group->str,
+    g_autofree char *group = escape_label(tally->group);
+    return g_strdup_printf("topic=\"%s\",group=\"%s\",source=\"%s\"", tally->target, group,
                            tally->source);
 }
 
@@ -89,6 +95,41 @@ static void add_pauses(GString *out, const struct routes *routes)
     }
 }
 
+static void add_outages(GString *out, const struct outages *outages, int64_t now_ms)
+{
+    static const char *const families[][2] = {
+        { "outage_waiting", "Records that wait for a dependency." },
+        { "outage_seconds", "How long ago the first of them failed." },
+        { "outage_patience_left_seconds", "Until the oldest of them spends attempts again." },
+        { "outage_window", "How many may be on their way at once; 1 while retryd only probes." },
+    };
+    g_autoptr(GPtrArray) all = outages_by_age(outages);
+    add_single(out, "outages", all->len, "Dependencies that records of a group wait for.");
+    for (size_t i = 0; i < G_N_ELEMENTS(families); i++) {
+        add_family(out, families[i][0], "gauge", families[i][1]);
+        for (guint o = 0; o < MIN(all->len, COUNTERS_TALLIES_MAX); o++) {
+            const struct outage *outage = all->pdata[o];
+            const double values[] = { (double)outage_waiting(outage),
+                                      (double)(now_ms - outage->since_ms) / 1000,
+                                      (double)(outage->patience_ends_ms - now_ms) / 1000,
+                                      outage->gate.window };
+            g_autofree char *group = escape_label(outage_name(outage)->group.data);
+            g_autofree char *dependency = escape_label(outage_name(outage)->dependency.data);
+            g_string_append_printf(out, "retryd_%s{group=\"%s\",dependency=\"%s\"} %.15g\n",
+                                   families[i][0], group, dependency, values[i]);
+        }
+    }
+}
+
+static void add_blocked_keys(GString *out, const struct followers *followers, int64_t now_ms)
+{
+    g_autoptr(GArray) keys = followers_blocked_keys(followers, 0);
+    int64_t since_ms = keys->len > 0 ? g_array_index(keys, struct blocked_key, 0).since_ms : now_ms;
+    add_single(out, "blocked_keys", keys->len, "Keys that have records waiting behind them.");
+    add_single(out, "blocked_longest_seconds", (double)MAX(now_ms - since_ms, 0) / 1000,
+               "The longest that one of them has had no record finished.");
+}
+
 static void add_singles(GString *out, struct node *node)
 {
     struct instance *instance = &node->instance;
@@ -122,6 +163,8 @@ static void add_singles(GString *out, struct node *node)
         { "skipped_total", counters->skipped, "Records read that were done with or cancelled." },
         { "receipts_unreadable_total", counters->unreadable_receipts,
           "Receipts that could not be read, and were passed over." },
+        { "schedules_ended_total", counters->schedules_ended,
+          "Scheduled records that a cancel or a later one of their id has ended." },
         { "followers_released_total", counters->followers_released,
           "Deliveries of records that waited behind a blocked key." },
         { "followers_out_of_turn_total", counters->followers_out_of_turn,
@@ -144,6 +187,8 @@ void query_metrics(struct node *node, const struct waiting_count *count, GString
 {
     add_tallies(out, count, node->instance.counters);
     add_pauses(out, node->retry->routes);
+    add_outages(out, node->retry->outages, count->now_ms);
+    add_blocked_keys(out, node->retry->followers, count->now_ms);
     add_singles(out, node);
 
     /* A failing store is when the metrics are needed most, so they go out regardless. */

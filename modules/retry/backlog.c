@@ -1,6 +1,7 @@
 #include "retry/backlog.h"
 
 #include "base/counters.h"
+#include "store/schedule_rows.h"
 
 /* A commit writes whole pages however few blocks it removes, so those are gathered. */
 enum { SETTLE_INTERVAL_MS = 25, REVIEW_AGAIN_MS = 1000 };
@@ -195,6 +196,8 @@ static void settle_block(struct backlog *backlog, struct queue *queue, struct bl
         const struct block_record *record = &block->records[i];
         if (done == block->count || offset_set_has(&log->account.done, record->offset)) {
             count_in(backlog, queue, -1, -(int64_t)record->wrapper.size);
+            if (queue->route->name.traits & ROUTE_SCHEDULED)
+                schedule_rows_remove(db, queue->id, record->offset);
         } else if (is_moved_up(queue, block, i, now_ms)) {
             block_writer_add(backlog->writer, queue->id, now_ms, record);
             backlog->events->stored(backlog->context, queue, now_ms, record->offset);

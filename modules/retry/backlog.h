@@ -23,6 +23,7 @@ struct log {
     enum log_phase phase;
     struct offset_set stored; /* In blocks, unless done since. */
     int64_t read;             /* Below this, intake has left nothing out but the overflow. */
+    int64_t current_ms;       /* All that was in it at this time has been read: retry/log_ends.h. */
     GPtrArray *queues;
     struct tier_tally *tier;
 

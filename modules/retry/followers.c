@@ -16,7 +16,10 @@ struct key {
     struct key_order order;
     int64_t look_ms; /* When the tick is to give it a turn, if no news does. */
     int64_t used_ms;
-    bool has_rows, is_queued;
+    int64_t since_ms; /* By the wall clock. */
+    int64_t stranded; /* The last check's position, or -1 after any sign of what blocks it. */
+    int64_t stranded_offset; /* Where that check stood on the retry topic. */
+    bool has_rows, has_followers, is_queued;
 };
 
 struct followers {
@@ -37,7 +40,7 @@ static struct key *key_of(struct followers *followers, int64_t id, int64_t check
     struct key *key = g_hash_table_lookup(followers->keys, &id);
     if (!key) {
         key = g_new(struct key, 1);
-        *key = (struct key){ id };
+        *key = (struct key){ id, .since_ms = instance_now_ms(followers->instance), .stranded = -1 };
         key_order_init(&key->order, clock_steady_ms() + check_after_ms);
         g_hash_table_insert(followers->keys, &key->id, key);
         if (!followers->is_ticking)
@@ -83,7 +86,12 @@ void followers_note(struct followers *followers, const struct queue *queue, int6
     struct key *key = key_of(followers, names.key_id, KEY_CHECK_MS);
     if (record->timestamp_ms < followers->taken_ms && key->order.done < 0 && key->order.checked < 0)
         key->order.check_ms = clock_steady_ms() + TAKEOVER_CHECK_MS;
+    if (!key->has_followers && key->order.done < 0)
+        key->since_ms = CLAMP(record->timestamp_ms, 0, key->since_ms);
+    if (!ordered->order.is_follower)
+        key->stranded = -1;
     key->has_rows = true;
+    key->has_followers |= ordered->order.is_follower;
     key->look_ms = MIN(key->look_ms, key->order.check_ms);
     if (ordered->order.is_follower && key_order_allows(&key->order, names.after, clock_steady_ms()))
         wake(followers, key);
@@ -97,6 +105,10 @@ void followers_answer(struct followers *followers, const struct receipt *receipt
         return;
     struct key *key = key_of(followers, receipt->key_id, KEY_CHECK_MS);
     followers->instance->counters->followers_out_of_turn += receipt->done < receipt->after;
+    if (receipt->done >= receipt->offset) {
+        key->since_ms = instance_now_ms(followers->instance);
+        key->stranded = -1;
+    }
     key_order_answer(&key->order, receipt->offset, receipt->done, clock_steady_ms());
     wake(followers, key);
 }
@@ -122,6 +134,38 @@ struct queue *followers_next(const struct backlog *backlog, struct key_row *row)
     return NULL;
 }
 
+bool followers_is_stranded(const struct followers *followers, const struct key_row *first)
+{
+    const struct key *key = g_hash_table_lookup(followers->keys, &first->key_id);
+    return key && key->stranded == first->position && key->stranded_offset != first->offset &&
+           first->after < first->position;
+}
+
+static int compare_ages(const void *first, const void *second)
+{
+    const struct blocked_key *a = first, *b = second;
+    int64_t difference = a->since_ms != b->since_ms ? a->since_ms - b->since_ms : a->id - b->id;
+    return (difference > 0) - (difference < 0);
+}
+
+static void add_if_blocked(void *id, void *pointer, void *all)
+{
+    const struct key *key = pointer;
+    if (key && key->has_followers)
+        g_array_append_vals(all, &(struct blocked_key){ key->id, key->since_ms }, 1);
+}
+
+GArray *followers_blocked_keys(const struct followers *followers, int64_t id)
+{
+    GArray *all = g_array_new(FALSE, FALSE, sizeof(struct blocked_key));
+    if (id != 0)
+        add_if_blocked(NULL, g_hash_table_lookup(followers->keys, &id), all);
+    else
+        g_hash_table_foreach(followers->keys, add_if_blocked, all);
+    g_array_sort(all, compare_ages);
+    return all;
+}
+
 /* When a key is to have its next turn, if no news comes first. */
 enum next_turn { TURN_NOW, TURN_SHORTLY, TURN_AT_TICK, TURN_AT_CHECK };
 
@@ -143,9 +187,8 @@ static enum next_turn send_follower(struct followers *followers, struct key *key
         return TURN_SHORTLY;
 
     struct block block;
-    const struct block_record *record = backlog_load_record(
-        followers->backlog, (struct block_span){ queue->id, row->due_ms, 0, row->offset },
-        row->offset, &block);
+    const struct block_record *record =
+        backlog_load_record(followers->backlog, key_row_span(row), row->offset, &block);
     bool is_sent = record && deliveries_send(followers->deliveries, queue, &block, record, verdict,
                                              cause.text);
     blocks_unload(&block);
@@ -161,11 +204,13 @@ static enum next_turn take_turn(struct followers *followers, struct key *key)
 {
     struct db *db = followers->instance->db;
     struct key_row row = key_row_before(key->id);
-    bool has_rows = false, has_in_flight = false;
+    bool has_rows = false, has_followers = false, has_in_flight = false;
     enum next_turn next = TURN_AT_CHECK;
     for (int left = TURN_ROWS; key_rows_next(db, &row);) {
         struct queue *queue = queue_of(followers->backlog, &row);
+        bool is_first = queue && !has_rows;
         has_rows |= queue != NULL;
+        has_followers |= queue && row.after >= 0 && log_is_listed(queue->log);
         if (queue && offset_set_has(&queue->log->in_flight, row.offset)) {
             has_in_flight = true;
             continue;
@@ -175,10 +220,17 @@ static enum next_turn take_turn(struct followers *followers, struct key *key)
         else if (row.after >= 0 && (next = send_follower(followers, key, queue, &row)) != TURN_NOW)
             break;
         has_in_flight |= next == TURN_NOW;
+        if (queue && row.after >= 0) {
+            key->stranded = is_first && key->order.checked == row.position ? row.position : -1;
+            key->stranded_offset = row.offset;
+        }
         if ((!queue || row.after >= 0) && --left == 0)
             return TURN_NOW;
     }
-    key->has_rows = has_rows || db_has_failed(db);
+    if (!db_has_failed(db)) {
+        key->has_rows = has_rows;
+        key->has_followers = has_followers;
+    }
 
     /* A send that fails brings no receipt. */
     if (next == TURN_NOW || (next == TURN_AT_CHECK && has_in_flight))

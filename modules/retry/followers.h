@@ -31,6 +31,25 @@ void followers_answer(struct followers *followers, const struct receipt *receipt
 /* Another owner may have read the last receipts, so every key is checked soon. */
 void followers_take_over(struct followers *followers);
 
+struct blocked_key {
+    int64_t id;
+    int64_t since_ms; /* None of its records has been finished since. */
+};
+
+/* The keys that have followers here, oldest first, for the caller to free. With an id, only that.
+ */
+GArray *followers_blocked_keys(const struct followers *followers, int64_t id);
+
+/* Whether this, its key's first row, has been sent as a check and come back, with no sign since of
+ * the record that it waits for. That record is then not on its way either: the consumer would have
+ * read it before the check. */
+bool followers_is_stranded(const struct followers *followers, const struct key_row *first);
+
+static inline struct block_span key_row_span(const struct key_row *row)
+{
+    return (struct block_span){ row->queue_id, row->due_ms, 0, row->offset };
+}
+
 /* Steps to the key's next row whose record still waits here, and returns its queue; or NULL. */
 struct queue *followers_next(const struct backlog *backlog, struct key_row *row);
 

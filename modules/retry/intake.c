@@ -5,6 +5,8 @@
 #include "base/counters.h"
 #include "base/log.h"
 #include "cluster/decisions.h"
+#include "retry/schedules.h"
+#include "wire/plain_form.h"
 
 enum { FAILURE_RECHECK_MS = 1000 };
 
@@ -205,8 +207,6 @@ static void note_proof(struct partition *partition)
 /* Returns whether that is all that the record is. One that cannot be read is only a lost hint. */
 static bool take_receipt(struct intake *intake, struct log *log, const struct record *record)
 {
-    if (record->header_count == 0)
-        return false;
     struct receipt receipt;
     bool is_read = receipt_read(&receipt, record), is_alone = receipt_is_alone(record);
     if (is_read && receipt.gate_id != 0)
@@ -218,6 +218,40 @@ static bool take_receipt(struct intake *intake, struct log *log, const struct re
         progress_finish(intake->progress, log, record->offset, record->offset + 1);
     }
     return is_alone;
+}
+
+/* If the store fails, it is not done, and is read again. */
+static bool take_cancel(struct intake *intake, struct log *log, const struct record *record)
+{
+    struct slice id = forward_cancelled_id(record);
+    if (!id.data)
+        return false;
+    schedules_end_before(intake->backlog, intake->progress, log, id, record->offset);
+    if (!db_has_failed(intake->instance->db))
+        progress_finish(intake->progress, log, record->offset, record->offset + 1);
+    return true;
+}
+
+/* A cancel must find one that is left in Kafka too, so its id needs room whatever it has itself.
+ * Returns its queue, or NULL if it is replaced already. One that is refused still replaces. */
+static struct queue *take_schedule(struct intake *intake, struct queue *queue, int64_t offset)
+{
+    struct arrival *arrival = &intake->arrival;
+    struct slice id = arrival->wrapper.schedule_id;
+    struct log *log = queue->log;
+    intake->room.free_bytes -= 2 * admission_bytes((int64_t)id.size);
+    if (!arrival->is_dead && intake->room.free_bytes < intake->room.passage_bytes / 2) {
+        arrival_refuse(arrival,
+                       "the store has no room even for its schedule id; raise [store] max_size",
+                       instance_now_ms(intake->instance));
+        queue = backlog_queue(intake->backlog, log, &ROUTE_NAME_DEAD);
+    }
+    if (queue->route->name.traits & ROUTE_SCHEDULED)
+        return schedules_note(intake->backlog, intake->progress, queue, id, offset, arrival->due_ms)
+                   ? queue
+                   : NULL;
+    schedules_end_before(intake->backlog, intake->progress, log, id, offset);
+    return queue;
 }
 
 static bool on_record(struct reader *reader, const struct record *record)
@@ -247,9 +281,12 @@ static bool on_record(struct reader *reader, const struct record *record)
         return true;
     }
 
-    if (!partition->adoption && take_receipt(intake, log, record))
+    if (!partition->adoption && record->header_count > 0 &&
+        (take_receipt(intake, log, record) || take_cancel(intake, log, record)))
         return true;
     struct queue *queue = intake_read(intake, partition, record);
+    if (queue && !is_stored && intake->arrival.wrapper.schedule_id.size > 0)
+        queue = take_schedule(intake, queue, offset);
     if (queue && !is_stored) {
         if (queue->route->name.traits & ROUTE_GATED)
             outages_note(intake->outages, queue->route, &intake->arrival.wrapper,

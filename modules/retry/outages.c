@@ -23,17 +23,44 @@ static void outage_free(void *pointer)
     g_free(outage);
 }
 
+int64_t route_waiting(const struct route *route)
+{
+    int64_t count = 0;
+    for (guint i = 0; i < route->queues->len; i++) {
+        const struct queue *queue = route->queues->pdata[i];
+        count += log_is_listed(queue->log) ? queue_waiting(queue) : 0;
+    }
+    return count;
+}
+
 int64_t outage_waiting(const struct outage *outage)
 {
     int64_t count = 0;
-    for (guint i = 0; i < outage->routes->len; i++) {
-        const struct route *route = outage->routes->pdata[i];
-        for (guint q = 0; q < route->queues->len; q++) {
-            const struct queue *queue = route->queues->pdata[q];
-            count += log_is_listed(queue->log) ? queue_waiting(queue) : 0;
-        }
-    }
+    for (guint i = 0; i < outage->routes->len; i++)
+        count += route_waiting(outage->routes->pdata[i]);
     return count;
+}
+
+static int compare_ages(const void *first, const void *second)
+{
+    const struct outage *a = *(const struct outage *const *)first,
+                        *b = *(const struct outage *const *)second;
+    int64_t difference = a->since_ms != b->since_ms ? a->since_ms - b->since_ms : a->id - b->id;
+    return (difference > 0) - (difference < 0);
+}
+
+static void add_if_on(void *id, void *outage, void *all)
+{
+    if (((const struct outage *)outage)->is_on)
+        g_ptr_array_add(all, outage);
+}
+
+GPtrArray *outages_by_age(const struct outages *outages)
+{
+    GPtrArray *all = g_ptr_array_new();
+    g_hash_table_foreach(outages->by_id, add_if_on, all);
+    g_ptr_array_sort(all, compare_ages);
+    return all;
 }
 
 static void tell(struct outages *outages, const struct outage *outage, const char *text)

@@ -69,5 +69,9 @@ static inline struct outage *route_outage(const struct route *route)
 void outage_take(struct outage *outage, const struct wrapper *wrapper);
 
 int64_t outage_waiting(const struct outage *outage);
+int64_t route_waiting(const struct route *route);
+
+/* Those that are on, oldest first, for the caller to free. */
+GPtrArray *outages_by_age(const struct outages *outages);
 
 #endif

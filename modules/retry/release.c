@@ -14,7 +14,7 @@ struct release {
     struct instance *instance;
     struct backlog *backlog;
     struct deliveries *deliveries;
-    bool (*may_release)(void *context);
+    const struct release_events *events;
     void *context;
     struct task run;
     int64_t wake_ms; /* When `run` is set for. */
@@ -120,8 +120,16 @@ static void take_turn(struct release *release, struct queue *queue, struct turn 
     }
 }
 
+/* Up to when the queue's records may go. A last copy has no partition to bring its cancel. */
+static int64_t clear_until_ms(const struct queue *queue, int64_t now_ms)
+{
+    bool may_be_cancelled = (queue->route->name.traits & ROUTE_SCHEDULED) && queue->log->is_owned;
+    return may_be_cancelled ? MIN(queue->log->current_ms, now_ms) : now_ms;
+}
+
 /* The queue that is due first, and when the next of the others is. */
-static struct queue *first_queue(const struct route *route, int64_t *second_due_ms)
+static struct queue *first_queue(const struct release *release, const struct route *route,
+                                 int64_t now_ms, int64_t *second_due_ms)
 {
     struct queue *first = NULL;
     *second_due_ms = NEVER;
@@ -129,6 +137,10 @@ static struct queue *first_queue(const struct route *route, int64_t *second_due_
         struct queue *queue = route->queues->pdata[i];
         if (!copies_may_send_any(queue->log))
             continue;
+        if (queue->next_due_ms <= now_ms && queue->next_due_ms > clear_until_ms(queue, now_ms)) {
+            release->events->needs_current(release->context, queue->log);
+            continue;
+        }
         if (first)
             *second_due_ms = MIN(*second_due_ms, MAX(first->next_due_ms, queue->next_due_ms));
         if (!first || queue->next_due_ms < first->next_due_ms)
@@ -141,7 +153,8 @@ static struct queue *first_queue(const struct route *route, int64_t *second_due_
 static int64_t serve(struct release *release, struct route *route, int64_t now_ms)
 {
     int64_t second_due_ms = 0, now_us = clock_steady_us();
-    struct queue *queue = route->is_paused ? NULL : first_queue(route, &second_due_ms);
+    struct queue *queue =
+        route->is_paused ? NULL : first_queue(release, route, now_ms, &second_due_ms);
     route->is_window_full = false;
     if (!queue || queue->next_due_ms > now_ms)
         return queue ? queue->next_due_ms : NEVER;
@@ -154,6 +167,7 @@ static int64_t serve(struct release *release, struct route *route, int64_t now_m
     /* A pace makes the order visible, so it is kept across queues then. */
     struct turn turn;
     turn.until_ms = route_rate_per_s(route) > 0 ? MIN(now_ms, second_due_ms) : now_ms;
+    turn.until_ms = MIN(turn.until_ms, clear_until_ms(queue, now_ms));
     turn.now_us = now_us;
     turn.left = TURN_RECORDS;
     turn.has_failed = false;
@@ -173,7 +187,7 @@ static void run(void *context)
     struct release *release = context;
     const struct routes *routes = release->backlog->routes;
     release->wake_ms = NEVER;
-    if (!routes->knows_pauses || !release->may_release(release->context))
+    if (!routes->knows_pauses || !release->events->may_release(release->context))
         return;
 
     /* It starts behind the last route that sent, so that routes that share a rate take turns. */
@@ -237,11 +251,11 @@ int64_t release_stuck_count(const struct release *release)
 }
 
 struct release *release_new(struct backlog *backlog, struct deliveries *deliveries,
-                            bool (*may_release)(void *context), void *context)
+                            const struct release_events *events, void *context)
 {
     struct release *release = g_new(struct release, 1);
-    *release = (struct release){ backlog->instance, backlog, deliveries,
-                                 may_release,       context, .wake_ms = NEVER };
+    *release = (struct release){ backlog->instance, backlog,         deliveries, events,
+                                 context,           .wake_ms = NEVER };
     task_init(&release->run, run, release);
     return release;
 }

@@ -7,9 +7,15 @@
 
 #include "retry/delivery.h"
 
-/* Nothing is sent while `may_release` says no. Call release_sweep when that ends. */
+struct release_events {
+    /* Nothing is sent while this says no. Call release_sweep when that ends. */
+    bool (*may_release)(void *context);
+    /* A scheduled record is due after the log's current_ms. Wake its route when that has moved. */
+    void (*needs_current)(void *context, struct log *log);
+};
+
 struct release *release_new(struct backlog *backlog, struct deliveries *deliveries,
-                            bool (*may_release)(void *context), void *context);
+                            const struct release_events *events, void *context);
 void release_free(struct release *release);
 
 /* A record waits at this place of the queue. */

@@ -5,6 +5,7 @@
  *   backlog    has the blocks, in a queue for each log and route
  *   release    picks what is due, and delivery sends it
  *   outages    has the gates; followers sends what waits behind a key; renewal keeps both in Kafka
+ *   schedules  replaces and cancels by id; log_ends proves that no cancel is still unread
  *   progress   tells all instances what is done; copies decides who sends what Kafka has lost */
 #ifndef RETRY_RETRY_H
 #define RETRY_RETRY_H
@@ -24,6 +25,7 @@ struct retry {
     struct renewal *renewal;
     struct intake *intake;
     struct overflow *overflow;
+    struct log_ends *log_ends;
     struct group *group;
 
     /* Optional: it may have a new assignment. */

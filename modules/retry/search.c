@@ -40,18 +40,22 @@ int search_read_filter(struct search *search, json_t *object, struct error *err)
     return 0;
 }
 
+bool search_accepts_route(const struct filter *filter, const struct route *route)
+{
+    const struct route_name *name = &route->name;
+    return filter_accepts(filter->group, name->group) &&
+           (filter_accepts(filter->topic, name->source) ||
+            filter_accepts(filter->topic, name->target));
+}
+
 /* The queue at this index if it is still there, and the filter accepts its route. */
 static struct queue *queue_at(const struct search *search, guint index)
 {
     struct queue *queue =
         backlog_find_queue(search->backlog, g_array_index(search->queue_ids, int64_t, index));
-    const struct filter *filter = &search->filter;
-    const struct route_name *name = queue ? &queue->route->name : NULL;
-    return name && filter_accepts(filter->group, name->group) &&
-                   filter_accepts(search->source, name->source) &&
-                   filter_accepts(search->target, name->target) &&
-                   (filter_accepts(filter->topic, name->source) ||
-                    filter_accepts(filter->topic, name->target))
+    return queue && search_accepts_route(&search->filter, queue->route) &&
+                   filter_accepts(search->source, queue->route->name.source) &&
+                   filter_accepts(search->target, queue->route->name.target)
                ? queue
                : NULL;
 }

@@ -54,6 +54,9 @@ struct search {
  * that only dead letters can meet. */
 MUST_CHECK int search_read_filter(struct search *search, json_t *object, struct error *err);
 
+/* By its topics and its group. */
+bool search_accepts_route(const struct filter *filter, const struct route *route);
+
 /* Call it with the members above the first gap set. Clear it before the readers are closed. */
 void search_start(struct search *search, struct intake *intake);
 void search_clear(struct search *search);

@@ -8,6 +8,7 @@
 #include "store/decision_rows.h"
 #include "wire/cause.h"
 #include "wire/outgoing.h"
+#include "wire/receipt.h"
 
 enum {
     SEQ_COUNTER_BITS = 20,
@@ -192,13 +193,14 @@ bool dead_add(struct db *db, const char *name, const struct wrapper *wrapper, st
     db_run(db,
            db_query(db,
                     "INSERT INTO dead VALUES (?, last_insert_rowid(), ?, ?, ?, ?, ?, ?, ?, ?, ?, "
-                    "?, ?, ?)",
-                    "iiiiinnittssi", seq, cause, death->partition, death->offset, size,
+                    "?, ?, ?, ?)",
+                    "iiiiinnittssin", seq, cause, death->partition, death->offset, size,
                     hash_of(wrapper->original.key),
                     wrapper->request_id.size > 0 ? hash_of(wrapper->request_id) : INT64_C(-1),
                     (int64_t)wrapper->dead_reason,
                     slice_cut(wrapper->original.topic, FAILURE_TYPE_MAX), wrapper->group, name,
-                    error->str, copied_ms));
+                    error->str, copied_ms,
+                    wrapper->order.is_set ? receipt_key_id(wrapper) : INT64_C(-1)));
     dead_spans_add(db, seq, slice_of_string(error));
     return !is_listed;
 }
@@ -264,6 +266,17 @@ char *dead_next_by_offset(struct db *db, struct dead_place *place)
 int64_t dead_generation(struct db *db)
 {
     return db_counter(db, "dead_generation");
+}
+
+char *dead_name_by_order_key(struct db *db, int64_t key_id)
+{
+    struct sqlite3_stmt *row = db_query(
+        db, "SELECT name FROM dead WHERE order_key = ? ORDER BY seq DESC LIMIT 1", "i", key_id);
+    if (!db_row(db, row))
+        return NULL;
+    char *name = g_strdup(db_text(row, 0));
+    db_end(row);
+    return name;
 }
 
 void dead_forget_all(struct db *db)

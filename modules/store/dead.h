@@ -43,6 +43,9 @@ struct dead_place {
 /* Moves on to the next, and returns its name for the caller to free; or NULL. */
 char *dead_next_by_offset(struct db *db, struct dead_place *place);
 
+/* The latest dead letter that has a place in this key's order, for the caller to free; or NULL. */
+char *dead_name_by_order_key(struct db *db, int64_t key_id);
+
 void dead_forget_all(struct db *db);
 
 /* Counts the calls of dead_forget_all. A serial means nothing in another generation. */

@@ -41,6 +41,23 @@ int64_t key_rows_next_key(struct db *db, int64_t key_id)
         db, db_query(db, "SELECT min(key_id) FROM ordered WHERE key_id > ?", "i", key_id), 0);
 }
 
+bool key_rows_count(struct db *db, struct key_count *count)
+{
+    const int64_t stride = 5000;
+    struct sqlite3_stmt *row =
+        db_query(db,
+                 "SELECT count(*), max(position) FROM (SELECT DISTINCT position FROM ordered "
+                 "WHERE key_id = ? AND position >= ? AND after >= 0 ORDER BY position LIMIT ?)",
+                 "iii", count->key_id, count->from_position, stride);
+    if (!db_row(db, row))
+        return true;
+    int64_t more = db_int(row, 0), last = db_int(row, 1);
+    db_end(row);
+    count->followers += more;
+    count->from_position = MIN(last, INT64_MAX - 1) + 1;
+    return more < stride;
+}
+
 bool key_rows_has_before(struct db *db, int64_t key_id, int64_t position, int64_t count)
 {
     return db_scalar(db,

@@ -29,6 +29,14 @@ bool key_rows_next(struct db *db, struct key_row *row);
 /* The lowest key above this one that has a row, or 0. */
 int64_t key_rows_next_key(struct db *db, int64_t key_id);
 
+struct key_count {
+    int64_t key_id, from_position;
+    int64_t followers; /* One that is stored twice counts once. */
+};
+
+/* Counts some thousands more. Returns true when it is complete. */
+bool key_rows_count(struct db *db, struct key_count *count);
+
 /* Whether the key has at least `count` rows below this position. */
 bool key_rows_has_before(struct db *db, int64_t key_id, int64_t position, int64_t count);
 

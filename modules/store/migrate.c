@@ -23,6 +23,8 @@ static const char *const dead_letters_to_2[] = {
     "CREATE INDEX decision_by_age ON decision (written_ms)",
 
     "ALTER TABLE dead ADD copied_ms INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE dead ADD order_key INTEGER",
+    "CREATE INDEX dead_by_order_key ON dead (order_key) WHERE order_key IS NOT NULL",
     ("CREATE TABLE dead_span (first_seq INTEGER PRIMARY KEY, count INTEGER NOT NULL, "
      "runs BLOB NOT NULL)"),
 
@@ -44,6 +46,9 @@ static const char *const waiting_to_2[] = {
     ("CREATE TABLE queue (id INTEGER PRIMARY KEY, lineage INTEGER NOT NULL, source TEXT NOT NULL, "
      "group_id TEXT NOT NULL, target TEXT NOT NULL, traits INTEGER NOT NULL, "
      "dependency TEXT NOT NULL)"),
+    ("CREATE TABLE schedule (queue_id INTEGER NOT NULL, offset INTEGER NOT NULL, "
+     "due_ms INTEGER NOT NULL, id TEXT NOT NULL, PRIMARY KEY (queue_id, offset)) WITHOUT ROWID"),
+    "CREATE INDEX schedule_by_id ON schedule (id)",
     ("CREATE TABLE ordered (key_id INTEGER NOT NULL, position INTEGER NOT NULL, "
      "queue_id INTEGER NOT NULL, offset INTEGER NOT NULL, due_ms INTEGER NOT NULL, "
      "after INTEGER NOT NULL, PRIMARY KEY (key_id, position, queue_id, offset)) WITHOUT ROWID"),

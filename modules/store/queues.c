@@ -38,6 +38,7 @@ void queues_put(struct db *db, int64_t lineage, const struct route_name *route)
 void queues_remove(struct db *db, int64_t id)
 {
     db_run(db, db_query(db, "DELETE FROM queue WHERE id = ?", "i", id));
+    db_run(db, db_query(db, "DELETE FROM schedule WHERE queue_id = ?", "i", id));
 }
 
 void queues_put_log(struct db *db, const struct account *account, int64_t writer)

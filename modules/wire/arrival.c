@@ -124,10 +124,17 @@ static int read_plain(struct reading *reading, struct error *err)
         return FAIL(
             err, "retryd-deliver-at is for a record that has not failed, so it cannot go with %s",
             forward.never_retries ? NEVER_RETRY_HEADER : UNAVAILABLE_HEADER);
+    struct slice id = record_header_text(record, SCHEDULE_ID_HEADER);
+    if (record_last_header(record, SCHEDULE_ID_HEADER) &&
+        (!deliver_at || id.size == 0 || id.size > RETRYD_SCHEDULE_ID_MAX || !slice_is_text(id)))
+        return FAIL(err,
+                    "%s must be 1 to %d bytes of UTF-8, and needs a retryd-deliver-at beside it",
+                    SCHEDULE_ID_HEADER, RETRYD_SCHEDULE_ID_MAX);
     if (deliver_at) {
         if (units_parse_time(deliver_at, &reading->deliver_at_ms, err) != 0)
             return blame_header("retryd-deliver-at", err);
         forward_wrap(&reading->arrival->wrapper, record, &forward);
+        reading->arrival->wrapper.schedule_id = id;
         return 0;
     }
 

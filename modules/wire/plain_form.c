@@ -7,13 +7,11 @@
 enum { OUTAGE_DELAY_MS = 1000, OUTAGE_DELAY_MAX_MS = 30000 };
 
 /* What a sender may ask for, and what retryd itself puts on a redelivery or a dead letter. */
-static const char *const request_headers[] = { "retryd-target",
-                                               "retryd-delays",
-                                               "retryd-deliver-at",
-                                               "retryd-partition",
-                                               UNAVAILABLE_HEADER,
-                                               NEVER_RETRY_HEADER,
-                                               NULL };
+static const char *const request_headers[] = {
+    "retryd-target",    "retryd-delays",    "retryd-deliver-at",
+    "retryd-partition", UNAVAILABLE_HEADER, NEVER_RETRY_HEADER,
+    SCHEDULE_ID_HEADER, CANCEL_HEADER,      NULL
+};
 static const char *const written_headers[] = { "retryd-id",    "retryd-attempt", "retryd-replays",
                                                "retryd-group", "retryd-state",   "retryd-check",
                                                "retryd-topic", "retryd-reason",  "retryd-error",
@@ -38,6 +36,11 @@ static int check_header(const struct record *record, struct slice name, struct e
     }
     if (!slice_is(name, meant))
         return FAIL(err, "the header \"%s\" must be spelt exactly %s", text, meant);
+    if (g_str_equal(meant, CANCEL_HEADER))
+        return FAIL(err,
+                    "%s must be a schedule id of 1 to %d bytes of UTF-8, on a record with no value "
+                    "and no other retryd- header",
+                    meant, RETRYD_SCHEDULE_ID_MAX);
     if (is_request && !record_last_header(record, "retryd-target"))
         return FAIL(err, "the header %s needs a retryd-target beside it", meant);
     return 0;
@@ -50,6 +53,20 @@ int forward_check_headers(const struct record *record, struct error *err)
             return -1;
     }
     return 0;
+}
+
+struct slice forward_cancelled_id(const struct record *record)
+{
+    struct slice id = record_header_text(record, CANCEL_HEADER);
+    if (id.size == 0 || id.size > RETRYD_SCHEDULE_ID_MAX || !slice_is_text(id) ||
+        record->value.size > 0)
+        return NO_SLICE;
+    for (size_t i = 0; i < record->header_count; i++) {
+        if (header_is_ours(&record->headers[i]) &&
+            !slice_is(record->headers[i].name, CANCEL_HEADER))
+            return NO_SLICE;
+    }
+    return id;
 }
 
 static bool is_dropped(struct slice name, const char *const *dropped)

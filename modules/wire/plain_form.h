@@ -6,6 +6,8 @@
 #include "wire/wrapper.h"
 
 #define NEVER_RETRY_HEADER "retryd-never-retry"
+#define SCHEDULE_ID_HEADER "retryd-schedule-id"
+#define CANCEL_HEADER "retryd-cancel"
 
 /* What the headers say. */
 struct forward {
@@ -27,6 +29,9 @@ struct forward {
 /* Fails on a header that is meant for retryd and would have no effect: one that it does not know,
  * one that is misspelt, or one of the plain form on a record that is not in that form. */
 MUST_CHECK int forward_check_headers(const struct record *record, struct error *err);
+
+/* The schedule id that the record cancels; absent if it is no cancel, or a faulty one. */
+struct slice forward_cancelled_id(const struct record *record);
 
 /* Starts a wrapper for `record` with no failure and no option taken. */
 void forward_wrap(struct wrapper *wrapper, const struct record *record,

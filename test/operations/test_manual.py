@@ -63,9 +63,9 @@ def test_the_api_example_replays_the_largest_group(own, brokers, topic, tmp_path
 
 def test_the_pages_have_every_command_flag_and_route(cli):
     commands = [("status",), ("pause",), ("resume",)]
-    for family in ("pending", "dead", "jobs"):
+    for family in ("pending", "dead", "jobs", "outages", "blocked"):
         verbs = re.findall(r"^  (\w+)  +[A-Z]", cli(family, "--help").out, re.MULTILINE)
-        assert len(verbs) >= 3
+        assert len(verbs) >= (2 if family == "outages" else 3)
         commands += [(family, verb) for verb in verbs]
     offered = set()
     for command in commands:

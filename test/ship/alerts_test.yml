@@ -300,3 +300,43 @@ tests:
             exp_annotations:
               summary: "Retries for orders have been paused for six hours."
               runbook: docs/monitoring.md#retrydtargetleftpaused
+
+  - name: a short outage tells nobody, and a long one warns before its patience ends
+    interval: 1m
+    input_series:
+      - series: retryd_outage_seconds{job="retryd", instance="a", group="billing", dependency="db"}
+        values: 0+60x120
+      - series: retryd_outage_patience_left_seconds{job="retryd", instance="a", group="billing", dependency="db"}
+        values: 6000-60x120
+    alert_rule_test:
+      - { eval_time: 30m, alertname: RetrydOutageLasts, exp_alerts: [] }
+      - eval_time: 31m
+        alertname: RetrydOutageLasts
+        exp_alerts:
+          - exp_labels: { severity: warning, job: retryd, group: billing, dependency: db }
+            exp_annotations:
+              summary: "Records of billing have waited for a dependency for 31m 0s."
+              runbook: docs/monitoring.md#retrydoutagelasts
+      - { eval_time: 80m, alertname: RetrydPatienceRunningOut, exp_alerts: [] }
+      - eval_time: 84m
+        alertname: RetrydPatienceRunningOut
+        exp_alerts:
+          - exp_labels: { severity: critical, job: retryd, group: billing, dependency: db }
+            exp_annotations:
+              summary: "Records of billing that wait for a dependency are about to spend their attempts."
+              runbook: docs/monitoring.md#retrydpatiencerunningout
+
+  - name: a key may be blocked for as long as the tiered policy lasts
+    interval: 1m
+    input_series:
+      - series: retryd_blocked_longest_seconds{job="retryd", instance="a"}
+        values: 0+60x130
+    alert_rule_test:
+      - { eval_time: 100m, alertname: RetrydKeyStaysBlocked, exp_alerts: [] }
+      - eval_time: 121m
+        alertname: RetrydKeyStaysBlocked
+        exp_alerts:
+          - exp_labels: { severity: warning, job: retryd }
+            exp_annotations:
+              summary: "Records have waited behind one key for 2h 1m 0s."
+              runbook: docs/monitoring.md#retrydkeystaysblocked

@@ -13,6 +13,7 @@ import yaml
 from ship.manual import example, run
 from support.broker import ROOT, free_port, is_listening
 from support.records import create_topic, produce
+from support.retries import gated
 from support.waiting import wait_for
 
 TOOLS = ROOT / "build/ship/prometheus/usr/bin"
@@ -82,7 +83,13 @@ def cause_some_of_everything(daemon, brokers, name):
     delays = ["1h", *(f"{seconds}s" for seconds in range(1, 60))]
     records = [retry(name, delay) for delay in delays]
     produce(brokers, daemon.tiers[0], [*records, retry(f"{name}.held", "1ms"), retry("__no", "1s")])
-    for metric in ("retryd_released_total", "retryd_dead_total", "retryd_target_paused"):
+    produce(brokers, daemon.tiers[0], [gated(name, dependency='a "b"\n\\', delay_ms=600_000)])
+    for metric in (
+        "retryd_outages",
+        "retryd_released_total",
+        "retryd_dead_total",
+        "retryd_target_paused",
+    ):
         wait_for(lambda metric=metric: daemon.metric(metric), metric)
 
 

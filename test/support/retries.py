@@ -2,6 +2,7 @@
 
 import time
 import uuid
+import zlib
 
 from retry_pb2 import Header, Order, Outage, Record, RetryWrapper
 
@@ -45,7 +46,7 @@ def gated(topic, value=b"value", dependency="db", group="billing", **fields):
 
 def ordered(topic, offset, after=None, key=b"ann", **fields):
     """A library's wrapper for the record of a key at this offset, which is its value too."""
-    order = Order(key_hash=sum(key), epoch=7, offset=offset, after=after)
+    order = Order(key_hash=zlib.crc32(key), epoch=7, offset=offset, after=after)
     fields = {"id": f"{topic}:0:{offset}:0:billing", "attempt": int(after is None)} | fields
     return wrapped(topic, b"%d" % offset, key=key, group="billing", order=order, **fields)
 
