@@ -47,7 +47,7 @@ void gate_give_back(struct gate *gate)
     gate->unanswered -= gate->unanswered > 0;
 }
 
-void gate_note_failure(struct gate *gate, int64_t now_ms)
+static void narrow(struct gate *gate, int64_t now_ms)
 {
     if (gate_is_shut(gate))
         return;
@@ -58,6 +58,14 @@ void gate_note_failure(struct gate *gate, int64_t now_ms)
     gate->probe_ms = now_ms + PROBE_GAP_MS;
 }
 
+void gate_note_failure(struct gate *gate, int64_t now_ms)
+{
+    /* The outage's last wrappers can arrive after the probe that ends it. So they count only once
+     * the open gate has met a failure itself. */
+    if (gate->threshold < GATE_WINDOW_MAX)
+        narrow(gate, now_ms);
+}
+
 bool gate_answer(struct gate *gate, bool is_up, int64_t now_ms)
 {
     if (gate->unanswered == 0)
@@ -65,7 +73,7 @@ bool gate_answer(struct gate *gate, bool is_up, int64_t now_ms)
     gate->unanswered--;
     gate->heard_ms = now_ms;
     if (!is_up) {
-        gate_note_failure(gate, now_ms);
+        narrow(gate, now_ms);
         return true;
     }
 

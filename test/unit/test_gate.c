@@ -82,6 +82,16 @@ static void a_failure_halves_it_and_it_then_grows_slowly(void **state)
     assert_int_equal(gate_wait_ms(&gate, START_MS), 1000);
 }
 
+static void the_last_failures_of_an_outage_do_not_slow_its_recovery(void **state)
+{
+    struct gate gate;
+    gate_init(&gate, 0);
+    for (int trip = 0; trip < 10; trip++) {
+        assert_int_equal(round_trip(&gate, START_MS), 1 << trip);
+        gate_note_failure(&gate, START_MS);
+    }
+}
+
 static void an_open_gate_that_hears_nothing_shuts(void **state)
 {
     struct gate gate = gate_with_window(64);
@@ -115,6 +125,7 @@ int main(void)
         cmocka_unit_test(unanswered_probes_grow_rare_but_go_on),
         cmocka_unit_test(the_window_doubles_with_each_round_trip_up_to_a_thousand),
         cmocka_unit_test(a_failure_halves_it_and_it_then_grows_slowly),
+        cmocka_unit_test(the_last_failures_of_an_outage_do_not_slow_its_recovery),
         cmocka_unit_test(an_open_gate_that_hears_nothing_shuts),
         cmocka_unit_test(a_receipt_that_nothing_waits_for_changes_nothing),
         cmocka_unit_test(an_operator_gets_one_probe_at_once),
