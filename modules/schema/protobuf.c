@@ -35,8 +35,8 @@ static const char *const built_in[] = {
     "message LatLng { double latitude = 1; double longitude = 2; }"
     "message Decimal { string value = 1; }",
 
-    "package confluent.type;"
-    "message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }",
+    ("package confluent.type;"
+     "message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }"),
 };
 
 static void *compile(const struct document *documents, size_t count, struct walk *walk)

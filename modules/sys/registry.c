@@ -195,9 +195,11 @@ void registry_get(struct registry *registry, const char *path,
     curl_easy_setopt(curl, CURLOPT_PASSWORD, config->password);
     curl_easy_setopt(curl, CURLOPT_SSLCERT, config->certificate_file);
     curl_easy_setopt(curl, CURLOPT_SSLKEY, config->key_file);
-    if (config->ca_file) {
-        curl_easy_setopt(curl, CURLOPT_CAINFO, config->ca_file);
-        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    /* libcurl does not read OpenSSL's variables, by which the bundle finds its authorities. */
+    const char *authorities = config->ca_file ? config->ca_file : g_getenv("SSL_CERT_FILE");
+    if (authorities) {
+        curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
+        curl_easy_setopt(curl, CURLOPT_CAPATH, config->ca_file ? NULL : g_getenv("SSL_CERT_DIR"));
     }
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)config->timeout_ms);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);

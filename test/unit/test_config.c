@@ -143,6 +143,15 @@ static void a_mistake_in_the_environment_names_the_variable(void **state)
     assert_contains(err.text, "RETRYD_STORE_SIZE: [store] size: no such key");
 }
 
+static void a_section_with_an_underscore_can_be_set_in_the_environment(void **state)
+{
+    char *environment[] = { "RETRYD_KAFKA_BOOTSTRAP_SERVERS=a:1",
+                            "RETRYD_SCHEMA_REGISTRY_URL=https://b/c//", NULL };
+    struct config *config = config_load(NULL, environment, &err);
+    assert_string_equal(config->registry.url, "https://b/c");
+    config_free(config);
+}
+
 static void only_loopback_addresses_go_without_tokens(void **state)
 {
     const char *const addresses[] = { "localhost:1", "127.9.9.9:1", "[::1]:1", "[::]:1" };
@@ -221,6 +230,7 @@ int main(void)
         cmocka_unit_test(a_rule_that_a_default_breaks_blames_the_line_that_was_written),
         cmocka_unit_test(brokers_are_taken_in_any_spelling_that_names_hosts),
         cmocka_unit_test(a_mistake_in_the_environment_names_the_variable),
+        cmocka_unit_test(a_section_with_an_underscore_can_be_set_in_the_environment),
         cmocka_unit_test(only_loopback_addresses_go_without_tokens),
         cmocka_unit_test(for_each_key_an_exact_section_wins_then_the_first_glob),
         cmocka_unit_test(some_targets_are_refused_whatever_is_allowed),
