@@ -85,10 +85,17 @@ function headerText(headers) {
   return headers.map(({ name, value }) => `${oneLine(name)}: ${oneLine(value)}`).join("\n");
 }
 
-/** What an edit starts from. @param {DeadRecord} record @returns {Draft} */
+/** What an edit starts from: the JSON, where a schema reads the bytes. @param {DeadRecord} record @returns {Draft} */
 export function draftOf({ edit, original, target }) {
-  const { key, value, headers } = edit ?? original;
-  return { target: edit?.target || target, key, value, headers };
+  const { key, value, headers, decoded } = edit ?? original;
+  const [keyJson, valueJson] = [decoded?.key?.json, decoded?.value?.json];
+  const isOwnText = decoded?.value?.format === "JSON";
+  return {
+    target: edit?.target || target,
+    key: keyJson ? { text: keyJson } : key,
+    value: valueJson ? { text: (!isOwnText && indentJson(valueJson)) || valueJson } : value,
+    headers,
+  };
 }
 
 /** @param {Draft} before @param {Draft} after */

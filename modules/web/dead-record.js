@@ -14,6 +14,8 @@ import { breadcrumbs, event, factsCard, timelineCard } from "./record.js";
 import { go, href } from "./router.js";
 import { badge, button, card, emptyState, heading } from "./widgets.js";
 
+const KEY_CHARS_MAX = 256;
+
 /** @typedef {import("./view.js").View} View */
 
 /** @param {DeadRecord} record @param {Child} actions */
@@ -22,7 +24,8 @@ function title(record, actions) {
     reasonBadge(record.reason),
     record.edit && badge("Edited", "accent"),
     record.topic,
-    record.key && ` · key ${oneLine(record.key)}`,
+    record.key &&
+      ` · key ${record.original.decoded?.key?.json?.slice(0, KEY_CHARS_MAX) ?? oneLine(record.key)}`,
   ];
   return heading("Dead letter", summary, actions);
 }
@@ -57,7 +60,10 @@ function details(view, record) {
   const alike = href("dead/records", { cause: record.cause });
   // The other reasons arise in retryd, before the retry is delivered.
   const wasTried = record.reason === "EXHAUSTED" || record.reason === "NOT_RETRYABLE";
-  const payload = payloadCard(record.edit ? "Payload, as edited" : "Payload", draftOf(record));
+  const payload = payloadCard(
+    record.edit ? "Payload, as edited" : "Payload",
+    record.edit ?? record.original,
+  );
   return [
     h(
       "div",

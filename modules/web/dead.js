@@ -8,6 +8,7 @@ import { count, plural } from "./format.js";
 import { recentJobs } from "./jobs.js";
 import { reasonBadge } from "./reasons.js";
 import { filterOf, href } from "./router.js";
+import { searchRegion } from "./search.js";
 import { PAGE_SIZE, pager, rowLink, table } from "./table.js";
 import {
   badge,
@@ -87,7 +88,10 @@ function recordTable(view, { items, next_cursor }) {
         h(
           "span",
           "inline",
-          rowLink(href("dead/record", { ref: record.ref }), clipped(oneLine(record.key), "strong")),
+          rowLink(
+            href("dead/record", { ref: record.ref }),
+            clipped(record.decoded_key ?? oneLine(record.key), "strong"),
+          ),
           record.edited && badge("Edited", "accent"),
           record.replays > 0 && badge(`Replayed ${count(record.replays)}×`),
         ),
@@ -120,17 +124,16 @@ export function deadView(view) {
   const { route, live } = view;
   const filter = filterOf(route);
   const isByCause = route.path === "dead";
+  const records = (/** @type {Page<Dead>} */ page) => recordTable(view, page);
   const list = isByCause
     ? view.region(
         "dead/groups",
         { query: { ...filter, limit: PAGE_SIZE } },
         (/** @type {Causes} */ causes) => causeTable(view, causes),
       )
-    : view.region(
-        "dead",
-        { query: { ...route.params, limit: PAGE_SIZE }, holds: true },
-        (/** @type {Page<Dead>} */ page) => recordTable(view, page),
-      );
+    : filter.text
+      ? searchRegion(view, records)
+      : view.region("dead", { query: { ...route.params, limit: PAGE_SIZE }, holds: true }, records);
 
   const summary = h("span");
   live.watch(view.signal, ({ totals, dead_letter_topic }) =>

@@ -1,13 +1,16 @@
 // Edits a dead letter, with the difference from the original beside it.
 
 import { call, messageOf } from "./api.js";
-import { indentJson, isJson, textOf } from "./bytes.js";
+import { indentJson, isJson, textOf, toArray } from "./bytes.js";
 import { bytesField } from "./bytes-field.js";
 import { changes, draftOf } from "./changes.js";
 import { fill, form, h, patch } from "./dom.js";
 import { count } from "./format.js";
-import { HEADERS_MAX } from "./payload.js";
+import { HEADERS_MAX, schemaNote } from "./payload.js";
 import { button, card, iconButton, notice, textInput } from "./widgets.js";
+
+/** Schema Registry's serializers start with the byte 0 or 1. @param {Bytes} bytes */
+const mayBeFramed = (bytes) => bytes && (toArray(bytes)[0] ?? 2) < 2;
 
 /** @param {Content["headers"]} initial @param {() => void} onChange */
 function headersField(initial, onChange) {
@@ -66,6 +69,9 @@ export function editor(record, onSaved, onCancel) {
   const headers = headersField(start.headers, update);
   const difference = h("div", "body");
   const problem = h("div", { role: "alert" });
+  const { decoded } = record.edit ?? record.original;
+  const raw = h("input", { type: "checkbox" });
+  const maySkipSchemas = decoded || [record.original.key, record.original.value].some(mayBeFramed);
   const wasJson = isJson(textOf(original.value) ?? "");
 
   /** @returns {Draft} */
@@ -105,7 +111,11 @@ export function editor(record, onSaved, onCancel) {
     );
     footer.disabled = true;
     try {
-      const query = { ref: record.ref, seen: String(record.edit?.at_ms ?? 0) };
+      const query = {
+        ref: record.ref,
+        seen: String(record.edit?.at_ms ?? 0),
+        raw: String(raw.checked),
+      };
       const options = { query, body: Object.fromEntries(changed) };
       if (changed.length) await call("PATCH", "dead/record", options);
       onSaved(wantsReplay);
@@ -127,8 +137,16 @@ export function editor(record, onSaved, onCancel) {
     "div",
     "body",
     h("div", "part", h("h3", {}, "Target topic"), target),
-    h("div", "part", h("h3", {}, "Key"), key.element),
-    h("div", "part", h("div", "split", h("h3", {}, "Value"), indenter), value.element),
+    h("div", "part", h("h3", {}, "Key"), key.element, schemaNote(decoded?.key)),
+    h(
+      "div",
+      "part",
+      h("div", "split", h("h3", {}, "Value"), indenter),
+      value.element,
+      schemaNote(decoded?.value),
+    ),
+    maySkipSchemas &&
+      h("label", "inline", raw, "Raw: save what I changed as it is, whatever its schema"),
     h("div", "part", h("h3", {}, "Headers"), headers.elements),
     problem,
   );

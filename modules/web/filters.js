@@ -87,7 +87,12 @@ export function filterBar({ route, live }, names) {
 
   function submit() {
     const value = input.value.trim();
-    go(route.path, value ? { ...params, [select.value]: value } : without(params, select.value));
+    // The causes could show nothing until every payload has been read.
+    const isSlow = value && select.value === "text" && route.path === "dead";
+    go(
+      isSlow ? "dead/records" : route.path,
+      value ? { ...params, [select.value]: value } : without(params, select.value),
+    );
   }
 
   const chips = Object.entries(filterOf(route)).map(([name, value]) => {

@@ -3,12 +3,13 @@
 import { hexDump, indentJson, oneLine, toArray } from "./bytes.js";
 import { download, h } from "./dom.js";
 import { count, size } from "./format.js";
-import { button, card } from "./widgets.js";
+import { button, card, notice } from "./widgets.js";
 
 const TEXT_CHARS_MAX = 1 << 16;
 const DUMP_BYTES_MAX = 1 << 12;
 const COLOURED_CHARS_MAX = 1 << 14;
 const LINE_CHARS_MAX = 2000;
+const FORMATS = { AVRO: "Avro", PROTOBUF: "Protobuf", JSON: "JSON Schema" };
 export const HEADERS_MAX = 200;
 
 /** @param {string} json */
@@ -20,6 +21,24 @@ function coloured(json) {
     return h("span", `json-${kind}`, piece);
   });
 }
+
+/** Which schema a key or a value has, and why it may not be decoded. @param {Decoded} [decoded] */
+export function schemaNote(decoded) {
+  if (!decoded) return null;
+  const { format, schema_id, subject, version, problem } = decoded;
+  const parts = [
+    format && FORMATS[format],
+    `schema ${schema_id}`,
+    subject && `${subject} version ${version}`,
+  ];
+  return [
+    h("p", "minor", parts.filter(Boolean).join(" · ")),
+    problem && notice("warn", `Not decoded: ${problem}.`),
+  ];
+}
+
+/** @param {Bytes} bytes @param {Decoded} [decoded] @returns {Bytes} */
+const shownAs = (bytes, decoded) => (decoded?.json ? { text: decoded.json } : bytes);
 
 /** @param {Bytes} value */
 function valueBlock(value) {
@@ -56,7 +75,7 @@ function headerList(headers) {
 }
 
 /** @param {string} title @param {Content} content */
-export function payloadCard(title, { key, value, headers }) {
+export function payloadCard(title, { key, value, headers, decoded }) {
   const save = () => value && download(new Blob([toArray(value)]), "value.bin");
   return card(
     title,
@@ -64,8 +83,20 @@ export function payloadCard(title, { key, value, headers }) {
     h(
       "div",
       "body",
-      h("div", "part", h("h3", {}, "Key"), h("p", "mono", line(key))),
-      h("div", "part", h("h3", {}, "Value"), valueBlock(value)),
+      h(
+        "div",
+        "part",
+        h("h3", {}, "Key"),
+        h("p", "mono", line(shownAs(key, decoded?.key))),
+        schemaNote(decoded?.key),
+      ),
+      h(
+        "div",
+        "part",
+        h("h3", {}, "Value"),
+        valueBlock(shownAs(value, decoded?.value)),
+        schemaNote(decoded?.value),
+      ),
       h("div", "part", h("h3", {}, "Headers"), headerList(headers)),
     ),
   );

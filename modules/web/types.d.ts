@@ -94,12 +94,28 @@ interface Dead extends Summary {
   cause: string;
   died_at_ms: number;
   edited: boolean;
+  decoded_key?: string;
+}
+
+interface DeadPage extends Page<Dead> {
+  progress?: number;
+  unsearched?: { count: number; problem: string };
+}
+
+interface Decoded {
+  schema_id: string;
+  format?: "AVRO" | "PROTOBUF" | "JSON";
+  subject?: string;
+  version?: number;
+  json?: string;
+  problem?: string;
 }
 
 interface Content {
   key: Bytes;
   value: Bytes;
   headers: { name: Bytes; value: Bytes }[];
+  decoded?: { key?: Decoded; value?: Decoded };
 }
 
 /** All that an edit can change. */

@@ -23,6 +23,7 @@ def test_a_record_from_before_the_adoption_is_listed_and_can_be_replayed(
     [failure] = letter["failures"]
     assert failure["type"] == "java.lang.IllegalStateException"
     assert "boom" in failure["message"]
+    assert letter["id"] in api.ids("/dead", error="IllegalStateException: boom")
 
     replay(api, letter)
     app.wait_saved(first.value())

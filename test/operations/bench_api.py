@@ -58,6 +58,9 @@ def requests(api, count):
         ("groups by time", "/dead/groups", {"since": "1d"}),
         ("groups by error", "/dead/groups", {"error": "negative"}),
         ("page by rare error", "/dead", {"error": "deadlock"}),
+        ("page by an id in the error", "/dead", {"error": f"order {count // 20 * 10} "}),
+        ("groups by rare error", "/dead/groups", {"error": "deadlock"}),
+        ("first answer by payload text", "/dead", {"text": "needle", "wait": "200ms"}),
         ("page by rare payload text", "/dead", {"text": "needle"}),
     ]
 

@@ -3,7 +3,9 @@ deserializers read the edits. TEST_APICURIO names the jar of a real registry to 
 
 import json
 import os
+import socket
 import subprocess
+import urllib.parse
 import uuid
 
 import pytest
@@ -11,6 +13,7 @@ from confluent_kafka.schema_registry import header_schema_id_serializer
 
 from operations.letters import HOUR_MS, bury, delay, letter, wrapper
 from operations.shop import Avro, JsonSchema, Protobuf, ProtobufText
+from operations.terminal import Terminal
 from support.api import from_bytes, to_bytes
 from support.daemon import Daemon
 from support.records import read
@@ -179,3 +182,29 @@ def test_what_no_schema_reads_shows_as_bytes_with_the_reason(api, cli, registry,
     assert "61 62 63" in screen
     assert "does not have it" in cli("dead", "edit", ids[1], "--value", "{}", expect=2).err
     cli("dead", "edit", ids[1], "--value", "{}", "--raw")
+
+
+@pytest.mark.skipif(APICURIO, reason="it cannot be held still")
+def test_a_long_search_shows_its_matches_and_progress_and_can_be_stopped(api, cli, registry, name):
+    form = Avro(registry.url, name)
+    values = (form.write(form.order("EUR")), b"due in 2030")
+    ids = bury(api, [letter(name, n, value=value) for n, value in enumerate(values)])
+    registry.is_awake.clear()
+    try:
+        with Terminal(cli, "dead", "list", "--topic", name, "--text", "2030") as terminal:
+            terminal.wait_for("found 1. Ctrl-C stops.")
+        assert ids[1] in terminal.text
+        page = api.get("/dead", topic=name, text="2030", order="oldest", wait="0ms")
+        assert page["items"] == []
+
+        address = urllib.parse.urlsplit(api.daemon.url)
+        with socket.create_connection((address.hostname, address.port), 60) as client:
+            path = f"/api/v1/dead/groups?topic={name}&text=2030"
+            client.sendall(f"GET {path} HTTP/1.0\r\nHost: {address.netloc}\r\n\r\n".encode())
+            client.shutdown(socket.SHUT_WR)
+            assert b"the search stopped" in client.makefile("rb").read()
+    finally:
+        registry.is_awake.set()
+    assert (
+        api.ids("/dead", topic=name, text="2030", order="oldest", cursor=page["next_cursor"]) == ids
+    )
