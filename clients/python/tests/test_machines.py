@@ -14,7 +14,7 @@ from retryd import _scheduler
 from retryd._machine import Machine
 from retryd._pace import Pace
 from retryd._records import RawRecord
-from retryd._table import Blocked, Table, capacity, key_hash
+from retryd._table import Blocked, Chase, Table, capacity, key_hash
 
 VECTORS = json.loads((Path(__file__).parents[2] / "machines.json").read_text())
 
@@ -65,6 +65,16 @@ def test_a_distance_that_does_not_fit_is_a_jump():
     assert not table.is_jump(2**36 + 7, lambda: 0)
     assert table.is_jump(2**36 + 8, lambda: 0)
     assert not Table(1, 11).is_jump(2**40, lambda: 0)
+
+
+def test_the_source_waits_a_moment_for_a_busy_key_that_is_nearly_free():
+    chase, hashed = Chase(), key_hash(b"ann")
+    table = Table(1, 20, -1, {hashed: Blocked(9, 19), key_hash(b"bob"): Blocked(9, 19)})
+    assert not chase.should_wait(table, b"ann", 20, 5000)
+    assert not chase.should_wait(table, b"ann", 21, 5010)
+    table.keys[hashed] = Blocked(20, 21)
+    assert [chase.should_wait(table, key, 22, 5499) for key in (b"ann", b"bob")] == [True, False]
+    assert not chase.should_wait(table, b"ann", 22, 5500)
 
 
 @each("paces")

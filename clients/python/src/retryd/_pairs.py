@@ -6,17 +6,17 @@ from __future__ import annotations
 import secrets
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
 
 from retryd._errors import SetupError
-from retryd._machine import Machine
+from retryd._machine import Machine, monotonic_ms
 from retryd._observe import Event, Hook, SeldomLog, log, report
 from retryd._outbox import Outbox
 from retryd._records import Partition, RawRecord
-from retryd._table import EPOCH_BITS, Table, capacity
+from retryd._table import EPOCH_BITS, Chase, Table, capacity
 
 MIN_INTERVAL_S = 0.25
 MAX_ROOM_BYTES = 4096
@@ -39,6 +39,7 @@ class _Pair:
     is_changed: bool = False  # Since the last copy.
     copy: _Copy | None = None
     blocked_at: int = -1
+    chase: Chase = field(default_factory=Chase)
 
 
 class Pairs:
@@ -105,8 +106,10 @@ class Pairs:
             if pair.copy is None:
                 pair.is_changed, self._copy_at = True, 0
             return False
-        if not table.keys or not self._machine.lacks_room(record, table, self._capacity):
+        if not table.keys:
             return True
+        if not self._machine.lacks_room(record, table, self._capacity):
+            return not pair.chase.should_wait(table, record.key, record.offset, monotonic_ms())
         if pair.blocked_at != record.offset:
             pair.blocked_at = record.offset
             reason = f"{record.topic} [{record.partition}] has {len(table.keys)} blocked keys"

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 EPOCH_BITS = 48
+CHASE_INTERVAL_MS = 1000
+CHASE_LIMIT_MS = 500
 _DIGITS = string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/"
 _PREFIX = "retryd1:"
 _TEXT = re.compile(_PREFIX + r"([A-Za-z0-9+/]{26})((?:[A-Za-z0-9+/]{20})*)[.\0]*")
@@ -71,6 +73,28 @@ class Table:
             del self.keys[hashed]
         else:
             self.keys[hashed] = Blocked(offset, tail)
+
+
+class Chase:
+    """Lets a busy key come free, whose next record is always read before its last follower is back.
+
+    Now and then it notes a follower. If that one is finished soon, the source waits a moment.
+    """
+
+    def __init__(self) -> None:
+        self._since_ms = -CHASE_INTERVAL_MS
+        self._hash = self._offset = -1
+
+    def should_wait(self, table: Table, key: bytes | None, offset: int, now_ms: int) -> bool:
+        """For the source's next record."""
+        if key is None or (hashed := key_hash(key)) not in table.keys:
+            return False
+        age_ms = now_ms - self._since_ms
+        if age_ms >= CHASE_INTERVAL_MS:
+            self._since_ms, self._hash, self._offset = now_ms, hashed, offset
+            return False
+        is_near = hashed == self._hash and table.done(hashed) >= self._offset
+        return is_near and age_ms < CHASE_LIMIT_MS
 
 
 def capacity(room_bytes: int) -> int:
