@@ -111,7 +111,7 @@ def test_fields_that_the_schema_does_not_know_are_kept_or_the_edit_is_refused(ap
     assert form.read(edited(api, id, shown.replace("mAYq", ""))) == form.order("EUR")
 
 
-@pytest.mark.skipif(APICURIO, reason="it has no GUIDs")
+@pytest.mark.skipif(bool(APICURIO), reason="it has no GUIDs")
 @pytest.mark.parametrize("kind", [Avro, Protobuf, JsonSchema])
 def test_a_header_can_name_the_schema(api, registry, name, kind):
     form = kind(registry.url, name, **{"schema.id.serializer": header_schema_id_serializer})
@@ -184,7 +184,7 @@ def test_what_no_schema_reads_shows_as_bytes_with_the_reason(api, cli, registry,
     cli("dead", "edit", ids[1], "--value", "{}", "--raw")
 
 
-@pytest.mark.skipif(APICURIO, reason="it cannot be held still")
+@pytest.mark.skipif(bool(APICURIO), reason="it cannot be held still")
 def test_a_long_search_shows_its_matches_and_progress_and_can_be_stopped(api, cli, registry, name):
     form = Avro(registry.url, name)
     values = (form.write(form.order("EUR")), b"due in 2030")

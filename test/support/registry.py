@@ -98,7 +98,8 @@ class Apicurio:
     def __init__(self, jar):
         port = free_port()
         self.url = f"http://127.0.0.1:{port}/apis/ccompat/v6"
-        options = ["-Xmx256m", "-Dquarkus.http.host=127.0.0.1", f"-Dquarkus.http.port={port}"]
+        options = ["-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+        options += ["-Dquarkus.http.host=127.0.0.1", f"-Dquarkus.http.port={port}"]
         self.process = subprocess.Popen(["java", *options, "-jar", jar], stdout=subprocess.DEVNULL)
         try:
             wait_for(self.is_ready, "Apicurio to start", 300)
@@ -107,6 +108,7 @@ class Apicurio:
             raise
 
     def is_ready(self):
+        assert self.process.poll() is None, "Apicurio has exited"
         try:
             with urllib.request.urlopen(f"{self.url}/subjects", timeout=60):
                 return True
