@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"retryd.io/client/internal/retrypb"
 )
 
 type machineFile struct {
@@ -205,5 +207,26 @@ func TestSchedulesMatchTheVectors(t *testing.T) {
 				v.Publish.expect(t, record)
 			}
 		})
+	}
+}
+
+// A record comes every 2 ms, and a follower is back after 30.
+func TestABusyKeyComesFree(t *testing.T) {
+	r, table := newRetrier(t, Config{Group: "billing", Ordered: true}), newTable(1, 1)
+	key := []byte("ann")
+	table.keys[keyHash(key)] = blockedKey{done: -1, tail: 0}
+	returning := map[int64]*retrypb.Order{20: {KeyHash: keyHash(key)}}
+	var c chase
+	for nowMs := int64(0); len(table.keys) > 0; nowMs++ {
+		if nowMs > chaseLimit.Milliseconds() {
+			t.Fatal("the key stays blocked")
+		}
+		if order := returning[nowMs]; order != nil {
+			table.settleOwn(order, nil, true)
+		}
+		now, d := time.UnixMilli(nowMs), r.read(&kgo.Record{Topic: "orders", Key: key, Offset: table.next})
+		if nowMs%2 == 0 && table.admit(d, 1) == follow && !c.shouldWait(table, d, now) {
+			returning[nowMs+30] = r.settle(table, d, follow, nil, now).wrapper.Order
+		}
 	}
 }

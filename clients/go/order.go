@@ -19,8 +19,13 @@ const (
 	Skip
 )
 
-// A service that asks for no receipts would send a follower straight back.
-const oldServiceDelayMs = 1000
+const (
+	// A service that asks for no receipts would send a follower straight back.
+	oldServiceDelayMs = 1000
+
+	chaseInterval = time.Second
+	chaseLimit    = 500 * time.Millisecond
+)
 
 // An action is what the loop does with a delivery.
 type action int
@@ -156,4 +161,22 @@ func (r *Retrier) isSkipped(w *retrypb.RetryWrapper) bool {
 
 func (d *Delivery) isFromOldService() bool {
 	return d.base.Order != nil && d.receipt == ""
+}
+
+// A chase frees a busy key, whose next record is always read before its last follower is back.
+// It times one follower a second.
+type chase struct {
+	hash   uint64
+	offset int64
+	since  time.Time
+}
+
+// shouldWait tells whether a record of the source had better wait for its key than become a follower.
+func (c *chase) shouldWait(t *table, d *Delivery, now time.Time) bool {
+	hash, age := keyHash(d.base.Original.Key), now.Sub(c.since)
+	if age >= chaseInterval {
+		*c = chase{hash, d.readOffset, now}
+		return false
+	}
+	return age < chaseLimit && hash == c.hash && t.done(hash) >= c.offset
 }

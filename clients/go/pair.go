@@ -13,6 +13,7 @@ type pair struct {
 	table       *table // Nil until the source's first record, if the commit had none.
 	// Whether the table's epoch is committed, and the room is known. The source waits for that.
 	isSaved bool
+	chase   chase
 
 	unsafe    *snapshot // One that waits for acknowledgements.
 	committed snapshot

@@ -7,7 +7,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-const disorderReportInterval = time.Minute
+const (
+	lookAgainDelay         = 50 * time.Millisecond // For a source that waits for a commit or a key.
+	disorderReportInterval = time.Minute
+)
 
 // handleNext returns 0 if the partition can go on at once, or else how long the next poll may take.
 func (l *loop) handleNext(ctx context.Context, p *partition) (wait time.Duration, err error) {
@@ -31,7 +34,7 @@ func (l *loop) handleNext(ctx context.Context, p *partition) (wait time.Duration
 func (l *loop) take(ctx context.Context, p *partition, record *kgo.Record) (wait time.Duration, err error) {
 	isSource := p.pair != nil && p == p.pair.source
 	if isSource && !l.ordering.mayRead(p.pair, record) {
-		return shortestCommitInterval / 5, nil
+		return lookAgainDelay, nil
 	}
 	at := offsetOf(record) // The handler may change the record.
 	if d := l.read(record); d != nil {
@@ -55,12 +58,12 @@ func (l *loop) deliver(ctx context.Context, p *partition, d *Delivery, at kgo.Ep
 		table, capacity = p.pair.table, tableCapacity(l.ordering.roomBytes)
 	}
 	action := table.admit(d, capacity)
+	now := time.Now()
 	if table != nil && !d.isFromOwnTopic {
 		l.ordering.noteFull(p.pair, action == waitForRoom)
-	}
-	now := time.Now()
-	if action == waitForRoom {
-		return false, pollTimeout, nil
+		if action == waitForRoom || action == follow && p.pair.chase.shouldWait(table, d, now) {
+			return false, lookAgainDelay, nil
+		}
 	}
 	if action == callHandler && !d.isFromOwnTopic {
 		if wait := l.pace.wait(now); wait > 0 {
