@@ -30,6 +30,8 @@ type Delivery struct {
 
 	// ID names the record for this group across all its attempts.
 	ID string
+	// Group is the group that reads it.
+	Group string
 	// Attempt is 0 for a new record or a replay, and then counts the retries.
 	Attempt int
 	// Replays is how often an operator has replayed the record.
@@ -89,6 +91,7 @@ func (r *Retrier) read(record *kgo.Record) *Delivery {
 	d := &Delivery{
 		Record:         record,
 		ID:             state.Id,
+		Group:          r.group,
 		Attempt:        int(state.Attempt),
 		Replays:        int(state.Replays),
 		RequestID:      state.RequestId,

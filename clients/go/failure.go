@@ -51,7 +51,7 @@ func (r *Retrier) failureOf(err error) failure {
 	if err == nil {
 		return failure{}
 	}
-	f := failure{verdictOf(err, r.unavailable), typeName(err), err.Error()}
+	f := failure{verdictOf(err, r.unavailable), TypeName(err), err.Error()}
 	if f.verdict == (verdict{}) && r.classify != nil {
 		f.verdict = verdictOf(r.classify(err), nil)
 	}
@@ -76,11 +76,15 @@ var plainWrappers = []reflect.Type{
 	reflect.TypeFor[*unavailableError](),
 }
 
-// typeName looks through the wrappers whose own type says nothing about the cause.
-func typeName(err error) string {
+// TypeName returns the type that a failure is recorded with, or "" for nil. It looks through the marks
+// and fmt.Errorf, whose own types say nothing about the cause.
+func TypeName(err error) string {
+	if err == nil {
+		return ""
+	}
 	if slices.Contains(plainWrappers, reflect.TypeOf(err)) {
 		if cause := errors.Unwrap(err); cause != nil {
-			return typeName(cause)
+			return TypeName(cause)
 		}
 	}
 	return fmt.Sprintf("%T", err)

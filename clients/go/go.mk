@@ -5,6 +5,7 @@
 GO_OUT      := build/clients/go
 # Everything is built with the race detector, so the dependencies are compiled only once.
 GO          := $(abspath clients/go/go.sh) -C clients/go
+GO_OTEL     := $(GO)/otelretryd
 GO_TOOLS    := $(NEED) gcc=cc 'libc6-dev=<stdio.h>'
 GO_SOURCES  := $(shell find clients/go -name '*.go' ! -name '*_test.go') clients/go/go.mod clients/go/go.sum
 GO_PROTO    := internal/retrypb
@@ -21,6 +22,7 @@ $(GO_OUT)/driver: $(GO_SOURCES)
 test-client-go:
 	@$(GO_TOOLS)
 	$(GO) test -race -count=1 -parallel 16 .
+	$(GO_OTEL) test -race -count=1 .
 
 $(GO_OUT)/protoc-gen-go: clients/go/go.mod
 	@$(GO_TOOLS)
@@ -42,6 +44,8 @@ lint-client-go: $(GO_OUT)/retry.pb.go
 	changes=$$("$$($(GO) env GOROOT)/bin/gofmt" -d clients/go) && test -z "$$changes" || { echo "$$changes"; false; }
 	$(GO) mod tidy -diff
 	$(GO) vet -race ./...
+	$(GO_OTEL) mod tidy -diff
+	$(GO_OTEL) vet -race .
 
 # Not part of `make lint`: with an empty cache, building it and analysing franz-go takes minutes.
 staticcheck-client-go:
