@@ -12,6 +12,7 @@ import pytest
 from support.broker import Broker
 from support.daemon import Daemon
 from support.driver import Driver
+from support.oracle import Oracle
 
 
 def pytest_sessionstart(session):
@@ -58,6 +59,13 @@ def make_daemon(brokers, name, tmp_path):
 @pytest.fixture
 def daemon(make_daemon):
     return make_daemon().start()
+
+
+@pytest.fixture
+def oracle():
+    """The test sets its `decide`. Name it before make_driver, so that it outlasts the drivers."""
+    with Oracle(None) as oracle:
+        yield oracle
 
 
 @pytest.fixture

@@ -8,7 +8,6 @@ import threading
 import pytest
 import retry_pb2
 
-from support.oracle import Oracle
 from support.records import create_topic, header, produce, read, wrapper_of
 
 LANGUAGES = [
@@ -17,12 +16,6 @@ LANGUAGES = [
     "python",
 ]
 HOUR_MS = 3_600_000
-
-
-@pytest.fixture
-def oracle():
-    with Oracle(None) as oracle:
-        yield oracle
 
 
 @pytest.fixture(params=LANGUAGES)

@@ -1,0 +1,1 @@
+"""The proof of order within a key. order.mk says how to run it."""
