@@ -235,15 +235,12 @@ int show_decimal(struct walk *walk, struct slice unscaled, int scale)
     return 0;
 }
 
-/* Appends the digits after the point, as exactly `scale` of them. Returns false if that cuts any.
- */
-static bool append_fraction(GString *digits, struct slice fraction, size_t scale)
+/* Appends exactly `scale` digits of a fraction. Returns false if that changes its value. */
+static bool append_fraction(GString *digits, const char *text, size_t scale)
 {
-    while (fraction.size > scale && fraction.data[fraction.size - 1] == '0')
-        fraction.size--;
     for (size_t i = 0; i < scale; i++)
-        g_string_append_c(digits, i < fraction.size ? fraction.data[i] : '0');
-    return fraction.size <= scale;
+        g_string_append_len(digits, *text ? text++ : "0", 1);
+    return strspn(text, "0") == strlen(text);
 }
 
 /* Returns NULL if it is too large. */
@@ -275,7 +272,7 @@ GString *take_decimal(struct walk *walk, const json_t *json, int scale, int64_t 
     }
     const char *whole = text + (*text == '-'), *point = strchrnul(text, '.');
     g_autoptr(GString) digits = g_string_new_len(whole, point - whole);
-    if (!append_fraction(digits, slice_of(*point ? point + 1 : ""), (size_t)scale)) {
+    if (!append_fraction(digits, *point ? point + 1 : "", (size_t)scale)) {
         error_format(walk->err, "may have %d digits after the point, and no more", scale);
         return NULL;
     }
@@ -331,7 +328,7 @@ int take_time(struct walk *walk, const json_t *json, enum time_form form, struct
         return FAIL(walk->err, "must be %s", forms[form].example);
 
     g_autoptr(GString) digits = g_string_new("0");
-    if (!append_fraction(digits, slice_of(count > 1 ? parts[1] : ""), (size_t)moment->digits))
+    if (!append_fraction(digits, count > 1 ? parts[1] : "", (size_t)moment->digits))
         return FAIL(walk->err, "may have %d digits after the second, and no more", moment->digits);
     moment->seconds = g_date_time_to_unix(time);
     moment->fraction = g_ascii_strtoll(digits->str, NULL, 10);
