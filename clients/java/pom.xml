@@ -21,6 +21,7 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <!-- Generated code needs a runtime at least as new as its protoc. This suits 3.25 and 4. -->
     <protobuf.version>3.25.8</protobuf.version>
+    <opentelemetry.version>1.68.0</opentelemetry.version>
     <slf4j.version>2.0.20</slf4j.version>
     <werror>false</werror>
   </properties>

@@ -6,6 +6,7 @@ import random
 import pytest
 from confluent_kafka import Producer
 
+from support.oracle import Oracle
 from support.records import Reader, committed, create_topic, produce, wrapper_of
 
 END = b"end"
@@ -23,6 +24,12 @@ def committed_records(brokers, topic):
 
 def wrapped_values(brokers, topic):
     return sorted(wrapper_of(each).original.value for each in committed_records(brokers, topic))
+
+
+@pytest.fixture
+def oracle():
+    with Oracle(None) as oracle:
+        yield oracle
 
 
 @pytest.fixture
@@ -109,3 +116,36 @@ def test_a_refused_output_fails_its_record_and_a_fenced_listener_fails_none(brok
     assert wrapped_values(brokers, tier) == [bytes(2000)]
     outputs = [record.value() for record in committed_records(brokers, f"{name}-out")]
     assert outputs == [b"before", b"fence", b"behind"]
+
+
+@pytest.mark.parametrize("mode", [{}, {"batch": True}], ids=["records", "batches"])
+def test_ordered_transactions_write_each_output_once_and_in_order(
+    brokers, name, service, oracle, start, mode
+):
+    seeded = random.Random(1)
+    keys = seeded.choices("abcdef", k=60)
+    values = [f"{key}-{keys[:n].count(key)}" for n, key in enumerate(keys)]
+    answers = dict.fromkeys(seeded.sample(values, 8), "fail") | {values[0]: "unavailable db"}
+    oracle.decide = lambda call: "ok" if call.attempt else answers.get(call.value, "ok")
+    create_topic(brokers, f"{name}-out")
+    produce(
+        brokers,
+        create_topic(brokers, name),
+        [{"key": value[0], "value": value} for value in values],
+    )
+    options = {"ask": oracle.address, "ordered": True, "policy": 100} | mode
+
+    killed = start(service.prefix, **options)
+    killed.wait("followed")
+    killed.until(lambda: len(oracle.saved()) > 20, "some to be saved")
+    killed.kill()
+    driver = start(service.prefix, **options)
+
+    def is_free():
+        commit = committed(brokers, name, name)
+        return commit.offset == len(values) and len(commit.metadata.rstrip(".")) == 34
+
+    driver.until(is_free, "a commit with no blocked key")
+    driver.stop()
+    outputs = [record.value().decode() for record in committed_records(brokers, f"{name}-out")]
+    assert sorted(outputs, key=lambda v: v[0]) == sorted(values, key=lambda v: v[0])

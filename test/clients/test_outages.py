@@ -13,7 +13,9 @@ from support.records import create_topic, header, produce, read, wrapper_of
 LANGUAGES = [
     "c",
     "go",
+    "java",
     "python",
+    "spring",
 ]
 HOUR_MS = 3_600_000
 

@@ -10,6 +10,7 @@ from support.waiting import wait_for
 LANGUAGES = [
     "c",
     "go",
+    "java",
     "python",
 ]
 DAY_MS = 86_400_000

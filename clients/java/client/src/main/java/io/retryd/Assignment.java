@@ -20,6 +20,8 @@ final class Assignment implements ConsumerRebalanceListener {
   private final Consumer<?, ?> consumer;
   private final Publisher publisher;
   private final Commits commits;
+  private final Inbox inbox;
+  private final Pairs pairs;
   private final boolean pinsStart;
   private final Set<TopicPartition> starting = new HashSet<>();
   private final Set<TopicPartition> pausedByUs = new HashSet<>();
@@ -34,11 +36,15 @@ final class Assignment implements ConsumerRebalanceListener {
       Consumer<?, ?> consumer,
       Publisher publisher,
       Commits commits,
+      Inbox inbox,
+      Pairs pairs,
       boolean pinsStart) {
     this.settings = settings;
     this.consumer = consumer;
     this.publisher = publisher;
     this.commits = commits;
+    this.inbox = inbox;
+    this.pairs = pairs;
     this.pinsStart = pinsStart;
   }
 
@@ -96,7 +102,12 @@ final class Assignment implements ConsumerRebalanceListener {
 
   private void add(Collection<TopicPartition> partitions) {
     partitions.forEach(commits::add);
-    starting.addAll(partitions);
+    partitions.forEach(inbox::add);
+    if (settings.isOrdered()) {
+      partitions.forEach(pairs::add);
+    } else {
+      starting.addAll(partitions);
+    }
   }
 
   /** Waits for the partitions' wrappers, commits what is safe, and forgets them. */
@@ -120,7 +131,11 @@ final class Assignment implements ConsumerRebalanceListener {
       fixStartOffsets();
       starting.clear();
     }
-    updatePauses();
+    try {
+      pairs.beforePoll();
+    } finally {
+      updatePauses();
+    }
   }
 
   void pause(Collection<TopicPartition> partitions) {
@@ -137,11 +152,25 @@ final class Assignment implements ConsumerRebalanceListener {
     return Set.copyOf(pausedByUser);
   }
 
+  boolean isPausedByUser(TopicPartition partition) {
+    return pausedByUser.contains(partition);
+  }
+
+  /** Whether the partition's records in the inbox may be dealt. */
+  boolean mayRead(TopicPartition partition) {
+    return !isPausedByUser(partition) && !isHeld(partition);
+  }
+
+  private boolean isHeld(TopicPartition partition) {
+    return starting.contains(partition)
+        || pairs.holds(partition)
+        || publisher.holds(partition)
+        || (transactions != null && transactions.holds(partition));
+  }
+
   private void updatePauses() {
     for (TopicPartition partition : commits.partitions()) {
-      if (starting.contains(partition)
-          || publisher.holds(partition)
-          || (transactions != null && transactions.holds(partition))) {
+      if (isHeld(partition) || inbox.has(partition)) {
         if (pausedByUs.add(partition)) {
           consumer.pause(List.of(partition));
         }
@@ -168,7 +197,7 @@ final class Assignment implements ConsumerRebalanceListener {
             (partition, earliest) -> {
               OffsetAndMetadata found = committed.get(partition);
               if (found == null || found.offset() < earliest) {
-                consumer.seek(partition, earliest);
+                inbox.seek(partition, earliest);
               }
             });
     if (pinsStart) {
@@ -180,13 +209,16 @@ final class Assignment implements ConsumerRebalanceListener {
   }
 
   private void settleAndCommit(Collection<TopicPartition> partitions) {
-    publisher.settle(partitions, settleTimeout);
+    publisher.settle(pairs.withPartners(partitions), settleTimeout);
+    despiteWakeup(() -> pairs.flush(partitions));
     despiteWakeup(() -> commits.flush(partitions, SETTLE_TIMEOUT));
   }
 
   private void forget(Collection<TopicPartition> partitions) {
     for (TopicPartition partition : partitions) {
       commits.remove(partition);
+      inbox.remove(partition);
+      pairs.remove(partition);
       publisher.abandon(partition);
       starting.remove(partition);
       pausedByUs.remove(partition);

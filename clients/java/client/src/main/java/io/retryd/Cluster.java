@@ -19,6 +19,9 @@ interface Cluster {
   /** Raises the settings of the source's own topic, or throws if it would lose retries. */
   void mendOwnTopic(String source);
 
+  /** Gives the source's own topic as many partitions as the source has, or throws. */
+  void matchPartitions(String source);
+
   /** Each future succeeds if its topic exists. */
   Map<String, ? extends Future<?>> lookUp(Collection<String> topics);
 

@@ -15,7 +15,7 @@ import org.apache.kafka.common.errors.RetriableException;
 
 /**
  * Remembers what the application wants committed, and commits as much of it as is safe. Every
- * commit goes through here.
+ * commit of a consumer with order off goes through here.
  */
 final class Commits {
   private static final long INTERVAL_NS = Duration.ofMillis(100).toNanos();
@@ -31,7 +31,7 @@ final class Commits {
     /** After the last record that the application was given. */
     long handed = -1;
 
-    /** After the last record read, which may be one that the application never sees. */
+    /** After the last record read, if that may be one that the application never sees. */
     OffsetAndMetadata read;
 
     /** Whether the application has asked to commit all that it was given. */
@@ -62,6 +62,7 @@ final class Commits {
   void handed(TopicPartition partition, long next) {
     Progress progress = assigned.get(partition);
     progress.handed = next;
+    progress.read = null;
     progress.isDone = false;
   }
 
@@ -84,7 +85,8 @@ final class Commits {
     Progress progress = assigned.get(partition);
     if (progress != null) {
       progress.isDone = offset.offset() >= progress.handed;
-      progress.wanted = offset.offset() == progress.handed ? at(progress.read, offset) : offset;
+      boolean hasReadOn = offset.offset() == progress.handed && progress.read != null;
+      progress.wanted = hasReadOn ? at(progress.read, offset) : offset;
     }
   }
 

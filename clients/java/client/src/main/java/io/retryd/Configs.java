@@ -1,10 +1,12 @@
 package io.retryd;
 
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.apache.kafka.clients.admin.AdminClientConfig;
 import org.apache.kafka.clients.consumer.ConsumerConfig;
+import org.apache.kafka.clients.consumer.RangeAssignor;
 import org.apache.kafka.clients.producer.ProducerConfig;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 import org.apache.kafka.common.serialization.ByteArraySerializer;
@@ -13,7 +15,8 @@ import org.apache.kafka.common.serialization.ByteArraySerializer;
 final class Configs {
   private Configs() {}
 
-  static Map<String, Object> consumer(Map<String, ?> user, String group) {
+  static Map<String, Object> consumer(Map<String, ?> user, Retryd settings) {
+    String group = settings.group;
     Map<String, Object> config = new HashMap<>(user);
     Object otherGroup = config.put(ConsumerConfig.GROUP_ID_CONFIG, group);
     if (otherGroup != null && !otherGroup.equals(group)) {
@@ -27,7 +30,31 @@ final class Configs {
     }
     config.put(ConsumerConfig.KEY_DESERIALIZER_CLASS_CONFIG, ByteArrayDeserializer.class);
     config.put(ConsumerConfig.VALUE_DESERIALIZER_CLASS_CONFIG, ByteArrayDeserializer.class);
+    if (settings.isOrdered()) {
+      keepPairsTogether(config);
+    }
     return config;
+  }
+
+  /** Only a range assignor gives one member the same partition of two topics. */
+  private static void keepPairsTogether(Map<String, Object> config) {
+    String protocol = String.valueOf(config.get(ConsumerConfig.GROUP_PROTOCOL_CONFIG)).trim();
+    boolean isRemote = protocol.equalsIgnoreCase("consumer");
+    String name =
+        isRemote
+            ? ConsumerConfig.GROUP_REMOTE_ASSIGNOR_CONFIG
+            : ConsumerConfig.PARTITION_ASSIGNMENT_STRATEGY_CONFIG;
+    String range = isRemote ? "range" : RangeAssignor.class.getName();
+    Object given = config.put(name, range);
+    // It may be a text, a class or a list of either.
+    if (given != null && !List.of(given.toString().split("[\\[\\],\\s]+")).contains(range)) {
+      throw new IllegalArgumentException(
+          ("%s=%s could assign a partition and its retries to different consumers, so it cannot be"
+                  + " used with ordered: leave it out, or use %s")
+              .formatted(name, given, range));
+    }
+    // When partitions are added, pairs are split until the group hears that the own topic grew.
+    config.putIfAbsent(ConsumerConfig.METADATA_MAX_AGE_CONFIG, 5000);
   }
 
   /** Keeps the connection settings, and those unknown to Kafka, which a login plug-in may read. */

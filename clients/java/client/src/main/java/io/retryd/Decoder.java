@@ -19,14 +19,15 @@ record Decoder<K, V>(Deserializer<K> keys, Deserializer<V> values) {
         values != null ? values : configured(config, false));
   }
 
-  Delivery<K, V> decode(Reading reading) {
+  Delivery<K, V> decode(Arrival arrival) {
+    Reading reading = arrival.reading;
     ConsumerRecord<byte[], byte[]> raw = reading.raw();
     // Deserializers and frameworks add and remove headers, so they get a copy.
     Headers headers = new RecordHeaders(raw.headers().toArray());
     // A schema is registered under the topic that the bytes were written for.
     String topic = reading.state() == null ? raw.topic() : reading.state().getOriginal().getTopic();
     K key = decode(keys, topic, headers, raw.key());
-    return new Delivery<>(reading, key, decode(values, topic, headers, raw.value()), headers);
+    return new Delivery<>(arrival, key, decode(values, topic, headers, raw.value()), headers);
   }
 
   private static <T> T decode(Deserializer<T> with, String topic, Headers headers, byte[] bytes) {

@@ -1,6 +1,8 @@
 package io.retryd;
 
+import java.time.Duration;
 import java.util.Optional;
+import java.util.function.Consumer;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.header.Headers;
@@ -16,9 +18,14 @@ public final class Delivery<K, V> extends ConsumerRecord<K, V> {
   private static final String MDC_ID = "retryd_id";
   private static final String MDC_REQUEST_ID = "request_id";
 
+  final Arrival arrival;
   final Reading reading;
 
-  Delivery(Reading reading, K key, V value, Headers headers) {
+  Delivery(Arrival arrival, K key, V value, Headers headers) {
+    this(arrival, arrival.reading, key, value, headers);
+  }
+
+  private Delivery(Arrival arrival, Reading reading, K key, V value, Headers headers) {
     super(
         reading.raw().topic(),
         reading.raw().partition(),
@@ -31,6 +38,7 @@ public final class Delivery<K, V> extends ConsumerRecord<K, V> {
         value,
         headers,
         reading.raw().leaderEpoch());
+    this.arrival = arrival;
     this.reading = reading;
   }
 
@@ -47,12 +55,13 @@ public final class Delivery<K, V> extends ConsumerRecord<K, V> {
         read.value(),
         read.headers(),
         Optional.empty());
+    arrival = read.arrival;
     reading = read.reading;
   }
 
   static Delivery<byte[], byte[]> undecoded(Reading reading) {
     ConsumerRecord<byte[], byte[]> raw = reading.raw();
-    return new Delivery<>(reading, raw.key(), raw.value(), raw.headers());
+    return new Delivery<>(new Arrival(reading), raw.key(), raw.value(), raw.headers());
   }
 
   /** The record as the Delivery that it is. It must have come from a {@link RetryConsumer}. */
@@ -75,7 +84,7 @@ public final class Delivery<K, V> extends ConsumerRecord<K, V> {
 
   /** Where it was read this time, which may be the group's own topic. */
   public TopicPartition readFrom() {
-    return new TopicPartition(reading.raw().topic(), reading.raw().partition());
+    return reading.partition();
   }
 
   /** Its offset in {@link #readFrom}. */
@@ -121,6 +130,27 @@ public final class Delivery<K, V> extends ConsumerRecord<K, V> {
   /** The record's first timestamp in epoch milliseconds, or -1 if that is unknown. */
   public long originalTimestamp() {
     return isNew() ? timestamp() : original().hasTimestampMs() ? original().getTimestampMs() : -1;
+  }
+
+  /** How long ago the record last failed; zero if it never has. */
+  public Duration waited() {
+    int count = isNew() ? 0 : reading.state().getFailuresCount();
+    if (count == 0) {
+      return Duration.ZERO;
+    }
+    long failedAtMs = reading.state().getFailures(count - 1).getAtMs();
+    return Duration.ofMillis(Math.max(System.currentTimeMillis() - failedAtMs, 0));
+  }
+
+  /**
+   * Starts this attempt's span, for a loop of your own. Give the result the call's error, or null.
+   *
+   * @param isAlone false in a batch; true makes it the thread's current span until then
+   */
+  public Consumer<Throwable> startSpan(boolean isAlone) {
+    Retryd settings = reading.settings();
+    Tracing.Span span = settings.tracing.start(this, isAlone);
+    return error -> span.end(error == null ? null : settings.judge(error).type());
   }
 
   /** Sets {@code retryd_id} and {@code request_id} in this thread's SLF4J MDC. */

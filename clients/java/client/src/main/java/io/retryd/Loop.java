@@ -1,10 +1,10 @@
 package io.retryd;
 
 import java.time.Duration;
+import java.util.Iterator;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
-import org.apache.kafka.clients.consumer.ConsumerRecords;
-import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.errors.InterruptException;
 import org.apache.kafka.common.errors.WakeupException;
 
@@ -23,6 +23,7 @@ final class Loop<K, V> {
 
   void run(Handler<K, V> handler) {
     thread = Thread.currentThread();
+    session.oneByOne(Calls.USUAL_ROUND);
     try {
       while (goesOn()) {
         pollAndHandle(handler);
@@ -50,14 +51,12 @@ final class Loop<K, V> {
 
   private void pollAndHandle(Handler<K, V> handler) {
     try {
-      ConsumerRecords<K, V> records = session.poll(POLL_TIMEOUT);
-      for (TopicPartition partition : records.partitions()) {
-        for (ConsumerRecord<K, V> record : records.records(partition)) {
-          if (!goesOn()) {
-            return;
-          }
-          handle(handler, Delivery.of(record).asOriginal());
-          session.commits.want(partition, Session.after(record));
+      Iterator<ConsumerRecord<K, V>> records = session.poll(POLL_TIMEOUT).iterator();
+      while (goesOn() && records.hasNext()) {
+        Delivery<K, V> delivery = Delivery.of(records.next());
+        handle(handler, delivery.asOriginal());
+        if (!session.isOrdered()) {
+          session.commits.want(delivery.readFrom(), Session.after(delivery));
         }
       }
     } catch (WakeupException | InterruptException e) {
@@ -66,15 +65,21 @@ final class Loop<K, V> {
   }
 
   private void handle(Handler<K, V> handler, Delivery<K, V> delivery) {
-    Exception error = null;
+    Throwable error = null;
     delivery.putInMdc();
+    Consumer<Throwable> span = delivery.startSpan(true);
     try {
       handler.handle(delivery);
     } catch (InterruptedException e) {
+      error = e;
       throw new InterruptException(e); // Not the record's fault: it stays uncommitted.
     } catch (Exception e) {
       error = e;
+    } catch (Error e) {
+      error = e;
+      throw e;
     } finally {
+      span.accept(error);
       Delivery.clearMdc();
     }
     if (error == null) {

@@ -26,10 +26,10 @@ final class Publisher {
   static final int MAX_WRAPPERS = 10_000;
   static final long MAX_BYTES = 32L << 20;
   static final Duration TICK = Duration.ofMillis(10);
+  static final Duration REPORT_INTERVAL = Duration.ofSeconds(5);
 
   private static final long FIRST_BACKOFF_NS = Duration.ofMillis(100).toNanos();
   private static final long MAX_BACKOFF_NS = Duration.ofSeconds(5).toNanos();
-  private static final long REPORT_INTERVAL_NS = Duration.ofSeconds(5).toNanos();
 
   private final Retryd settings;
   private final Sender sender;
@@ -44,8 +44,7 @@ final class Publisher {
   private static final class Pending {
     Delivery<?, ?> delivery;
     TopicPartition partition;
-    ProducerRecord<byte[], byte[]> wrapper;
-    String errorType;
+    Outgoing wrapper;
     long serial;
     Future<?> result;
     long backoffNs;
@@ -59,7 +58,7 @@ final class Publisher {
             Comparator.<Pending>comparingLong(pending -> pending.delivery.readOffset())
                 .thenComparingLong(pending -> pending.serial));
     int refused;
-    long nextReportNs = System.nanoTime();
+    final Throttle reports = new Throttle(REPORT_INTERVAL);
   }
 
   private record Outcome(Pending pending, Throwable error) {}
@@ -71,18 +70,21 @@ final class Publisher {
     sender.expect(settings.deadLetterTopic);
   }
 
-  void publish(Delivery<?, ?> delivery, Throwable error) {
-    Verdict verdict = settings.judge(error);
+  void publish(Delivery<?, ?> delivery, Outgoing wrapper) {
     Pending pending = new Pending();
     pending.delivery = delivery;
     pending.partition = delivery.readFrom();
-    pending.wrapper = Wrappers.wrap(delivery.reading, verdict, System.currentTimeMillis());
-    pending.errorType = verdict.type();
+    pending.wrapper = wrapper;
     pending.serial = nextSerial++;
     backlogs.computeIfAbsent(pending.partition, unused -> new Backlog()).byOffset.add(pending);
     count++;
-    sizeBytes += pending.wrapper.value().length;
+    sizeBytes += wrapper.record().value().length;
     send(pending);
+  }
+
+  /** For a receipt: nothing waits for it, and retryd has a timer for its loss. */
+  void sendOnce(ProducerRecord<byte[], byte[]> record) {
+    sender.send(record);
   }
 
   /** Takes in what the broker has answered, and repeats what is due. Does not block. */
@@ -157,7 +159,7 @@ final class Publisher {
   }
 
   private void send(Pending pending) {
-    CompletableFuture<Void> result = sender.send(pending.wrapper);
+    CompletableFuture<Void> result = sender.send(pending.wrapper.record());
     pending.result = result;
     result.whenComplete((unused, error) -> outcomes.add(new Outcome(pending, error)));
   }
@@ -184,20 +186,18 @@ final class Publisher {
       Retryd.LOG.info("No longer holding {}: {}", pending.partition, pending.delivery);
     }
     uncount(pending);
-    settings.reportPublished(pending.delivery, pending.wrapper.topic(), pending.errorType);
+    settings.reportPublished(pending.delivery, pending.wrapper);
   }
 
   private void refused(Backlog backlog, Pending pending, Throwable error) {
     if (pending.backoffNs == 0) {
       backlog.refused++;
     }
-    long nowNs = System.nanoTime();
     pending.backoffNs = Math.min(Math.max(2 * pending.backoffNs, FIRST_BACKOFF_NS), MAX_BACKOFF_NS);
-    pending.dueNs = nowNs + pending.backoffNs;
+    pending.dueNs = System.nanoTime() + pending.backoffNs;
     backingOff.add(pending);
-    if (backlog.nextReportNs - nowNs <= 0) {
-      backlog.nextReportNs = nowNs + REPORT_INTERVAL_NS;
-      String reason = "cannot publish to " + pending.wrapper.topic() + ": " + error;
+    if (backlog.reports.allows()) {
+      String reason = "cannot publish to " + pending.wrapper.record().topic() + ": " + error;
       Retryd.LOG.error("Holding {}, {}: {}", pending.partition, reason, pending.delivery);
       settings.report(Event.Kind.HELD, pending.delivery, reason);
     }
@@ -205,6 +205,6 @@ final class Publisher {
 
   private void uncount(Pending pending) {
     count--;
-    sizeBytes -= pending.wrapper.value().length;
+    sizeBytes -= pending.wrapper.record().value().length;
   }
 }

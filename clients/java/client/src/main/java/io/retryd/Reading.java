@@ -6,20 +6,32 @@ import com.google.protobuf.InvalidProtocolBufferException;
 import java.util.Base64;
 import java.util.zip.CRC32;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.header.Header;
+import retryd.v1.Retry.Order;
 import retryd.v1.Retry.RetryWrapper;
 
 /**
  * A record's raw bytes and what its headers mean to one group.
  *
  * @param state the honoured retryd-state header, or null if the record is new
+ * @param isOwn whether it was read from an own topic of the group
  */
-record Reading(Retryd settings, ConsumerRecord<byte[], byte[]> raw, RetryWrapper state) {
+record Reading(
+    Retryd settings, ConsumerRecord<byte[], byte[]> raw, RetryWrapper state, boolean isOwn) {
   private static final int MAX_REQUEST_ID_BYTES = 256;
 
   static Reading of(Retryd settings, ConsumerRecord<byte[], byte[]> raw) {
     RetryWrapper state = decode(raw.headers().lastHeader("retryd-state"));
-    return new Reading(settings, raw, state != null && describes(state, raw) ? state : null);
+    return new Reading(
+        settings,
+        raw,
+        state != null && describes(state, raw) ? state : null,
+        settings.isOwnTopic(raw.topic()));
+  }
+
+  TopicPartition partition() {
+    return new TopicPartition(raw.topic(), raw.partition());
   }
 
   boolean isOurRedelivery() {
@@ -28,6 +40,35 @@ record Reading(Retryd settings, ConsumerRecord<byte[], byte[]> raw, RetryWrapper
 
   boolean isForAnotherGroup() {
     return state != null && !state.getGroup().isEmpty() && !isOurRedelivery();
+  }
+
+  /** Its place in its key's order, or null. Only a record of the own topic has one. */
+  Order place() {
+    return isOwn && isOurRedelivery() && state.hasOrder() ? state.getOrder() : null;
+  }
+
+  /** Whether a consumer with order off passes over it. */
+  boolean needsNoCall() {
+    return KeyOrder.NONE.turnOf(this) != KeyOrder.Turn.CALL;
+  }
+
+  boolean isKeyedSource() {
+    return !isOwn && raw.key() != null;
+  }
+
+  /** For a record that has a place, or is a keyed source. An edit may have changed the key. */
+  long keyHash() {
+    return isOwn ? place().getKeyHash() : Table.hash(raw.key());
+  }
+
+  /** A retryd that knows of order asks for a receipt with each ordered record. */
+  boolean isFromOldService() {
+    return place() != null && raw.headers().lastHeader(Receipts.HEADER) == null;
+  }
+
+  /** A replay starts afresh. */
+  boolean hasOutage() {
+    return state != null && state.hasOutage() && state.getAttempt() != 0;
   }
 
   /** The id that the record has if it is taken as new. */

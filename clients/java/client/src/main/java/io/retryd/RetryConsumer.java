@@ -1,5 +1,7 @@
 package io.retryd;
 
+import java.time.Duration;
+import java.util.List;
 import org.apache.kafka.clients.consumer.Consumer;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 
@@ -15,6 +17,9 @@ import org.apache.kafka.clients.consumer.ConsumerRecord;
  *       and a commit that timed out or met a rebalance, is made during a later poll, a revocation
  *       or close. Offsets of partitions that are not assigned are left out.
  *   <li>There is no auto-commit.
+ *   <li>In an outage, {@code poll} returns a source's records at a slower pace.
+ *   <li>With order on, a poll has at most one record of a key. Each must be handled, failed or
+ *       committed before the next poll. The consumer then commits on a timer of its own.
  * </ul>
  *
  * <p>Only {@code stop} and {@code wakeup} may be called from another thread. Get one from {@link
@@ -45,6 +50,23 @@ public interface RetryConsumer<K, V> extends Consumer<K, V> {
    */
   Transactions transactions(String transactionalId);
 
-  /** Tells the metrics hook that a polled record has succeeded. Commits nothing. */
+  /** Tells retryd and the metrics hook that a polled record has succeeded. */
   void handled(ConsumerRecord<K, V> record);
+
+  /**
+   * For a loop that iterates over each poll once, and calls {@link #handled} or {@link #failed}
+   * before it takes the next record. From now on a poll's records are picked during that iteration,
+   * which ends when an outage slows the pace, or after the limit. So calls that hang cannot cost
+   * the consumer its place in the group.
+   */
+  void oneByOne(Duration limit);
+
+  /** Whether the rest of a batch should wait: its calls have taken a second, or there is a pace. */
+  boolean isPollDue();
+
+  /** Has later polls return the rest of the last one again. Do not commit past these records. */
+  void putBack(List<? extends ConsumerRecord<K, V>> rest);
+
+  /** Whether it keeps order within a key. */
+  boolean isOrdered();
 }

@@ -3,11 +3,14 @@ package io.retryd;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.TreeMap;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.consumer.Consumer;
@@ -15,6 +18,7 @@ import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.serialization.Deserializer;
+import org.apache.kafka.common.serialization.Serializer;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -27,6 +31,11 @@ public final class Retryd {
   final NavigableMap<Long, String> tiers = new TreeMap<>(Long::compareUnsigned);
   final String deadLetterTopic;
   final String requestIdHeader;
+  final long patienceMs;
+  final OnDead onDead;
+  final Tracing tracing;
+  private final boolean isOrdered;
+  private final Map<Class<? extends Throwable>, String> unavailable;
   private final Policy.Destination destination;
   private final String ownTopicSuffix;
   private final List<Class<? extends Throwable>> neverRetry;
@@ -39,7 +48,16 @@ public final class Retryd {
     destination = builder.policy.destination();
     requestIdHeader = builder.requestIdHeader;
     neverRetry = List.copyOf(builder.neverRetry);
+    unavailable = Map.copyOf(builder.unavailable);
+    patienceMs = builder.patienceMs;
+    isOrdered = builder.isOrdered;
+    onDead = builder.onDead;
+    if (isOrdered && !usesOwnTopic()) {
+      throw new IllegalArgumentException(
+          "ordered needs the group's own topic as the destination, not the original topic");
+    }
     metrics = builder.metrics;
+    tracing = builder.tracing != null ? builder.tracing : globalTracing();
     String prefix = builder.prefix;
     deadLetterTopic = Objects.requireNonNullElse(builder.deadLetterTopic, prefix + "-dlq");
     Topics.checkName("the dead-letter topic", deadLetterTopic);
@@ -83,17 +101,35 @@ public final class Retryd {
   }
 
   /**
+   * Opens a producer of scheduled records. The group and the policy play no part in it.
+   *
+   * @param config Kafka's connection and security settings
+   * @param keys closed with the scheduler
+   * @param values closed with the scheduler
+   */
+  public <K, V> Scheduler<K, V> scheduler(
+      Map<String, ?> config, Serializer<K> keys, Serializer<V> values) {
+    return new Scheduler<>(this, config, keys, values);
+  }
+
+  /** Whether consumers keep order within a key. */
+  public boolean isOrdered() {
+    return isOrdered;
+  }
+
+  /**
    * Runs the start-up checks and creates the group's own topics, for a plain KafkaConsumer.
    *
    * @return the topics to subscribe to: these, then the group's own that exist
    */
   public List<String> prepare(Admin admin, Collection<String> topics) {
+    refuseOrdered();
     return new Topics(this, admin).prepareAll(topics);
   }
 
-  /** Whether a plain KafkaConsumer's record is another group's redelivery. */
+  /** Whether a plain KafkaConsumer's record is another group's redelivery, or a marker. */
   public boolean shouldSkip(ConsumerRecord<byte[], byte[]> record) {
-    return Reading.of(this, record).isForAnotherGroup();
+    return Reading.of(this, record).needsNoCall();
   }
 
   /** The attempt, id and origin of a plain KafkaConsumer's record. */
@@ -107,11 +143,39 @@ public final class Retryd {
    */
   public ProducerRecord<byte[], byte[]> wrap(
       ConsumerRecord<byte[], byte[]> record, Throwable error) {
-    return Wrappers.wrap(Reading.of(this, record), judge(error), System.currentTimeMillis());
+    refuseOrdered();
+    Reading reading = Reading.of(this, record);
+    return Wrappers.wrap(reading, judge(error), System.currentTimeMillis(), reading.place())
+        .record();
+  }
+
+  /**
+   * The receipt that a plain KafkaConsumer's record asks for, if any. Send it before the wrapper,
+   * without waiting, also for a record that is skipped.
+   *
+   * @param error null unless the record has failed
+   */
+  public Optional<ProducerRecord<byte[], byte[]>> receipt(
+      ConsumerRecord<byte[], byte[]> record, Throwable error) {
+    refuseOrdered();
+    Verdict failure = error == null ? null : judge(error);
+    long nowMs = System.currentTimeMillis();
+    return Optional.ofNullable(
+        KeyOrder.NONE.conclude(Reading.of(this, record), failure, nowMs).receipt());
+  }
+
+  private void refuseOrdered() {
+    if (isOrdered) {
+      throw new IllegalStateException("ordered needs a RetryConsumer, not a plain KafkaConsumer");
+    }
   }
 
   Verdict judge(Throwable error) {
-    return Verdict.of(error, neverRetry);
+    return Verdict.of(error, neverRetry, unavailable);
+  }
+
+  String shortestTier() {
+    return tiers.firstEntry().getValue();
   }
 
   boolean usesOwnTopic() {
@@ -126,6 +190,10 @@ public final class Retryd {
     return isOwnTopic(topic) ? topic : topic + ownTopicSuffix;
   }
 
+  String sourceOf(String ownTopic) {
+    return ownTopic.substring(0, ownTopic.length() - ownTopicSuffix.length());
+  }
+
   void report(Event.Kind kind, Delivery<?, ?> delivery, String reason) {
     try {
       metrics.accept(new Event(kind, delivery, reason));
@@ -134,13 +202,24 @@ public final class Retryd {
     }
   }
 
-  void reportPublished(Delivery<?, ?> delivery, String topic, String errorType) {
-    if (topic.equals(deadLetterTopic)) {
-      LOG.warn("Dead letter on {} after {}: {}", topic, errorType, delivery);
-      report(Event.Kind.DEAD, delivery, "");
-    } else {
-      LOG.info("Retrying via {} after {}: {}", topic, errorType, delivery);
-      report(Event.Kind.RETRIED, delivery, "");
+  void reportPublished(Delivery<?, ?> delivery, Outgoing wrapper) {
+    String topic = wrapper.record().topic();
+    String error = wrapper.errorType();
+    switch (wrapper.kind()) {
+      case DEAD -> LOG.warn("Dead letter on {} after {}: {}", topic, error, delivery);
+      case RETRIED -> LOG.info("Retrying via {} after {}: {}", topic, error, delivery);
+      case UNAVAILABLE -> LOG.info("Waiting out an outage after {}: {}", error, delivery);
+      default -> LOG.debug("Waiting behind an earlier record of its key: {}", delivery);
+    }
+    report(wrapper.kind(), delivery, "");
+  }
+
+  private static Tracing globalTracing() {
+    try {
+      Class.forName("io.opentelemetry.api.GlobalOpenTelemetry");
+      return new OpenTelemetryTracing();
+    } catch (ClassNotFoundException absent) {
+      return Tracing.NONE;
     }
   }
 
@@ -155,6 +234,11 @@ public final class Retryd {
   public static final class Builder {
     private final String group;
     private final List<Class<? extends Throwable>> neverRetry = new ArrayList<>();
+    private final Map<Class<? extends Throwable>, String> unavailable = new HashMap<>();
+    private long patienceMs = Duration.ofHours(24).toMillis();
+    private boolean isOrdered;
+    private Tracing tracing;
+    private OnDead onDead = OnDead.BLOCK;
     private Policy policy = Policy.TIERED;
     private String prefix = "retry";
     private Map<Duration, String> tiers;
@@ -205,9 +289,48 @@ public final class Retryd {
       return this;
     }
 
+    /** Takes an error of this type, or one caused by it, to say that no record can succeed. */
+    public Builder unavailable(Class<? extends Throwable> type) {
+      return unavailable(type, "");
+    }
+
+    /** Takes an error of this type, or one caused by it, to say that this dependency is down. */
+    public Builder unavailable(Class<? extends Throwable> type, String dependency) {
+      unavailable.put(
+          Objects.requireNonNull(type, "type"), Objects.requireNonNull(dependency, "dependency"));
+      return this;
+    }
+
+    /** How long a record may wait out an outage before it spends retries. 24 hours by default. */
+    public Builder patience(Duration patience) {
+      if (patience.isNegative()) {
+        throw new IllegalArgumentException("the patience cannot be negative: " + patience);
+      }
+      patienceMs = TimeUnit.MILLISECONDS.convert(patience);
+      return this;
+    }
+
+    /** Whether a record waits until every earlier record of its key is finished. */
+    public Builder ordered(boolean isOrdered) {
+      this.isOrdered = isOrdered;
+      return this;
+    }
+
+    /** What a dead letter does to the later records of its key. */
+    public Builder onDead(OnDead onDead) {
+      this.onDead = Objects.requireNonNull(onDead, "onDead");
+      return this;
+    }
+
     /** Calls the hook for every event, on the consumer's thread. What it throws is only logged. */
     public Builder metrics(java.util.function.Consumer<Event> hook) {
       metrics = Objects.requireNonNull(hook, "hook");
+      return this;
+    }
+
+    /** In place of the global OpenTelemetry, which is used if that is on the class path. */
+    public Builder tracing(Tracing tracing) {
+      this.tracing = Objects.requireNonNull(tracing, "tracing");
       return this;
     }
 

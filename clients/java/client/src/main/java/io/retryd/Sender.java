@@ -11,6 +11,8 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import java.util.function.Function;
+import org.apache.kafka.clients.admin.Admin;
+import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.Producer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.KafkaException;
@@ -18,7 +20,7 @@ import org.apache.kafka.common.errors.InterruptException;
 import org.apache.kafka.common.errors.TimeoutException;
 
 /**
- * Makes one try at sending a record, and never blocks. Call from the consumer's thread only.
+ * Makes one try at sending a record, and never blocks. Call from one thread at a time.
  *
  * <p>Java's producer cannot be told not to auto-create topics. So it hears of a topic only after a
  * look-up has found it, and until then that topic's records wait here in order.
@@ -57,6 +59,14 @@ final class Sender {
     this.lookUp = lookUp;
     squeezer = new Squeezer(openProducer);
     producer = openProducer.apply(compression);
+  }
+
+  /** On real clients, with the connection settings among these. */
+  static Sender open(Map<String, ?> config, Admin admin) {
+    Map<String, ?> user = new HashMap<>(config);
+    return new Sender(
+        compression -> new KafkaProducer<>(Configs.producer(user, compression)),
+        topic -> Topics.describe(admin, topic));
   }
 
   /** Looks a topic up ahead of its first record. */

@@ -2,11 +2,9 @@ package io.retryd;
 
 import java.time.Duration;
 import java.util.ArrayDeque;
-import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Deque;
 import java.util.HashMap;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -36,17 +34,30 @@ final class Session<K, V> {
   /** How soon a long, idle poll sees to an own topic that has appeared. */
   private static final Duration IDLE_SLICE = Duration.ofSeconds(1);
 
+  /** The same while records wait in the inbox, for a pace that may rise or a hold that may end. */
+  private static final Duration WAITING_SLICE = Duration.ofMillis(100);
+
+  /** How long polls may be answered from the inbox alone. */
+  private static final long MAX_UNPOLLED_MS = 100;
+
   final Consumer<byte[], byte[]> consumer;
   final Commits commits;
   private final Retryd settings;
   private final Decoder<K, V> decoder;
   private final Publisher publisher;
+  private final Inbox inbox;
+  private final Outcomes outcomes;
+  private final TableCommits tableCommits;
+  private final Pairs pairs;
+  private final OrderedDealer ordered;
+  private final Calls<K, V> calls;
   private final Assignment assignment;
   private final Subscription subscription;
   private final Cluster cluster;
   private final Loop<K, V> loop = new Loop<>(this);
   private final Function<String, TransactionalSender> openTransactions;
   private Transactions transactions;
+  private long polledAtMs = Outcomes.monotonicMs() - MAX_UNPOLLED_MS;
   private boolean isClosed;
 
   Session(
@@ -64,8 +75,15 @@ final class Session<K, V> {
     this.cluster = cluster;
     publisher = new Publisher(settings, sender);
     commits = new Commits(consumer, publisher::ceiling);
-    assignment = new Assignment(settings, consumer, publisher, commits, pinsStart);
+    inbox = new Inbox(settings, consumer);
+    outcomes = new Outcomes(settings, publisher);
+    tableCommits = new TableCommits(consumer, publisher);
+    pairs = new Pairs(settings, consumer, inbox, cluster, tableCommits, this::readsOwnTopicOf);
+    assignment = new Assignment(settings, consumer, publisher, commits, inbox, pairs, pinsStart);
     subscription = new Subscription(settings, cluster, consumer, assignment);
+    ordered = settings.isOrdered() ? new OrderedDealer(settings, inbox, pairs, outcomes) : null;
+    Dealer dealer = ordered != null ? ordered : new PlainDealer(outcomes, commits);
+    calls = new Calls<>(settings, inbox, assignment, commits, outcomes, decoder, dealer);
   }
 
   static <K, V> Session<K, V> open(
@@ -74,7 +92,7 @@ final class Session<K, V> {
       Deserializer<K> keys,
       Deserializer<V> values,
       Function<Map<String, Object>, Consumer<byte[], byte[]>> open) {
-    Map<String, Object> consumerConfig = Configs.consumer(config, settings.group);
+    Map<String, Object> consumerConfig = Configs.consumer(config, settings);
     Map<String, ?> user = new HashMap<>(config);
     String reset = String.valueOf(config.get(ConsumerConfig.AUTO_OFFSET_RESET_CONFIG)).trim();
     boolean pinsStart = !reset.equals("earliest") && !reset.equals("none");
@@ -87,10 +105,7 @@ final class Session<K, V> {
       Admin admin = Admin.create(Configs.admin(config));
       Cluster cluster = new Topics(settings, admin);
       undo.push(cluster::close);
-      Sender sender =
-          new Sender(
-              compression -> new KafkaProducer<>(Configs.producer(user, compression)),
-              topic -> Topics.describe(admin, topic));
+      Sender sender = Sender.open(config, admin);
       Function<String, TransactionalSender> transactional =
           id ->
               new TransactionalSender(
@@ -144,35 +159,48 @@ final class Session<K, V> {
     long startNs = System.nanoTime();
     long timeoutNs = TimeUnit.NANOSECONDS.convert(timeout);
     long leftNs = timeoutNs;
-    do {
-      publisher.serve();
-      commits.catchUp();
-      subscription.serve();
-      assignment.beforePoll();
-      if (transactions != null) {
-        transactions.beforePoll();
-      }
-      boolean isBusy = publisher.isBusy() || commits.isBehind();
-      long sliceNs = Math.min(leftNs, (isBusy ? Publisher.TICK : IDLE_SLICE).toNanos());
-      // Kafka drops a fraction of a millisecond, so the last one would be spent spinning.
-      Duration slice = Duration.ofMillis(sliceNs > 0 ? Math.max(sliceNs / 1_000_000, 1) : 0);
-      ConsumerRecords<K, V> records = sift(consumer.poll(slice));
-      if (!records.isEmpty()) {
-        return records;
-      }
+    calls.beforePoll();
+    publisher.serve();
+    boolean isRecent = Outcomes.monotonicMs() - polledAtMs < MAX_UNPOLLED_MS;
+    ConsumerRecords<K, V> records = isRecent ? calls.next() : ConsumerRecords.empty();
+    while (records.isEmpty()) {
+      fetch(isRecent || inbox.waiting().isEmpty() ? leftNs : 0);
+      isRecent = true;
+      records = calls.next();
       leftNs = timeoutNs - (System.nanoTime() - startNs);
-    } while (leftNs > 0);
-    return ConsumerRecords.empty();
+      if (leftNs <= 0) {
+        break;
+      }
+    }
+    return records;
+  }
+
+  public void oneByOne(Duration limit) {
+    calls.oneByOne(limit);
+  }
+
+  public boolean isPollDue() {
+    return calls.isPollDue();
+  }
+
+  public void putBack(List<? extends ConsumerRecord<K, V>> rest) {
+    refuseWithTransactions("putBack");
+    calls.putBack(rest);
+  }
+
+  public boolean isOrdered() {
+    return settings.isOrdered();
   }
 
   public void failed(ConsumerRecord<K, V> record, Throwable error) {
     refuseWithTransactions("failed");
-    publisher.publish(Delivery.of(record), error);
+    calls.end(Delivery.of(record).arrival, settings.judge(error));
     publisher.serve();
   }
 
   public void handled(ConsumerRecord<K, V> record) {
     settings.report(Event.Kind.HANDLED, Delivery.of(record), "");
+    calls.end(Delivery.of(record).arrival, null);
     publisher.serve();
   }
 
@@ -185,8 +213,15 @@ final class Session<K, V> {
     refuseWithTransactions("transactions");
     TransactionalSender sender = openTransactions.apply(transactionalId);
     sender.start();
-    transactions = new Transactions(settings, consumer, sender);
+    transactions =
+        new Transactions(
+            settings, consumer, this::groupMetadata, sender, inbox, outcomes, pairs, ordered);
     assignment.include(transactions);
+    tableCommits.expectTransactions();
+    if (ordered != null) {
+      ordered.include(transactions);
+    }
+    calls.use(transactions.dealer());
     return transactions;
   }
 
@@ -208,7 +243,11 @@ final class Session<K, V> {
 
   public void commitSync(Map<TopicPartition, OffsetAndMetadata> offsets, Duration timeout) {
     publisher.serve();
-    commits.commitSync(offsets, timeout);
+    if (settings.isOrdered()) {
+      calls.committed(offsets);
+    } else {
+      commits.commitSync(offsets, timeout);
+    }
   }
 
   public void commitAsync() {
@@ -222,7 +261,14 @@ final class Session<K, V> {
   public void commitAsync(
       Map<TopicPartition, OffsetAndMetadata> offsets, OffsetCommitCallback callback) {
     publisher.serve();
-    commits.commitAsync(offsets, callback);
+    if (settings.isOrdered()) {
+      calls.committed(offsets);
+      if (callback != null) {
+        callback.onComplete(Map.of(), null);
+      }
+    } else {
+      commits.commitAsync(offsets, callback);
+    }
   }
 
   /** A transaction needs this to commit offsets, which it does behind our back. */
@@ -231,6 +277,34 @@ final class Session<K, V> {
       throw new TimeoutException("offsets cannot be committed: a wrapper is still unacknowledged");
     }
     return consumer.groupMetadata();
+  }
+
+  public void seek(TopicPartition partition, long offset) {
+    inbox.seek(partition, offset);
+    pairs.sought(partition, offset);
+  }
+
+  public void seek(TopicPartition partition, OffsetAndMetadata offset) {
+    inbox.seek(partition, offset);
+    pairs.sought(partition, offset.offset());
+  }
+
+  public void seekToBeginning(Collection<TopicPartition> partitions) {
+    consumer.seekToBeginning(partitions);
+    soughtAnEnd(partitions);
+  }
+
+  public void seekToEnd(Collection<TopicPartition> partitions) {
+    consumer.seekToEnd(partitions);
+    soughtAnEnd(partitions);
+  }
+
+  public long position(TopicPartition partition) {
+    return inbox.position(partition);
+  }
+
+  public long position(TopicPartition partition, Duration timeout) {
+    return inbox.position(partition, () -> consumer.position(partition, timeout));
   }
 
   public void pause(Collection<TopicPartition> partitions) {
@@ -282,9 +356,58 @@ final class Session<K, V> {
   private Map<TopicPartition, OffsetAndMetadata> positions() {
     Map<TopicPartition, OffsetAndMetadata> offsets = new HashMap<>();
     for (TopicPartition partition : commits.partitions()) {
-      offsets.put(partition, new OffsetAndMetadata(consumer.position(partition)));
+      // An ordered record stays in the inbox while the application has it.
+      long next = settings.isOrdered() ? Long.MAX_VALUE : inbox.position(partition);
+      offsets.put(partition, new OffsetAndMetadata(next));
     }
     return offsets;
+  }
+
+  /** To Kafka, no partition means all. */
+  private void soughtAnEnd(Collection<TopicPartition> partitions) {
+    for (TopicPartition partition : partitions.isEmpty() ? commits.partitions() : partitions) {
+      inbox.drop(partition);
+      pairs.sought(partition, -1);
+    }
+  }
+
+  private boolean readsOwnTopicOf(String source) {
+    return subscription.readsOwnTopicOf(source);
+  }
+
+  /** Polls Kafka's consumer into the inbox, for no longer than until something else is due. */
+  private void fetch(long leftNs) {
+    publisher.serve();
+    commits.catchUp();
+    pairs.catchUp();
+    subscription.serve();
+    assignment.beforePoll();
+    if (transactions != null) {
+      transactions.beforePoll();
+    }
+    long sliceNs = Math.min(leftNs, longestSlice().toNanos());
+    // Kafka drops a fraction of a millisecond, so the last one would be spent spinning.
+    Duration slice = Duration.ofMillis(sliceNs > 0 ? Math.max(sliceNs / 1_000_000, 1) : 0);
+    ConsumerRecords<byte[], byte[]> polled = consumer.poll(slice);
+    polledAtMs = Outcomes.monotonicMs();
+    prepareTopicsOf(polled);
+    for (Inbox.Queue queue : inbox.fill(polled)) {
+      if (transactions != null) {
+        commits.withdraw(queue.partition);
+      } else if (queue.records.isEmpty() && !settings.isOrdered()) {
+        commits.read(queue.partition, queue.next());
+      }
+    }
+    pairs.afterPoll();
+  }
+
+  private Duration longestSlice() {
+    boolean isBusy = publisher.isBusy() || commits.isBehind() || pairs.isBehind();
+    long sliceMs = (isBusy ? Publisher.TICK : IDLE_SLICE).toMillis();
+    if (!inbox.waiting().isEmpty()) {
+      sliceMs = Math.min(Math.min(sliceMs, WAITING_SLICE.toMillis()), outcomes.takeWaitMs());
+    }
+    return Duration.ofMillis(sliceMs);
   }
 
   /** If a topic cannot be prepared, the whole poll is read again. */
@@ -302,40 +425,6 @@ final class Session<K, V> {
             .ifPresent(first -> consumer.seek(partition, first.offset()));
       }
       throw e;
-    }
-  }
-
-  /** Keeps the records that are for the application. */
-  private ConsumerRecords<K, V> sift(ConsumerRecords<byte[], byte[]> polled) {
-    prepareTopicsOf(polled);
-    if (transactions != null) {
-      polled.partitions().forEach(commits::withdraw);
-      return transactions.sift(polled, decoder);
-    }
-    Map<TopicPartition, List<ConsumerRecord<K, V>>> kept = new LinkedHashMap<>();
-    Map<TopicPartition, OffsetAndMetadata> next = Polls.nextOffsets(polled);
-    for (TopicPartition partition : polled.partitions()) {
-      List<ConsumerRecord<byte[], byte[]>> raws = polled.records(partition);
-      List<ConsumerRecord<K, V>> records = new ArrayList<>(raws.size());
-      raws.forEach(raw -> sift(Reading.of(settings, raw), records));
-      if (!records.isEmpty()) {
-        kept.put(partition, records);
-        commits.handed(partition, records.get(records.size() - 1).offset() + 1);
-      }
-    }
-    next.forEach(commits::read);
-    return Polls.of(kept, next);
-  }
-
-  private void sift(Reading reading, List<ConsumerRecord<K, V>> kept) {
-    if (reading.isForAnotherGroup()) {
-      settings.report(Event.Kind.SKIPPED, Delivery.undecoded(reading), "");
-      return;
-    }
-    try {
-      kept.add(decoder.decode(reading));
-    } catch (Exception e) {
-      publisher.publish(Delivery.undecoded(reading), Decoder.marked(e));
     }
   }
 

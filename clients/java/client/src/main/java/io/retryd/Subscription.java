@@ -126,6 +126,10 @@ final class Subscription {
     }
   }
 
+  boolean readsOwnTopicOf(String source) {
+    return withOwnTopic.contains(source);
+  }
+
   /** These partitions, and the own topic's that are paused and resumed with them. */
   List<TopicPartition> withCompanions(Collection<TopicPartition> partitions) {
     List<TopicPartition> all = new ArrayList<>(partitions);
@@ -152,6 +156,9 @@ final class Subscription {
     boolean hasOwn = (exists && settings.usesOwnTopic()) || cluster.hasOwnTopic(source);
     if (hasOwn) {
       cluster.mendOwnTopic(source);
+    }
+    if (hasOwn && settings.isOrdered()) {
+      cluster.matchPartitions(source);
     }
     if (exists) {
       prepared.add(source);
@@ -183,7 +190,7 @@ final class Subscription {
     companions.clear();
     for (String source : withOwnTopic) {
       int count = Math.max(partitionsOf(source).size(), 1);
-      for (TopicPartition own : ownPartitionsOf(source)) {
+      for (TopicPartition own : ownPartitionsOf(source, settings.isOrdered() ? count : 1)) {
         TopicPartition with = new TopicPartition(source, own.partition() % count);
         companions.computeIfAbsent(with, unused -> new ArrayList<>()).add(own);
       }
@@ -192,11 +199,11 @@ final class Subscription {
     assignment.pause(withCompanions(assignment.pausedByUser()));
   }
 
-  /** The consumer's broker may not have heard of a topic that was just created. */
-  private List<TopicPartition> ownPartitionsOf(String source) {
+  /** The consumer's broker may not have heard of a topic that was just created or grown. */
+  private List<TopicPartition> ownPartitionsOf(String source, int atLeast) {
     String own = settings.ownTopic(source);
     return Topics.awaitPresent(
-            () -> Stream.of(partitionsOf(own)).filter(p -> !p.isEmpty()).findAny())
+            () -> Stream.of(partitionsOf(own)).filter(p -> p.size() >= atLeast).findAny())
         .orElseThrow(() -> new KafkaException("cannot find the partitions of " + own));
   }
 

@@ -19,6 +19,7 @@ import java.util.regex.Pattern;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.AlterConfigOp;
 import org.apache.kafka.clients.admin.ConfigEntry;
+import org.apache.kafka.clients.admin.NewPartitions;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.admin.TopicDescription;
 import org.apache.kafka.common.KafkaException;
@@ -26,6 +27,7 @@ import org.apache.kafka.common.config.ConfigResource;
 import org.apache.kafka.common.errors.AuthorizationException;
 import org.apache.kafka.common.errors.InterruptException;
 import org.apache.kafka.common.errors.InvalidConfigurationException;
+import org.apache.kafka.common.errors.InvalidPartitionsException;
 import org.apache.kafka.common.errors.PolicyViolationException;
 import org.apache.kafka.common.errors.TopicExistsException;
 import org.apache.kafka.common.errors.UnknownTopicOrPartitionException;
@@ -117,6 +119,34 @@ record Topics(Retryd settings, Admin admin) implements Cluster {
       throw e;
     } catch (KafkaException e) {
       Retryd.LOG.warn(e.getMessage());
+    }
+  }
+
+  @Override
+  public void matchPartitions(String source) {
+    String own = settings.ownTopic(source);
+    // In this order, another member's growing of the own topic cannot look like a surplus.
+    Optional<Integer> ours = awaitPresent(() -> partitionsOf(own));
+    Optional<Integer> theirs = partitionsOf(source);
+    if (ours.isEmpty() || theirs.isEmpty() || ours.equals(theirs)) {
+      return;
+    }
+    String fault =
+        "ordered needs as many partitions in %s as in %s, which have %d and %d"
+            .formatted(own, source, ours.get(), theirs.get());
+    String remedy =
+        "Run: kafka-topics.sh --bootstrap-server BROKERS --alter --topic %s --partitions %d";
+    if (ours.get() > theirs.get()) {
+      throw new KafkaException(fault + ". " + remedy.formatted(source, ours.get()));
+    }
+    try {
+      await(admin.createPartitions(Map.of(own, NewPartitions.increaseTo(theirs.get()))).all());
+      Retryd.LOG.info("Gave the group's own topic {} {} partitions", own, theirs.get());
+    } catch (ExecutionException e) {
+      if (!(e.getCause() instanceof InvalidPartitionsException)) { // Another member was first.
+        throw new KafkaException(
+            fault + ": " + e.getCause() + ". " + remedy.formatted(own, theirs.get()), e.getCause());
+      }
     }
   }
 

@@ -1,7 +1,6 @@
 package io.retryd;
 
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -9,11 +8,11 @@ import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.TreeMap;
+import java.util.function.Supplier;
 import org.apache.kafka.clients.consumer.Consumer;
+import org.apache.kafka.clients.consumer.ConsumerGroupMetadata;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
-import org.apache.kafka.clients.consumer.ConsumerRecords;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
-import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.errors.InterruptException;
 
@@ -30,7 +29,15 @@ public final class Transactions {
 
   private final Retryd settings;
   private final Consumer<?, ?> consumer;
+  private final Supplier<ConsumerGroupMetadata> group;
   private final TransactionalSender sender;
+  private final Inbox inbox;
+  private final Outcomes outcomes;
+  private final Pairs pairs;
+
+  /** Null with order off. With order on, it deals, and a rewind is a restart of the pairs. */
+  private final OrderedDealer ordered;
+
   private final Map<TopicPartition, Span> lastPoll = new HashMap<>();
 
   /** Rewound to the start of a span, of which any part may turn out to be committed. */
@@ -43,12 +50,32 @@ public final class Transactions {
 
   private record Hold(long lengthNs, long endNs) {}
 
-  private record Failed(Delivery<?, ?> delivery, Verdict verdict) {}
-
-  Transactions(Retryd settings, Consumer<?, ?> consumer, TransactionalSender sender) {
+  Transactions(
+      Retryd settings,
+      Consumer<?, ?> consumer,
+      Supplier<ConsumerGroupMetadata> group,
+      TransactionalSender sender,
+      Inbox inbox,
+      Outcomes outcomes,
+      Pairs pairs,
+      OrderedDealer ordered) {
     this.settings = settings;
     this.consumer = consumer;
+    this.group = group;
     this.sender = sender;
+    this.inbox = inbox;
+    this.outcomes = outcomes;
+    this.pairs = pairs;
+    this.ordered = ordered;
+  }
+
+  /**
+   * With order on, a transaction must commit these offsets, which carry the blocked keys. Call
+   * {@link RetryConsumer#handled} for its records, and then send these last. With order off there
+   * are none.
+   */
+  public Map<TopicPartition, OffsetAndMetadata> orderedOffsets() {
+    return ordered == null ? Map.of() : ordered.takeCopies();
   }
 
   /**
@@ -60,11 +87,12 @@ public final class Transactions {
   public void aborted(Collection<? extends ConsumerRecord<?, ?>> failed, Throwable error) {
     for (ConsumerRecord<?, ?> record : failed) {
       Delivery<?, ?> delivery = Delivery.of(record);
-      if (lastPoll.containsKey(delivery.readFrom())) {
-        note(new Failed(delivery, settings.judge(error)));
+      if (inbox.queue(delivery.readFrom()) != null) {
+        outcomes.end(delivery.arrival, settings.judge(error));
+        note(delivery.arrival);
       }
     }
-    lastPoll.forEach(this::rewind);
+    rewind();
   }
 
   /**
@@ -74,11 +102,15 @@ public final class Transactions {
    * @return true to go on with the poll; false to drop the rest of it, as after {@link #aborted}
    */
   public boolean commitFailure(ConsumerRecord<?, ?> record, Throwable error) {
-    Delivery<?, ?> delivery = Delivery.of(record);
-    Failed failed = new Failed(delivery, settings.judge(error));
-    boolean isCommitted = commit(delivery.readFrom(), List.of(failed), delivery.reading);
+    Arrival arrival = Delivery.of(record).arrival;
+    outcomes.end(arrival, settings.judge(error));
+    boolean isCommitted =
+        ordered != null
+            ? ordered.settle(arrival)
+            : commit(
+                Map.of(arrival, outcomes.conclude(KeyOrder.NONE, arrival)), past(arrival), arrival);
     if (!isCommitted) {
-      lastPoll.forEach(this::rewind);
+      rewind();
     }
     return isCommitted;
   }
@@ -94,73 +126,22 @@ public final class Transactions {
           OffsetAndMetadata found = committed.get(partition);
           // A commit outside the span is from before a seek by the application.
           if (found != null && found.offset() > span.first && found.offset() <= span.end) {
-            consumer.seek(partition, found);
+            inbox.seek(partition, found);
           }
         });
     inDoubt.clear();
   }
 
-  /** Keeps the records that are for the application, and commits those that precede them. */
-  <K, V> ConsumerRecords<K, V> sift(ConsumerRecords<byte[], byte[]> polled, Decoder<K, V> decoder) {
-    Map<TopicPartition, List<ConsumerRecord<K, V>>> kept = new LinkedHashMap<>();
-    Map<TopicPartition, OffsetAndMetadata> next = Polls.nextOffsets(polled);
-    if (!polled.isEmpty()) {
-      lastPoll.clear();
-    }
-    for (TopicPartition partition : polled.partitions()) {
-      List<ConsumerRecord<byte[], byte[]>> raws = polled.records(partition);
-      List<ConsumerRecord<K, V>> records =
-          raws.isEmpty() ? List.of() : sift(partition, raws, decoder, next);
-      if (!records.isEmpty()) {
-        kept.put(partition, records);
-        lastPoll.put(partition, new Span(records.get(0).offset(), next.get(partition).offset()));
-      }
-    }
-    return Polls.of(kept, next);
+  Dealer dealer() {
+    return ordered != null ? ordered : new Unordered();
   }
 
-  /** Corrects the partition's next offset where it stops early. */
-  private <K, V> List<ConsumerRecord<K, V>> sift(
-      TopicPartition partition,
-      List<ConsumerRecord<byte[], byte[]>> raws,
-      Decoder<K, V> decoder,
-      Map<TopicPartition, OffsetAndMetadata> next) {
-    long first = raws.get(0).offset();
-    NavigableMap<Long, Verdict> known = failuresOf(partition);
-    known.headMap(first).clear();
-    List<ConsumerRecord<K, V>> kept = new ArrayList<>();
-    List<Failed> leading = new ArrayList<>();
-    Reading lastLeading = null;
-    for (ConsumerRecord<byte[], byte[]> raw : raws) {
-      Reading reading = Reading.of(settings, raw);
-      Verdict verdict = known.get(raw.offset());
-      if (reading.isForAnotherGroup()) {
-        settings.report(Event.Kind.SKIPPED, Delivery.undecoded(reading), "");
-      } else if (verdict == null) {
-        try {
-          kept.add(decoder.decode(reading));
-        } catch (Exception e) {
-          verdict = settings.judge(Decoder.marked(e));
-        }
-      }
-      if (kept.isEmpty()) {
-        lastLeading = reading;
-        if (verdict != null) {
-          leading.add(new Failed(Delivery.undecoded(reading), verdict));
-        }
-      } else if (verdict != null) {
-        known.put(raw.offset(), verdict);
-        consumer.seek(partition, raw.offset());
-        next.put(partition, new OffsetAndMetadata(raw.offset()));
-        break;
-      }
+  /** Ends a record that is read again as it ended before, if it failed then. */
+  void recall(Arrival arrival) {
+    if (!failures.isEmpty() && !arrival.isOver) {
+      arrival.failure = failuresOf(arrival.reading.partition()).get(arrival.offset());
+      arrival.isOver = arrival.failure != null;
     }
-    if (lastLeading != null && !commit(partition, leading, lastLeading)) {
-      rewind(partition, new Span(first, lastLeading.raw().offset() + 1));
-      next.remove(partition);
-      return List.of();
-    }
-    return kept;
   }
 
   boolean holds(TopicPartition partition) {
@@ -176,27 +157,25 @@ public final class Transactions {
     sender.close();
   }
 
-  private boolean commit(TopicPartition partition, List<Failed> failed, Reading last) {
-    long nowMs = System.currentTimeMillis();
-    List<ProducerRecord<byte[], byte[]>> wrappers =
-        failed.stream()
-            .map(each -> Wrappers.wrap(each.delivery.reading, each.verdict, nowMs))
-            .toList();
+  /** Commits the wrappers of a partition's records up to last. If not, it holds the partition. */
+  boolean commit(
+      Map<Arrival, Outgoing> failed, Map<TopicPartition, OffsetAndMetadata> offsets, Arrival last) {
+    TopicPartition partition = last.reading.partition();
     try {
-      sender.commit(
-          wrappers, Map.of(partition, Session.after(last.raw())), consumer.groupMetadata());
+      sender.commit(failed.values().stream().map(Outgoing::record).toList(), offsets, group.get());
     } catch (RuntimeException e) {
-      failed.forEach(this::note);
-      hold(partition, failed.isEmpty() ? Delivery.undecoded(last) : failed.get(0).delivery, e);
+      failed.keySet().forEach(this::note);
+      hold(partition, failed.keySet().stream().findFirst().orElse(last).delivery(), e);
       return false;
     }
     holds.remove(partition);
-    failuresOf(partition).headMap(last.raw().offset(), true).clear();
-    for (int i = 0; i < wrappers.size(); i++) {
-      Failed each = failed.get(i);
-      settings.reportPublished(each.delivery, wrappers.get(i).topic(), each.verdict.type());
-    }
+    failuresOf(partition).headMap(last.offset(), true).clear();
+    failed.forEach((arrival, wrapper) -> settings.reportPublished(arrival.delivery(), wrapper));
     return true;
+  }
+
+  private static Map<TopicPartition, OffsetAndMetadata> past(Arrival last) {
+    return Map.of(last.reading.partition(), Session.after(last.reading.raw()));
   }
 
   private void hold(TopicPartition partition, Delivery<?, ?> delivery, RuntimeException error) {
@@ -209,17 +188,72 @@ public final class Transactions {
     }
   }
 
-  private void note(Failed failed) {
-    failuresOf(failed.delivery.readFrom()).put(failed.delivery.readOffset(), failed.verdict);
+  private void note(Arrival failed) {
+    failuresOf(failed.reading.partition()).put(failed.offset(), failed.failure);
+  }
+
+  private void rewind() {
+    lastPoll.forEach(this::rewind);
+    pairs.restart();
   }
 
   /** Seeks at once, so that nobody takes the position for what is done. */
   private void rewind(TopicPartition partition, Span span) {
-    consumer.seek(partition, span.first);
+    inbox.seek(partition, span.first);
     inDoubt.put(partition, span);
   }
 
   private NavigableMap<Long, Verdict> failuresOf(TopicPartition partition) {
     return failures.computeIfAbsent(partition, unused -> new TreeMap<>());
+  }
+
+  /** Deals the records that are for the application, and commits those that precede them. */
+  private final class Unordered implements Dealer {
+    @Override
+    public <K, V> void deal(Inbox.Queue queue, Hand<K, V> hand) {
+      List<Delivery<K, V>> dealt = hand.records();
+      int before = dealt.size();
+      if (before == 0) {
+        lastPoll.clear();
+      }
+      long first = queue.records.getFirst().offset();
+      failuresOf(queue.partition).headMap(first).clear();
+      Map<Arrival, Outgoing> leading = new LinkedHashMap<>();
+      Arrival lastLeading = null;
+      for (; !queue.records.isEmpty() && !hand.isFull(); queue.records.removeFirst()) {
+        Arrival head = queue.records.getFirst();
+        recall(head);
+        if (!head.isOver && !head.reading.needsNoCall()) {
+          Delivery<K, V> delivery = outcomes.begin(head, hand.decoder(), hand.nowMs());
+          if (delivery != null) {
+            dealt.add(delivery);
+            continue;
+          }
+          if (!head.isOver) {
+            break;
+          }
+        }
+        if (head.failure != null && dealt.size() > before) {
+          note(head);
+          break;
+        }
+        Outgoing wrapper = outcomes.conclude(KeyOrder.NONE, head);
+        if (wrapper != null) {
+          leading.put(head, wrapper);
+        }
+        lastLeading = dealt.size() == before ? head : lastLeading;
+      }
+      if (lastLeading != null && !commit(leading, past(lastLeading), lastLeading)) {
+        dealt.subList(before, dealt.size()).clear();
+        rewind(queue.partition, new Span(first, lastLeading.offset() + 1));
+      } else if (dealt.size() > before) {
+        lastPoll.put(queue.partition, new Span(dealt.get(before).offset(), queue.next().offset()));
+      }
+    }
+
+    @Override
+    public void conclude(Arrival succeeded) {
+      outcomes.conclude(KeyOrder.NONE, succeeded);
+    }
   }
 }

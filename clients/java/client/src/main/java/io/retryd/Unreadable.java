@@ -43,6 +43,7 @@ public final class Unreadable {
     Throwable root = chain.get(chain.size() - 1);
     // A registry's client parses too: it may have been sent a proxy's error page.
     if (chain.stream().anyMatch(RetryAfterException.class::isInstance)
+        || chain.stream().anyMatch(UnavailableException.class::isInstance)
         || wasThrownIn(root, "io.confluent.kafka.schemaregistry.client.")) {
       return false;
     }

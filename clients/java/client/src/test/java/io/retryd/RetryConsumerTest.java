@@ -8,10 +8,12 @@ import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.IntStream;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.clients.consumer.SubscriptionPattern;
@@ -233,6 +235,52 @@ class RetryConsumerTest {
     assertEquals(2, rig.events(Event.Kind.HANDLED).size());
     assertEquals(2, rig.committed.get(FIRST));
     assertTrue(rig.raw.closed());
+  }
+
+  @Test
+  void outageLeavesTheRestOfPollUncommittedAndInOrder() throws Exception {
+    IntStream.range(0, 30).forEach(n -> rig.write(FIRST, "ok"));
+    rig.consumer.oneByOne(Duration.ofMinutes(1));
+    for (var record : rig.consumer.poll(Duration.ZERO)) {
+      rig.consumer.failed(record, new UnavailableException());
+    }
+    rig.producer.flush();
+    rig.consumer.commitSync();
+    assertEquals(20, rig.committed.get(FIRST));
+    assertEquals(20, rig.events(Event.Kind.UNAVAILABLE).size());
+    assertTrue(rig.consumer.poll(Duration.ZERO).isEmpty());
+    assertEquals(Set.of(FIRST), rig.raw.paused());
+    assertEquals(20, rig.consumer.position(FIRST));
+  }
+
+  @Test
+  void slowCallsEndThePollEarly() {
+    List.of("a", "b", "c").forEach(value -> rig.write(FIRST, value));
+    rig.consumer.oneByOne(Duration.ZERO);
+    for (String value : List.of("a", "b", "c")) {
+      for (var record : rig.consumer.poll(Duration.ZERO)) {
+        assertEquals(value, record.value());
+        rig.consumer.handled(record);
+      }
+    }
+    assertEquals(3, rig.events(Event.Kind.HANDLED).size());
+  }
+
+  @Test
+  void recordsThatArePutBackComeAgainUnlessSoughtPast() {
+    read("a", "b", "c");
+    assertThrows(
+        IllegalArgumentException.class, () -> rig.consumer.putBack(rig.polled.subList(0, 1)));
+    rig.consumer.putBack(rig.polled.subList(1, 3));
+    rig.consumer.commitSync();
+    assertEquals(1, rig.committed.get(FIRST));
+    read();
+    rig.consumer.putBack(rig.polled.subList(4, 5));
+    rig.consumer.seek(FIRST, 3);
+    read("d");
+    assertEquals(
+        List.of("a", "b", "c", "b", "c", "d"),
+        rig.polled.stream().map(ConsumerRecord::value).toList());
   }
 
   @Test

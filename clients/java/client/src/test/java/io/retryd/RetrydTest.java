@@ -3,6 +3,7 @@ package io.retryd;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
@@ -15,6 +16,8 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.clients.consumer.RangeAssignor;
+import org.apache.kafka.clients.consumer.StickyAssignor;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.function.Executable;
 import retryd.v1.Retry;
@@ -43,6 +46,9 @@ class RetrydTest {
     refused("NaN", () -> Policy.backoff(SECOND, Double.NaN, SECOND, 1));
     refused("auto.commit", () -> settings.consumer(Map.of("enable.auto.commit", true), null, null));
     refused("audit", () -> settings.consumer(Map.of("group.id", "audit"), null, null));
+    refused("patience", () -> Retryd.builder("g").patience(SECOND.negated()));
+    Policy original = Policy.TIERED.to(Policy.Destination.ORIGINAL_TOPIC);
+    refused("own topic", () -> Retryd.builder("g").ordered(true).policy(original).build());
     Retryd spaced = Retryd.builder("a b").policy(Policy.EXPONENTIAL).build();
     refused("orders.a b.retry", () -> spaced.prepare(null, List.of("orders")));
   }
@@ -62,6 +68,44 @@ class RetrydTest {
     assertEquals("java.io.IOException", wrapper.getFailures(0).getType());
     assertEquals("429", wrapper.getFailures(0).getMessage());
     assertEquals(0, wrap(new RetryAfterException(SECOND.negated(), "past")).getDelayMs());
+  }
+
+  @Test
+  void outageRanksBetweenTheHandlersWordAndListedClasses() {
+    Retryd listing =
+        Retryd.builder("g")
+            .neverRetry(UncheckedIOException.class)
+            .unavailable(IOException.class)
+            .unavailable(FileNotFoundException.class, "disk")
+            .build();
+    IOException disk = new FileNotFoundException();
+    assertEquals("disk", listing.judge(new UncheckedIOException(disk)).dependency());
+    assertEquals("", listing.judge(new IOException(disk)).dependency());
+    assertEquals("db", listing.judge(new UnavailableException("db", disk)).dependency());
+    assertEquals(disk.getClass().getName(), listing.judge(new UnavailableException(disk)).type());
+    assertTrue(listing.judge(new IOException(new NeverRetryException(disk))).never());
+    assertEquals(SECOND, listing.judge(new RetryAfterException(SECOND, disk)).after());
+    assertNull(listing.judge(new IllegalStateException()).dependency());
+  }
+
+  @Test
+  void orderedTakesTheRangeAssignorOrRefuses() {
+    Retryd ordered = Retryd.builder("g").ordered(true).build();
+    String name = "partition.assignment.strategy";
+    String range = RangeAssignor.class.getName();
+    for (Object given :
+        List.of(List.of(StickyAssignor.class, RangeAssignor.class), "x, " + range)) {
+      assertEquals(range, Configs.consumer(Map.of(name, given), ordered).get(name));
+    }
+    assertEquals(range, Configs.consumer(Map.of(), ordered).get(name));
+    refused("Sticky", () -> Configs.consumer(Map.of(name, StickyAssignor.class), ordered));
+    String remote = "group.remote.assignor";
+    assertEquals(
+        "range", Configs.consumer(Map.of("group.protocol", "CONSUMER"), ordered).get(remote));
+    refused(
+        "uniform",
+        () -> Configs.consumer(Map.of("group.protocol", "consumer", remote, "uniform"), ordered));
+    assertThrows(IllegalStateException.class, () -> ordered.wrap(record, new IOException()));
   }
 
   @Test

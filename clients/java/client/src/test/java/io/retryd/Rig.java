@@ -97,6 +97,9 @@ final class Rig {
     public void mendOwnTopic(String source) {}
 
     @Override
+    public void matchPartitions(String source) {}
+
+    @Override
     public Map<String, Future<?>> lookUp(Collection<String> topics) {
       return Map.of();
     }

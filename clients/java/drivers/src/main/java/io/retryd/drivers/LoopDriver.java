@@ -13,6 +13,10 @@ final class LoopDriver {
 
   public static void main(String[] arguments) {
     Scenario scenario = new Scenario(arguments);
+    if (scenario.has("--schedule")) {
+      scenario.schedule();
+      return;
+    }
     RetryConsumer<byte[], byte[]> consumer =
         scenario
             .settings(scenario.option("--group"))

@@ -7,13 +7,18 @@ import com.google.gson.JsonObject;
 import io.retryd.Delivery;
 import io.retryd.Event;
 import io.retryd.NeverRetryException;
+import io.retryd.OnDead;
 import io.retryd.Policy;
 import io.retryd.RetryAfterException;
 import io.retryd.Retryd;
+import io.retryd.Scheduler;
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
 import java.net.ConnectException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.Arrays;
 import java.util.Base64;
 import java.util.Collection;
@@ -26,15 +31,20 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
 import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.errors.SerializationException;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
+import org.apache.kafka.common.serialization.StringSerializer;
 
 /** What both drivers share: the command line, the handler and the events on standard output. */
 final class Scenario implements ConsumerRebalanceListener {
-  private static final List<String> SWITCHES = List.of("--latest", "--halt", "--batch", "--manual");
+  private static final List<String> SWITCHES =
+      List.of("--latest", "--halt", "--batch", "--manual", "--ordered", "--quiet", "--schedule");
 
   private final Map<String, String> options = new HashMap<>();
+  private final Oracle oracle;
   private boolean isReady;
 
   /** Is given each value before the handler succeeds or fails. */
@@ -61,13 +71,42 @@ final class Scenario implements ConsumerRebalanceListener {
       String name = words.next();
       options.put(name, SWITCHES.contains(name) ? "" : words.next());
     }
-    // Halting skips the shutdown hook, which would report success.
-    Thread.currentThread()
-        .setUncaughtExceptionHandler(
-            (thread, error) -> {
-              error.printStackTrace();
-              Runtime.getRuntime().halt(1);
-            });
+    Thread.currentThread().setUncaughtExceptionHandler((thread, error) -> die(error));
+    oracle = has("--ask") ? new Oracle(option("--ask")) : null;
+  }
+
+  /** Halting skips the shutdown hook, which would report success. */
+  static void die(Throwable error) {
+    error.printStackTrace();
+    Runtime.getRuntime().halt(1);
+  }
+
+  /** Obeys the lines of standard input, for --schedule. */
+  void schedule() {
+    Retryd settings = settings(options.getOrDefault("--group", "any"));
+    var lines = new BufferedReader(new InputStreamReader(System.in, UTF_8)).lines();
+    try (var scheduler =
+        settings.scheduler(consumerConfig(), new StringSerializer(), new StringSerializer())) {
+      lines.forEach(line -> print(event(obey(scheduler, line) ? "done" : "refused")));
+    }
+  }
+
+  private boolean obey(Scheduler<String, String> scheduler, String line) {
+    try {
+      if (line.startsWith("cancel ")) {
+        scheduler.cancel(line.split(" ", 2)[1]);
+        return true;
+      }
+      String[] words = line.split(" ", 4);
+      scheduler.schedule(
+          new ProducerRecord<>(option("--topic"), "k", words[3]),
+          Instant.ofEpochMilli(Long.parseLong(words[2])),
+          words[1].equals("-") ? null : words[1]);
+      return true;
+    } catch (IllegalArgumentException | KafkaException e) {
+      e.printStackTrace();
+      return false;
+    }
   }
 
   /** Makes SIGTERM run this and then exit with status 0. */
@@ -100,8 +139,12 @@ final class Scenario implements ConsumerRebalanceListener {
     if (has("--protocol")) {
       config.put("group.protocol", option("--protocol"));
     } else {
-      config.put("session.timeout.ms", 6000);
-      config.put("heartbeat.interval.ms", 1000);
+      int sessionMs = Integer.parseInt(options.getOrDefault("--session-ms", "6000"));
+      config.put("session.timeout.ms", sessionMs);
+      config.put("heartbeat.interval.ms", has("--session-ms") ? sessionMs / 3 : 1000);
+    }
+    if (has("--max-poll-ms")) {
+      config.put("max.poll.interval.ms", option("--max-poll-ms"));
     }
     return config;
   }
@@ -112,12 +155,23 @@ final class Scenario implements ConsumerRebalanceListener {
       String name = option("--destination").toUpperCase(Locale.ROOT) + "_TOPIC";
       policy = policy.to(Policy.Destination.valueOf(name));
     }
-    Retryd.Builder builder = Retryd.builder(group).policy(policy).metrics(Scenario::report);
+    Retryd.Builder builder = Retryd.builder(group).policy(policy).metrics(this::report);
+    builder.unavailable(Oracle.LISTED).ordered(has("--ordered"));
+    if (has("--on-dead")) {
+      builder.onDead(OnDead.valueOf(option("--on-dead").toUpperCase(Locale.ROOT)));
+    }
+    if (has("--patience")) {
+      builder.patience(Duration.ofMillis(Long.parseLong(option("--patience"))));
+    }
     return builder.prefix(option("--prefix")).build();
   }
 
   void handle(Delivery<byte[], byte[]> delivery) {
     output.accept(delivery.value());
+    if (oracle != null) {
+      oracle.handle(delivery);
+      return;
+    }
     String value = text(delivery.value());
     RuntimeException failure = failure(value, delivery.attempt());
     JsonObject line = event("handled");
@@ -132,7 +186,9 @@ final class Scenario implements ConsumerRebalanceListener {
     line.addProperty("record_topic", delivery.topic());
     line.addProperty("key", base64(delivery.key()));
     line.addProperty("value", base64(delivery.value()));
-    print(line);
+    if (!has("--quiet")) {
+      print(line);
+    }
     if (has("--halt") && value.startsWith("halt")) {
       Runtime.getRuntime().halt(137);
     }
@@ -187,10 +243,11 @@ final class Scenario implements ConsumerRebalanceListener {
     };
   }
 
-  private static void report(Event event) {
-    if (event.kind() != Event.Kind.HANDLED) {
+  private void report(Event event) {
+    boolean isPause = event.kind() == Event.Kind.HELD || event.kind() == Event.Kind.BLOCKED;
+    if (isPause || (event.kind() != Event.Kind.HANDLED && !has("--quiet"))) {
       JsonObject line = event(event.kind().name().toLowerCase(Locale.ROOT));
-      if (event.kind() == Event.Kind.HELD) {
+      if (isPause) {
         line.addProperty("reason", event.reason());
       }
       print(line);

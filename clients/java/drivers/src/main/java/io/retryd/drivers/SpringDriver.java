@@ -21,6 +21,7 @@ import org.springframework.kafka.config.ConcurrentKafkaListenerContainerFactory;
 import org.springframework.kafka.core.DefaultKafkaConsumerFactory;
 import org.springframework.kafka.core.DefaultKafkaProducerFactory;
 import org.springframework.kafka.core.KafkaTemplate;
+import org.springframework.kafka.event.ConsumerStoppedEvent;
 import org.springframework.kafka.listener.BatchListenerFailedException;
 import org.springframework.kafka.listener.ContainerProperties;
 import org.springframework.kafka.support.Acknowledgment;
@@ -40,9 +41,21 @@ final class SpringDriver {
 
   public static void main(String[] arguments) {
     Scenario scenario = new Scenario(arguments);
+    if (scenario.has("--schedule")) {
+      scenario.schedule();
+      return;
+    }
     AnnotationConfigApplicationContext context = new AnnotationConfigApplicationContext();
     context.registerBean("scenario", Scenario.class, () -> scenario);
     context.register(SpringDriver.class, listener(scenario));
+    context.addApplicationListener(
+        event -> {
+          if (event instanceof ConsumerStoppedEvent stopped
+              && stopped.getReason() != ConsumerStoppedEvent.Reason.NORMAL) {
+            Scenario.die(
+                new IllegalStateException("the container stopped: " + stopped.getReason()));
+          }
+        });
     Scenario.onTermination(context::close);
     context.refresh();
   }

@@ -7,6 +7,7 @@ import java.util.List;
 import java.util.Map;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.ConsumerRecords;
+import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.common.TopicPartition;
 import org.springframework.kafka.listener.BatchListenerFailedException;
 
@@ -34,6 +35,14 @@ final class Batches {
         return inOrder.iterator();
       }
     };
+  }
+
+  /** What to commit once these records, as they were read, are dealt with. */
+  static Map<TopicPartition, OffsetAndMetadata> offsetsAfter(List<ConsumerRecord<?, ?>> records) {
+    Map<TopicPartition, OffsetAndMetadata> offsets = new LinkedHashMap<>();
+    records.forEach(
+        each -> offsets.put(partitionOf(each), new OffsetAndMetadata(each.offset() + 1)));
+    return offsets;
   }
 
   /** Negative if the exception names none of these records. */

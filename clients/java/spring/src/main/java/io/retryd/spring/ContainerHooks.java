@@ -4,7 +4,9 @@ import static io.retryd.spring.Batches.erased;
 
 import io.retryd.Delivery;
 import io.retryd.RetryConsumer;
+import io.retryd.Retryd;
 import java.util.List;
+import java.util.function.Function;
 import org.apache.kafka.clients.consumer.Consumer;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.ConsumerRecords;
@@ -30,13 +32,17 @@ final class ContainerHooks implements CommonErrorHandler {
   /** While a batch listener is called again: the records that it has yet to see. */
   private static final ThreadLocal<ConsumerRecords<?, ?>> REST = new ThreadLocal<>();
 
-  private final boolean isManualAck;
+  /** Whether the last failed batch's rest went back to the consumer. */
+  private final ThreadLocal<Boolean> hasPutBack = ThreadLocal.withInitial(() -> false);
 
-  private ContainerHooks(boolean isManualAck) {
-    this.isManualAck = isManualAck;
+  private final Limits limits;
+
+  private ContainerHooks(Limits limits) {
+    this.limits = limits;
   }
 
-  static <K, V> void install(AbstractMessageListenerContainer<K, V> container) {
+  static <K, V> void install(
+      AbstractMessageListenerContainer<K, V> container, Function<String, Retryd> settings) {
     ContainerProperties properties = container.getContainerProperties();
     String unsupported = unsupported(properties);
     if (unsupported != null) {
@@ -45,12 +51,18 @@ final class ContainerHooks implements CommonErrorHandler {
                   .formatted(container.getListenerId(), unsupported)
               + " in RetrydListeners");
     }
-    boolean isManualAck = properties.getAckMode().name().startsWith("MANUAL");
+    Limits limits = new Limits(properties, managerOf(properties) != null);
+    String group = container.getGroupId();
+    if (limits.againstOrder() != null && group != null && settings.apply(group).isOrdered()) {
+      throw new IllegalStateException(
+          "retryd cannot keep order for the listener %s: %s"
+              .formatted(container.getListenerId(), limits.againstOrder()));
+    }
     TransactionHooks<?, ?> transactions = null;
     if (managerOf(properties) instanceof KafkaAwareTransactionManager<?, ?> manager) {
       transactions = TransactionHooks.install(container, manager);
     } else {
-      container.setCommonErrorHandler(new ContainerHooks(isManualAck));
+      container.setCommonErrorHandler(new ContainerHooks(limits));
     }
     if (properties.getMessageListener() != null) {
       properties.setMessageListener(AsOriginal.around(properties.getMessageListener()));
@@ -59,16 +71,20 @@ final class ContainerHooks implements CommonErrorHandler {
     // AsOriginal where the container does not commit by what it returns.
     ForRecords<K, V> ours =
         new ForRecords<>(
+            limits,
             transactions,
-            properties.getMessageListener() == null && !isManualAck && transactions == null);
+            properties.getMessageListener() == null
+                && !limits.isManualAck()
+                && transactions == null);
     RecordInterceptor<K, V> forRecords = Fields.read(container, "recordInterceptor");
     container.setRecordInterceptor(
         forRecords == null ? ours : new CompositeRecordInterceptor<>(ours, forRecords));
     BatchInterceptor<K, V> forBatches = Fields.read(container, "batchInterceptor");
+    ForBatches<K, V> oursForBatches = new ForBatches<>(limits, transactions);
     container.setBatchInterceptor(
         forBatches == null
-            ? new ForBatches<>(transactions)
-            : new CompositeBatchInterceptor<>(new ForBatches<>(transactions), forBatches));
+            ? oursForBatches
+            : new CompositeBatchInterceptor<>(oursForBatches, forBatches));
   }
 
   @SuppressWarnings("removal") // Containers still honour the older transaction manager.
@@ -129,7 +145,8 @@ final class ContainerHooks implements CommonErrorHandler {
 
   /**
    * Calls the listener again at once for the records after a failed one. Returning them to the
-   * container costs a commit and a paused poll each time, but only the container honours a nack.
+   * container costs a commit and a paused poll each time, but only the container honours a nack. In
+   * an outage, or when calls are slow, they go back to the consumer.
    */
   @Override
   @SuppressWarnings("unchecked") // They are the container's own records.
@@ -139,8 +156,10 @@ final class ContainerHooks implements CommonErrorHandler {
       Consumer<?, ?> consumer,
       MessageListenerContainer container,
       Runnable invokeListener) {
-    List<ConsumerRecord<?, ?>> rest = failAndReturnRest(error, Batches.listOf(batch), consumer);
-    while (!rest.isEmpty() && !isManualAck) {
+    RetryConsumer<Object, Object> retrying = retrying(consumer);
+    List<ConsumerRecord<?, ?>> all = Batches.listOf(batch);
+    List<ConsumerRecord<?, ?>> rest = failAndReturnRest(error, all, consumer);
+    while (!rest.isEmpty() && !limits.isManualAck() && !retrying.isPollDue()) {
       REST.set(Batches.of(rest));
       try {
         invokeListener.run();
@@ -151,13 +170,26 @@ final class ContainerHooks implements CommonErrorHandler {
         REST.remove();
       }
     }
+    hasPutBack.set(!rest.isEmpty() && limits.canEndPollsEarly() && retrying.isPollDue());
+    if (hasPutBack.get()) {
+      retrying.putBack(rest.stream().map(Batches::erased).toList());
+      retrying.commitAsync(Batches.offsetsAfter(all.subList(0, all.size() - rest.size())), null);
+      rest = List.of();
+    }
     return (ConsumerRecords<K, V>) Batches.of(rest);
+  }
+
+  /** The container would acknowledge the whole batch. */
+  @Override
+  public boolean isAckAfterHandle() {
+    return !hasPutBack.get();
   }
 
   @Override
   public void handleOtherException(
       Exception error, Consumer<?, ?> consumer, MessageListenerContainer container, boolean batch) {
     logger().error(error, "The consumer failed outside a listener");
+    Limits.stopIfHopeless(error, container);
   }
 
   /** Unless the listener names the record that failed, all of them did. */
@@ -180,17 +212,23 @@ final class ContainerHooks implements CommonErrorHandler {
     return (RetryConsumer<Object, Object>) consumer;
   }
 
-  /** What both interceptors do for a container with transactions. */
+  /** What both interceptors do. */
   private abstract static class Intercepting implements ThreadStateProcessor {
+    final Limits limits;
     private final TransactionHooks<?, ?> transactions;
 
-    /** Takes null if it has none. */
-    Intercepting(TransactionHooks<?, ?> transactions) {
+    /** Takes null if the container has no transactions. */
+    Intercepting(Limits limits, TransactionHooks<?, ?> transactions) {
+      this.limits = limits;
       this.transactions = transactions;
     }
 
+    /** A container that is built in code can be changed until it starts. Only an Error stops it. */
     @Override
     public void setupThreadState(Consumer<?, ?> consumer) {
+      if (limits.againstOrder() != null && retrying(consumer).isOrdered()) {
+        throw new Error("retryd cannot keep order for a listener: " + limits.againstOrder());
+      }
       if (transactions != null) {
         transactions.beforePoll(consumer);
       }
@@ -207,14 +245,31 @@ final class ContainerHooks implements CommonErrorHandler {
       implements RecordInterceptor<K, V> {
     private final boolean showsOriginal;
 
-    ForRecords(TransactionHooks<?, ?> transactions, boolean showsOriginal) {
-      super(transactions);
+    /** What the listener is called for, before later interceptors could replace it. */
+    private final ThreadLocal<ConsumerRecord<K, V>> current = new ThreadLocal<>();
+
+    ForRecords(Limits limits, TransactionHooks<?, ?> transactions, boolean showsOriginal) {
+      super(limits, transactions);
       this.showsOriginal = showsOriginal;
+    }
+
+    @Override
+    public void setupThreadState(Consumer<?, ?> consumer) {
+      super.setupThreadState(consumer);
+      if (limits.canEndPollsEarly()) {
+        retrying(consumer).oneByOne(limits.round());
+      }
+    }
+
+    @Override
+    public void clearThreadState(Consumer<?, ?> consumer) {
+      current.remove();
     }
 
     @Override
     public ConsumerRecord<K, V> intercept(ConsumerRecord<K, V> record, Consumer<K, V> consumer) {
       beforeListener();
+      current.set(record);
       Delivery.of(record).putInMdc();
       return showsOriginal ? Delivery.of(record).asOriginal() : record;
     }
@@ -222,7 +277,7 @@ final class ContainerHooks implements CommonErrorHandler {
     @Override
     public void success(ConsumerRecord<K, V> record, Consumer<K, V> consumer) {
       Delivery.clearMdc();
-      retrying(consumer).handled(erased(record));
+      retrying(consumer).handled(erased(current.get()));
     }
 
     @Override
@@ -236,8 +291,8 @@ final class ContainerHooks implements CommonErrorHandler {
     /** What the listener was given, before later interceptors could replace it. */
     private final ThreadLocal<ConsumerRecords<K, V>> current = new ThreadLocal<>();
 
-    ForBatches(TransactionHooks<?, ?> transactions) {
-      super(transactions);
+    ForBatches(Limits limits, TransactionHooks<?, ?> transactions) {
+      super(limits, transactions);
     }
 
     @Override

@@ -51,7 +51,7 @@ public final class RetrydListeners implements BeanPostProcessor {
           if (theirs != null) {
             theirs.configure(container);
           }
-          ContainerHooks.install(container);
+          ContainerHooks.install(container, settings);
         });
   }
 }

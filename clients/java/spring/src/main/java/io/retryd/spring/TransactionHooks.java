@@ -10,6 +10,7 @@ import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.common.errors.FencedInstanceIdException;
 import org.apache.kafka.common.errors.ProducerFencedException;
 import org.springframework.kafka.KafkaException;
+import org.springframework.kafka.core.KafkaResourceHolder;
 import org.springframework.kafka.core.ProducerFactory;
 import org.springframework.kafka.listener.AbstractMessageListenerContainer;
 import org.springframework.kafka.listener.AfterRollbackProcessor;
@@ -23,6 +24,7 @@ import org.springframework.kafka.transaction.KafkaTransactionManager;
 import org.springframework.transaction.CannotCreateTransactionException;
 import org.springframework.transaction.TransactionDefinition;
 import org.springframework.transaction.TransactionStatus;
+import org.springframework.transaction.support.TransactionSynchronizationManager;
 
 /**
  * For a container with Kafka transactions: aborts a failed listener's transaction, and has the
@@ -122,6 +124,7 @@ final class TransactionHooks<K, V> implements KafkaAwareTransactionManager<K, V>
     Failure failure = ofThread.get().keptBack;
     try {
       if (failure == null) {
+        sendOrderedOffsets(status);
         theirs.commit(status);
         return;
       }
@@ -143,6 +146,24 @@ final class TransactionHooks<K, V> implements KafkaAwareTransactionManager<K, V>
   public void rollback(TransactionStatus status) {
     rewind();
     theirs.rollback(status);
+  }
+
+  /** They carry the blocked keys, and replace those that the container has sent. */
+  private void sendOrderedOffsets(TransactionStatus status) {
+    State state = ofThread.get();
+    var offsets = state.transactions.orderedOffsets();
+    if (offsets.isEmpty()) {
+      return;
+    }
+    try {
+      Object resource = TransactionSynchronizationManager.getResource(getProducerFactory());
+      ((KafkaResourceHolder<?, ?>) resource)
+          .getProducer()
+          .sendOffsetsToTransaction(offsets, state.consumer.groupMetadata());
+    } catch (RuntimeException e) {
+      theirs.rollback(status);
+      throw e;
+    }
   }
 
   /** A container whose producer was fenced drops the rest of its poll, and tells nobody. */
@@ -209,6 +230,7 @@ final class TransactionHooks<K, V> implements KafkaAwareTransactionManager<K, V>
         MessageListenerContainer container,
         boolean batch) {
       logger().error(error, "The consumer failed outside a listener");
+      Limits.stopIfHopeless(error, container);
     }
   }
 }

@@ -40,7 +40,9 @@ import org.springframework.kafka.config.ConcurrentKafkaListenerContainerFactory;
 import org.springframework.kafka.config.KafkaListenerEndpointRegistry;
 import org.springframework.kafka.core.DefaultKafkaConsumerFactory;
 import org.springframework.kafka.listener.BatchListenerFailedException;
+import org.springframework.kafka.listener.BatchMessageListener;
 import org.springframework.kafka.listener.CommonErrorHandler;
+import org.springframework.kafka.listener.ContainerProperties;
 import org.springframework.kafka.listener.ListenerExecutionFailedException;
 import org.springframework.kafka.listener.MessageListener;
 import org.springframework.kafka.listener.RecordInterceptor;
@@ -166,6 +168,38 @@ class RetrydListenersTest {
         container -> container.getContainerProperties().setTransactionManager(manager));
     String message = assertThrows(IllegalStateException.class, this::install).getMessage();
     assertTrue(message.contains("transaction manager"), message);
+  }
+
+  @Test
+  void orderIsRefusedWithManualAcks() {
+    factory.setConsumerFactory(new DefaultKafkaConsumerFactory<>(Map.of("group.id", "ledger")));
+    factory.getContainerProperties().setAckMode(ContainerProperties.AckMode.MANUAL);
+    new RetrydListeners(group -> Retryd.builder(group).ordered(true).build())
+        .postProcessAfterInitialization(factory, "factory");
+    Exception error =
+        assertThrows(IllegalStateException.class, () -> factory.createContainer("orders"));
+    assertTrue(error.getMessage().contains("manual acks"), error.getMessage());
+  }
+
+  @Test
+  @SuppressWarnings("unchecked")
+  void batchHasSpansForTheRecordsThatWereTried() {
+    List<String> ended = new ArrayList<>();
+    Retryd settings =
+        Retryd.builder("g")
+            .tracing((delivery, isAlone) -> error -> ended.add(delivery.offset() + " " + error))
+            .build();
+    BatchMessageListener<byte[], byte[]> listener =
+        given -> {
+          throw new BatchListenerFailedException("", new ConnectException(), 1);
+        };
+    List<ConsumerRecord<byte[], byte[]>> three = new ArrayList<>();
+    for (int offset = 0; offset < 3; offset++) {
+      three.add(settings.delivery(new ConsumerRecord<>("orders", 0, offset, null, null)));
+    }
+    var shown = (BatchMessageListener<byte[], byte[]>) AsOriginal.around(listener);
+    assertThrows(ListenerExecutionFailedException.class, () -> shown.onMessage(three));
+    assertEquals(List.of("0 null", "1 java.net.ConnectException"), ended);
   }
 
   @Test

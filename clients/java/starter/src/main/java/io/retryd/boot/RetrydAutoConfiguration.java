@@ -1,6 +1,8 @@
 package io.retryd.boot;
 
 import io.micrometer.core.instrument.MeterRegistry;
+import io.opentelemetry.api.OpenTelemetry;
+import io.retryd.OpenTelemetryTracing;
 import io.retryd.Retryd;
 import io.retryd.spring.RetrydListeners;
 import java.util.function.Function;
@@ -29,18 +31,33 @@ public class RetrydAutoConfiguration {
     properties.builder("any").build();
     properties.groups().keySet().forEach(group -> properties.builder(group).build());
 
-    boolean hasMicrometer =
-        ClassUtils.isPresent(
-            "io.micrometer.core.instrument.MeterRegistry", RetrydProperties.class.getClassLoader());
+    boolean hasMicrometer = isPresent("io.micrometer.core.instrument.MeterRegistry");
+    boolean hasOpenTelemetry = isPresent("io.opentelemetry.api.OpenTelemetry");
     Function<String, Retryd> settings =
         group -> {
           Retryd.Builder builder = properties.builder(group);
           if (hasMicrometer) {
             Metered.addMetrics(builder, group, beans);
           }
+          if (hasOpenTelemetry) {
+            Traced.addTracing(builder, beans);
+          }
           return builder.build();
         };
     return new RetrydListeners(settings, properties.containerFactories().toArray(String[]::new));
+  }
+
+  private static boolean isPresent(String className) {
+    return ClassUtils.isPresent(className, RetrydProperties.class.getClassLoader());
+  }
+
+  /** Boot's instance is a bean, and not the global one. */
+  private static final class Traced {
+    static void addTracing(Retryd.Builder builder, BeanFactory beans) {
+      beans
+          .getBeanProvider(OpenTelemetry.class)
+          .ifUnique(telemetry -> builder.tracing(new OpenTelemetryTracing(telemetry)));
+    }
   }
 
   /** A class of its own, since Micrometer may be absent. */

@@ -34,7 +34,7 @@ public final class RetrydMetrics implements Consumer<Event> {
       counters.put(
           kind,
           Counter.builder("retryd.client.events")
-              .description("Records handled, skipped, retried or dead, and reports of a hold")
+              .description("What became of records, and reports of a partition that waits")
               .tags("group", group, "topic", topic, "kind", kind.name().toLowerCase(Locale.ROOT))
               .register(registry));
     }

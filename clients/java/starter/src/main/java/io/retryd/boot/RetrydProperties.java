@@ -1,5 +1,6 @@
 package io.retryd.boot;
 
+import io.retryd.OnDead;
 import io.retryd.Policy;
 import io.retryd.Retryd;
 import java.time.Duration;
@@ -27,6 +28,13 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
  * @param backoff Growing delays, in place of a named policy.
  * @param destination Where a retry is delivered.
  * @param neverRetry Exceptions that make a dead letter at once, also as subclasses or causes.
+ * @param unavailable Exceptions that say that no record can succeed, also as subclasses or causes.
+ *     Records wait that out without spending a retry, and the consumer slows down.
+ * @param dependencies Exceptions that say that one dependency is down, under its name. Records wait
+ *     that out without spending a retry, and the others go on.
+ * @param patience How long a record may wait out an outage before it spends retries.
+ * @param ordered Whether a record waits until every earlier record of its key is finished.
+ * @param onDead What a dead letter does to the later records of its key, where order is kept.
  * @param groups What differs for a consumer group, by its name.
  */
 @ConfigurationProperties(prefix = "retryd", ignoreUnknownFields = false)
@@ -42,6 +50,11 @@ public record RetrydProperties(
     Backoff backoff,
     @DefaultValue("own-topic") Policy.Destination destination,
     @DefaultValue List<Class<? extends Throwable>> neverRetry,
+    @DefaultValue List<Class<? extends Throwable>> unavailable,
+    @DefaultValue Map<String, List<Class<? extends Throwable>>> dependencies,
+    @DefaultValue("24h") Duration patience,
+    @DefaultValue("false") boolean ordered,
+    @DefaultValue("block") OnDead onDead,
     @DefaultValue Map<String, Group> groups) {
 
   /** The policies that have a name. */
@@ -72,23 +85,39 @@ public record RetrydProperties(
    * @param backoff Growing delays.
    * @param destination Where a retry is delivered.
    * @param neverRetry Further exceptions that make a dead letter at once.
+   * @param unavailable Further exceptions that say that no record can succeed.
+   * @param dependencies Further exceptions that say that one dependency is down, under its name.
+   * @param patience How long a record may wait out an outage.
+   * @param ordered Whether order is kept within a key.
+   * @param onDead What a dead letter does to the later records of its key.
    */
   public record Group(
       Named policy,
       List<Duration> delays,
       Backoff backoff,
       Policy.Destination destination,
-      @DefaultValue List<Class<? extends Throwable>> neverRetry) {}
+      @DefaultValue List<Class<? extends Throwable>> neverRetry,
+      @DefaultValue List<Class<? extends Throwable>> unavailable,
+      @DefaultValue Map<String, List<Class<? extends Throwable>>> dependencies,
+      Duration patience,
+      Boolean ordered,
+      OnDead onDead) {
+    private static final Group AS_FOR_ALL =
+        new Group(null, null, null, null, List.of(), List.of(), Map.of(), null, null, null);
+  }
 
   /** The settings for a consumer group. Throws IllegalArgumentException for a wrong one. */
   public Retryd.Builder builder(String group) {
-    Group own = groups.getOrDefault(group, new Group(null, null, null, null, List.of()));
+    Group own = groups.getOrDefault(group, Group.AS_FOR_ALL);
     Policy forAll = policyOf("retryd", policy, delays, backoff).orElse(Policy.TIERED);
     Policy chosen =
         policyOf("retryd.groups." + group, own.policy, own.delays, own.backoff).orElse(forAll);
     Retryd.Builder builder =
         Retryd.builder(group)
             .policy(chosen.to(Objects.requireNonNullElse(own.destination, destination)))
+            .patience(Objects.requireNonNullElse(own.patience, patience))
+            .ordered(Objects.requireNonNullElse(own.ordered, ordered))
+            .onDead(Objects.requireNonNullElse(own.onDead, onDead))
             .prefix(prefix.strip())
             .requestIdHeader(requestIdHeader.strip());
     if (!tiers.isEmpty()) {
@@ -97,13 +126,34 @@ public record RetrydProperties(
     if (deadLetterTopic != null) {
       builder.deadLetterTopic(deadLetterTopic.strip());
     }
-    for (Class<?> type : Stream.concat(neverRetry.stream(), own.neverRetry.stream()).toList()) {
-      if (!Throwable.class.isAssignableFrom(type)) {
-        throw new IllegalArgumentException("never-retry: " + type.getName() + " is no exception");
-      }
-      builder.neverRetry(type.asSubclass(Throwable.class));
+    for (var types : List.of(neverRetry, own.neverRetry)) {
+      exceptions("never-retry", types).forEach(builder::neverRetry);
     }
+    addOutages(builder, unavailable, dependencies);
+    addOutages(builder, own.unavailable, own.dependencies);
     return builder;
+  }
+
+  private static void addOutages(
+      Retryd.Builder builder,
+      List<Class<? extends Throwable>> unnamed,
+      Map<String, List<Class<? extends Throwable>>> named) {
+    exceptions("unavailable", unnamed).forEach(builder::unavailable);
+    named.forEach(
+        (name, types) ->
+            exceptions("dependencies." + name, types)
+                .forEach(type -> builder.unavailable(type, name)));
+  }
+
+  /** Boot binds any class, whatever the bound says. */
+  private static List<Class<? extends Throwable>> exceptions(
+      String where, List<Class<? extends Throwable>> types) {
+    for (Class<?> type : types) {
+      if (!Throwable.class.isAssignableFrom(type)) {
+        throw new IllegalArgumentException(where + ": " + type.getName() + " is no exception");
+      }
+    }
+    return types;
   }
 
   private static Optional<Policy> policyOf(

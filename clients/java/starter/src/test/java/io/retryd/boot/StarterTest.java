@@ -22,6 +22,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.springframework.context.annotation.AnnotationConfigApplicationContext;
 import org.springframework.core.NestedExceptionUtils;
 import org.springframework.core.env.MapPropertySource;
+import retryd.v1.Retry.Outage;
 import retryd.v1.Retry.RetryWrapper;
 
 /** What the properties make of a failure. No listener is started. */
@@ -57,6 +58,21 @@ class StarterTest {
   }
 
   @Test
+  void outagesAndOrderCanBeSetForAllOrForOne() throws IOException {
+    start(
+        "retryd.unavailable=java.io.IOException",
+        "retryd.groups.mail.dependencies.mail-server=java.io.IOException",
+        "retryd.groups.mail.patience=2h",
+        "retryd.groups.ledger.ordered=true",
+        "retryd.groups.ledger.on-dead=skip");
+    Outage.Builder outage = Outage.newBuilder().setFailures(1).setPatienceMs(86_400_000);
+    assertEquals(outage.build(), wrapper("shop").getOutage().toBuilder().clearSinceMs().build());
+    outage.setDependency("mail-server").setPatienceMs(7_200_000);
+    assertEquals(outage.build(), wrapper("mail").getOutage().toBuilder().clearSinceMs().build());
+    assertTrue(context.getBean(RetrydProperties.class).builder("ledger").build().isOrdered());
+  }
+
+  @Test
   void topicsCanBeNamed() {
     start(
         "retryd.tiers.0s=soon",
@@ -75,6 +91,8 @@ class StarterTest {
     "retryd.prefix=a b, a b-dlq",
     "retryd.never-retry=java.lang.String, java.lang.String",
     "retryd.groups.mail.backoff.factor=0.5, factor",
+    "retryd.dependencies.db=java.lang.String, dependencies.db",
+    "retryd.ordered=true;retryd.destination=original-topic, own topic",
     "retryd.delays=5s;retryd.policy=tiered, only one of"
   })
   void mistakeStopsTheApplicationAndIsNamed(String properties, String words) {
@@ -102,7 +120,8 @@ class StarterTest {
     try (InputStream in =
         getClass().getResourceAsStream("/META-INF/spring-configuration-metadata.json")) {
       String metadata = new String(in.readAllBytes(), UTF_8);
-      for (String words : List.of("retryd.backoff.cap", "Longest delay.", "Where a retry is")) {
+      for (String words :
+          List.of("retryd.on-dead", "retryd.backoff.cap", "Longest delay.", "Where a retry is")) {
         assertTrue(metadata.contains(words), words);
       }
     }
