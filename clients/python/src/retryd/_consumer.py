@@ -131,29 +131,30 @@ class Consumer:
     ) -> float:
         """Polls, and handles at most two records. Returns how long the next poll may wait."""
         backlog, pace = assignment.backlog, machine.pace
+        calls = 2  # More than a poll brings, so that the backlog empties.
         message = assignment.kafka.poll(timeout_s)
         if message is not None and self._is_record(message):
             record = RawRecord.of(message)
-            if record.topic in own_topics:
-                self._process(assignment, machine, message, record)
-            elif pace.is_wary:
+            is_own = record.topic in own_topics
+            if pace.is_wary and not is_own:
                 # Reads on until the sources are paused, so that a probe is not stuck behind them.
                 backlog.add(message, record)
                 return 0
-            elif (record.topic, record.partition) in backlog.queues:
-                backlog.add(message, record)
-            elif assignment.commits.may_start(record):
+            is_first = (record.topic, record.partition) not in backlog.queues
+            if is_own or (is_first and assignment.commits.may_start(record)):
                 self._process(assignment, machine, message, record)
+                calls -= 1
             else:
                 backlog.add(message, record)
-        if not backlog.queues or self._stopping:
-            return IDLE_POLL_S
-        if wait_ms := pace.wait_ms(monotonic_ms()):
-            return min(wait_ms / 1000, IDLE_POLL_S)
-        if taken := backlog.take(assignment.may_start):
+        for _ in range(calls):
+            if not backlog.queues or self._stopping:
+                return IDLE_POLL_S
+            if wait_ms := pace.wait_ms(monotonic_ms()):
+                return min(wait_ms / 1000, IDLE_POLL_S)
+            if not (taken := backlog.take(assignment.may_start)):
+                return IDLE_POLL_S
             self._process(assignment, machine, *taken)
-            return 0
-        return IDLE_POLL_S
+        return 0
 
     def _subscribe(self, assignment: Assignment, topics: list[str]) -> None:
         def assigned(_: confluent_kafka.Consumer, partitions: list[TopicPartition]) -> None:
