@@ -157,7 +157,9 @@ static bool serve_records(retryd_consumer *consumer, bool is_paused, int64_t sta
     for (int i = 0; i < SLICE_EVENTS && (has_events || has_waiting); i++) {
         if (!is_paused && retryd_publisher_is_full(consumer->publisher))
             break;
-        bool is_waiting = has_waiting && (consumer->is_waiting_next || !has_events);
+        bool is_turn =
+            consumer->is_waiting_next && !retryd_pace_is_wary(&consumer->dispatcher.pace);
+        bool is_waiting = has_waiting && (is_turn || !has_events);
         consumer->is_waiting_next = !is_waiting;
         if (is_waiting) {
             has_waiting = is_reading(consumer) && retryd_dispatch_waiting(&consumer->dispatcher);

@@ -175,8 +175,8 @@ static bool take_source(struct retryd_dispatcher *dispatcher, struct retryd_part
 static void arrive(struct retryd_dispatcher *dispatcher, struct retryd_partition *partition,
                    struct retryd_arrival *arrival)
 {
-    bool is_taken =
-        STAILQ_EMPTY(&partition->arrivals) && take_source(dispatcher, partition, arrival);
+    bool is_taken = STAILQ_EMPTY(&partition->arrivals) && !retryd_pace_is_wary(&dispatcher->pace) &&
+                    take_source(dispatcher, partition, arrival);
     if (!is_taken && retryd_partition_keep(partition, arrival))
         return;
     if (!is_taken)

@@ -17,6 +17,13 @@ struct retryd_pace {
 
 int64_t retryd_pace_wait_ms(const struct retryd_pace *pace, int64_t now_ms);
 
+/* Several calls in a row have failed. Records of the source are then set aside as they come, so
+ * that a probe is not stuck behind them while each call hangs. */
+static inline bool retryd_pace_is_wary(const struct retryd_pace *pace)
+{
+    return pace->failures_in_a_row >= 3;
+}
+
 /* A call has said unavailable, with no name. is_new: its record had no outage. */
 void retryd_pace_slow_down(struct retryd_pace *pace, bool is_new, int64_t now_ms);
 
