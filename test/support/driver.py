@@ -54,16 +54,16 @@ TIMEOUT_S = 120
 class Driver:
     """Starts at once. `options` are its flags; True stands for a flag without a value.
 
-    An underscore in a name stands for a hyphen.
+    An underscore in a name stands for a hyphen. `program` is a command to run in its place.
     """
 
-    def __init__(self, folder, language, **options):
+    def __init__(self, folder, language, program=None, **options):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True)
         self.language = language
         self._events = []
         self._read_bytes = 0
-        command = [ROOT / "build/clients" / language / "driver"]
+        command = list(program or [ROOT / "build/clients" / language / "driver"])
         for option, value in options.items():
             flag = option.replace("_", "-")
             command += [f"--{flag}"] if value is True else [f"--{flag}", str(value)]

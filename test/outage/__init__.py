@@ -1,0 +1,1 @@
+"""Outages of a real PostgreSQL. docs/performance.md has the method."""

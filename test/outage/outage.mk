@@ -1,0 +1,18 @@
+# make test-outage   ten-minute outages of a real PostgreSQL, side by side; see docs/performance.md
+
+.PHONY: test-outage test-outage-short outage-tools
+
+test: test-outage-short
+
+$(VENV)/.outage: test/outage/requirements.txt $(VENV)/.done
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+
+outage-tools: sanitized test-tools $(VENV)/.outage
+	@$(NEED) postgresql=$(or $(lastword $(wildcard /usr/lib/postgresql/*/bin/initdb)),initdb)
+
+test-outage: outage-tools client-c client-go $(BENCH_OUT)/java/.built
+	OUTAGE_S=600 $(PYTEST) test/outage $(if $(ONLY),-k '$(ONLY)')
+
+test-outage-short: outage-tools client-go
+	$(PYTEST) test/outage
