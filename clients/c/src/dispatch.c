@@ -156,8 +156,11 @@ static bool take_source(struct retryd_dispatcher *dispatcher, struct retryd_part
     partition->is_blocked = turn == RETRYD_WAIT;
     if (turn == RETRYD_WAIT)
         return false;
+    int64_t start_ms = retryd_clock_ms(CLOCK_MONOTONIC);
+    if (turn == RETRYD_FOLLOW && partition->pair &&
+        retryd_turn_waits_for_key(&partition->pair->chase, table, record, start_ms))
+        return false;
     if (turn == RETRYD_CALL) {
-        int64_t start_ms = retryd_clock_ms(CLOCK_MONOTONIC);
         int64_t wait_ms = retryd_pace_wait_ms(&dispatcher->pace, start_ms);
         if (wait_ms > 0) {
             dispatcher->paced_until_ms = start_ms + wait_ms;

@@ -4,7 +4,7 @@
 #define RETRYD_PAIR_H
 
 #include "partition.h"
-#include "table.h"
+#include "turn.h"
 
 /* How much metadata the broker takes in a commit. */
 struct retryd_room {
@@ -16,6 +16,7 @@ struct retryd_room {
 struct retryd_pair {
     struct retryd_partition *source, *own;
     struct retryd_table table;
+    struct retryd_chase chase;
     bool is_changed; /* Since the latest copy. */
     bool is_epoch_sent, is_epoch_committed;
 

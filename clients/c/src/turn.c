@@ -1,5 +1,7 @@
 #include "turn.h"
 
+enum { CHASE_EVERY_MS = 1000, CHASE_WAIT_MS = 500 };
+
 static enum retryd_turn follow(retryd_record *record, int64_t after)
 {
     record->order.is_follower = true;
@@ -37,6 +39,18 @@ enum retryd_turn retryd_turn_of_source(struct retryd_table *table, size_t room,
     if (key)
         return follow(record, key->tail);
     return table->count < retryd_table_capacity(room) ? RETRYD_CALL : RETRYD_WAIT;
+}
+
+bool retryd_turn_waits_for_key(struct retryd_chase *chase, struct retryd_table *table,
+                               retryd_record *record, int64_t now_ms)
+{
+    struct retryd_order *order = &record->order;
+    if (now_ms - chase->since_ms >= CHASE_EVERY_MS)
+        *chase = (struct retryd_chase){ order->key_hash, order->offset, now_ms };
+    bool waits = now_ms - chase->since_ms < CHASE_WAIT_MS && order->key_hash == chase->hash &&
+                 retryd_table_done(table, chase->hash) >= chase->offset;
+    order->is_follower = !waits;
+    return waits;
 }
 
 void retryd_turn_end_source(struct retryd_table *table, retryd_record *record, int64_t now_ms)

@@ -24,6 +24,17 @@ void retryd_turn_end_source(struct retryd_table *table, retryd_record *record, i
 void retryd_turn_end_own(struct retryd_table *table, retryd_record *record, enum retryd_turn turn,
                          int64_t now_ms);
 
+/* The follower whose key is watched, to see whether it is finished as fast as it comes. */
+struct retryd_chase {
+    uint64_t hash;
+    int64_t offset, since_ms;
+};
+
+/* For a source record that is to follow. True takes that back: its key has all but caught up, and
+ * comes free only if the source waits a moment. now_ms is on the monotonic clock. */
+bool retryd_turn_waits_for_key(struct retryd_chase *chase, struct retryd_table *table,
+                               retryd_record *record, int64_t now_ms);
+
 /* Whether record has a place in an order that table knows nothing of. */
 bool retryd_turn_is_stray(const struct retryd_table *table, const retryd_record *record);
 

@@ -205,6 +205,34 @@ static void test_schedule(void **state)
     retryd_config_free(config);
 }
 
+static void test_the_source_waits_a_moment_for_a_busy_key_that_has_caught_up(void **state)
+{
+    (void)state;
+    static const struct {
+        int64_t at_ms, offset, done;
+        bool waits;
+    } steps[] = { { 5000, 11, 9, false }, { 5100, 12, 10, false }, { 5200, 13, 11, true },
+                  { 5499, 13, 11, true }, { 5500, 13, 11, false }, { 6000, 14, 12, false } };
+    retryd_config *config = retryd_config_new("billing");
+    struct retryd_original original = { .topic = retryd_bytes_of("orders"),
+                                        .key = retryd_bytes_of("ann") };
+    struct retryd_chase chase = { 0 };
+    struct retryd_table table;
+    retryd_table_start(&table, 1, 11);
+    retryd_table_block(&table, retryd_key_hash(original.key), 10);
+    for (size_t i = 0; i < sizeof steps / sizeof steps[0]; i++) {
+        original.offset = steps[i].offset;
+        table.keys[0].done = steps[i].done;
+        retryd_record *record = retryd_record_read(config, &original, NULL);
+        assert_int_equal(retryd_turn_of_source(&table, RETRYD_ROOM_MAX, record), RETRYD_FOLLOW);
+        assert_int_equal(retryd_turn_waits_for_key(&chase, &table, record, steps[i].at_ms),
+                         steps[i].waits);
+        assert_int_equal(record->order.is_follower, !steps[i].waits);
+        retryd_record_free(record);
+    }
+    retryd_config_free(config);
+}
+
 static int fail_once_traced(retryd_record *record, void *calls)
 {
     assert_int_equal(*(int *)calls, 1);
@@ -251,9 +279,11 @@ int main(void)
         { "hashes", test_hash }, { "capacities", test_capacity }, { "tables", test_table },
         { "paces", test_pace },  { "histories", test_history },   { "schedules", test_schedule },
     };
-    static struct CMUnitTest tests[512] = { cmocka_unit_test(
-        test_a_tracer_is_told_of_a_call_before_and_after) };
-    size_t count = 1;
+    static struct CMUnitTest tests[512] = {
+        cmocka_unit_test(test_a_tracer_is_told_of_a_call_before_and_after),
+        cmocka_unit_test(test_the_source_waits_a_moment_for_a_busy_key_that_has_caught_up),
+    };
+    size_t count = 2;
     json_auto_t *vectors = json_load_file("clients/machines.json", JSON_ALLOW_NUL, NULL);
     for (size_t i = 0; i < sizeof lists / sizeof lists[0]; i++) {
         const json_t *list = json_object_get(vectors, lists[i].name);
