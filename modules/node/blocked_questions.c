@@ -144,7 +144,7 @@ static json_t *view_key(struct answer *answer, const struct filter *filter, stru
                           "partition", wrapper->order.partition, "key",
                           json_bytes(slice_cut(wrapper->original.key, SUMMARY_KEY_MAX)), "since_ms",
                           JSON_IN(key.since_ms), "waiting", 0);
-        if (item && !filter_accepts(filter->key, wrapper->original.key)) {
+        if (item && !filter_accepts_key(filter, wrapper->original.key)) {
             g_clear_pointer(&item, json_decref);
             left = 0;
         }

@@ -103,7 +103,7 @@ static bool accepts_error(const struct filter *filter, const struct wrapper *wra
 static bool look_at(struct search *search, struct found found, struct slice bytes)
 {
     const struct filter *filter = &search->filter;
-    if (!slice_contains(bytes, filter->id) || !slice_contains(bytes, filter->key) ||
+    if (!slice_contains(bytes, filter->id) || !slice_contains(bytes, filter_key_bytes(filter)) ||
         !slice_contains(bytes, filter->request_id) || !slice_contains(bytes, filter->text))
         return true;
 

@@ -393,7 +393,7 @@ static struct sqlite3_stmt *query_rows(const struct dead_scan *scan)
         return db_query(db, SCAN_FOR(scan, IN_ANY_BATCH " AND request_id_hash IN (?4, ?5)"),
                         "iiiii", above, below, limit, hash_of(filter->request_id),
                         quoted_hash_of(filter->request_id));
-    if (filter->key.data)
+    if (filter_key_bytes(filter).data)
         return db_query(db, SCAN_FOR(scan, IN_ANY_BATCH " AND key_hash = ?4"), "iiii", above, below,
                         limit, hash_of(filter->key));
     if (filter->cause != 0)
@@ -466,7 +466,7 @@ static bool accepts(struct dead_scan *scan)
         (filter->topic.data && !slice_equal(filter->topic, db_slice(row, 7))) ||
         (filter->group.data && !slice_equal(filter->group, db_slice(row, 8))) ||
         (filter->error.data && !strcasestr(db_text(row, 9), filter->error.data)) ||
-        (filter->key.data && hash_of(filter->key) != db_int(row, 10)) ||
+        (filter_key_bytes(filter).data && hash_of(filter->key) != db_int(row, 10)) ||
         (filter->request_id.data && hash_of(filter->request_id) != db_int(row, 11) &&
          quoted_hash_of(filter->request_id) != db_int(row, 11)))
         return false;

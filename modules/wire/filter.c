@@ -2,10 +2,13 @@
 
 #include "base/clock.h"
 
+#define LISTED "base64:"
+
 static int parse_reason(const char *text, int64_t *reason, struct error *err)
 {
+    g_autofree char *name = g_strdelimit(g_strstrip(g_strdup(text)), " -", '_');
     for (*reason = 0; *reason < DEAD_REASON_COUNT; ++*reason) {
-        if (g_ascii_strcasecmp(text, dead_reason_name((uint32_t)*reason)) == 0)
+        if (g_ascii_strcasecmp(name, dead_reason_name((uint32_t)*reason)) == 0)
             return 0;
     }
     return FAIL(err, "use EXHAUSTED, NOT_RETRYABLE, MALFORMED, REFUSED or UNDELIVERABLE");
@@ -116,11 +119,28 @@ bool filter_needs_wrapper(const struct filter *filter)
     return filter->key.data || filter->request_id.data || filter->text.data;
 }
 
+struct slice filter_key_bytes(const struct filter *filter)
+{
+    bool is_listed =
+        filter->key.size > strlen(LISTED) && memcmp(filter->key.data, LISTED, strlen(LISTED)) == 0;
+    return is_listed ? NO_SLICE : filter->key;
+}
+
+bool filter_accepts_key(const struct filter *filter, struct slice key)
+{
+    if (!filter->key.data || !key.data)
+        return !filter->key.data;
+    if (filter_key_bytes(filter).data || key.size > filter->key.size || slice_is_text(key))
+        return slice_equal(filter->key, key);
+    g_autofree char *digits = g_base64_encode((const guchar *)key.data, key.size);
+    g_autofree char *listed = g_strconcat(LISTED, digits, NULL);
+    return slice_is(filter->key, listed);
+}
+
 bool filter_accepts_wrapper(const struct filter *filter, const struct wrapper *wrapper)
 {
     return filter_accepts(filter->id, wrapper->id) &&
            filter_accepts(filter->request_id, slice_unquote(wrapper->request_id)) &&
-           (!filter->key.data ||
-            (wrapper->original.key.data && slice_equal(filter->key, wrapper->original.key))) &&
+           filter_accepts_key(filter, wrapper->original.key) &&
            slice_contains(wrapper->original.value, filter->text);
 }

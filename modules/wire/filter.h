@@ -33,6 +33,11 @@ MUST_CHECK int filter_parse_selection(struct filter *filter, json_t *body, int64
 /* Whether only the wrapper itself can tell: the filter has a key, a request id or a text. */
 bool filter_needs_wrapper(const struct filter *filter);
 
+/* A key that is no text is matched as the page lists it, by "base64:" and its digits. For a filter
+ * that may mean such a key, the second has no bytes to look for. */
+bool filter_accepts_key(const struct filter *filter, struct slice key);
+struct slice filter_key_bytes(const struct filter *filter);
+
 /* Checks the id, the key, the request id and the text. */
 bool filter_accepts_wrapper(const struct filter *filter, const struct wrapper *wrapper);
 
