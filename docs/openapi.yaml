@@ -642,7 +642,7 @@ components:
     key:
       name: key
       in: query
-      description: Exactly this key
+      description: "Exactly this key. For one that is no text, `base64:` and its digits"
       schema: { type: string, maxLength: 4096 }
     request_id:
       name: request_id
@@ -1409,9 +1409,45 @@ components:
       allOf:
         - $ref: "#/components/schemas/DemoControls"
       type: object
-      required: [time_factor, produced, succeeded, failed]
+      required: [time_factor, produced, succeeded, failed, outage, account]
       properties:
         time_factor: { type: number, description: "How many times faster than real" }
         produced: { type: integer, minimum: 0 }
         succeeded: { type: integer, minimum: 0 }
         failed: { type: integer, minimum: 0 }
+        outage:
+          description: What the latest outage has cost the two groups that read the orders
+          type: array
+          items:
+            type: object
+            required: [group, says_unavailable, failed_calls, dead_letters]
+            properties:
+              group: { type: string }
+              says_unavailable: { type: boolean }
+              failed_calls: { type: integer, minimum: 0 }
+              dead_letters: { type: integer, minimum: 0 }
+        account:
+          description: An account that has met a failure, as the two groups that read its events saw it
+          type: object
+          required: [key, timelines]
+          properties:
+            key: { type: [string, "null"] }
+            timelines: { type: array, items: { $ref: "#/components/schemas/DemoTimeline" } }
+    DemoTimeline:
+      type: object
+      required: [group, ordered, calls, accounts, disordered]
+      properties:
+        group: { type: string }
+        ordered: { type: boolean }
+        calls:
+          description: Each event's first failure and its success, as they came
+          type: array
+          items:
+            type: object
+            required: [sequence, event, saved]
+            properties:
+              sequence: { type: integer, minimum: 1 }
+              event: { type: string }
+              saved: { type: boolean }
+        accounts: { type: integer, minimum: 0, description: "How many have had all their events saved" }
+        disordered: { type: integer, minimum: 0, description: "How many of those out of order" }

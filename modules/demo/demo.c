@@ -1,8 +1,9 @@
 /* `retryd demo`: the real service, with a small shop around it.
  *
- *   traffic   produces orders
- *   billing   consumes them through the C client library, and fails on some
- *   story     follows a few of those in the terminal
+ *   traffic   produces orders, and the events of accounts
+ *   orders    consumes the orders through the C client library, with and without Unavailable
+ *   accounts  consumes the events, with and without order
+ *   story     follows a few orders in the terminal
  *   controls  serves /api/v1/demo
  *   cleaner   discards the oldest dead letters */
 #include <ev.h>
@@ -10,9 +11,11 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/run.h"
-#include "demo/billing.h"
+#include "demo/accounts.h"
 #include "demo/cleaner.h"
+#include "demo/consumers.h"
 #include "demo/controls.h"
+#include "demo/orders.h"
 #include "demo/stage.h"
 #include "demo/story.h"
 #include "demo/traffic.h"
@@ -20,6 +23,19 @@
 #include "store/dead.h"
 
 enum { TICK_MS = 20, REPORT_MS = 5000, FIRST_FAILURE_PERCENT = 30, FIRST_TRAFFIC_PER_S = 10 };
+
+static int64_t waiting_for(const struct waiting_count *count, const char *group)
+{
+    int64_t waiting = 0;
+    GHashTableIter tallies;
+    g_hash_table_iter_init(&tallies, count->by_tally);
+    for (gpointer key; g_hash_table_iter_next(&tallies, &key, NULL);) {
+        const struct tally *tally = key;
+        if (strcmp(tally->group, group) == 0)
+            waiting += waiting_count_of(count, tally).count;
+    }
+    return waiting;
+}
 
 static void report(void *context)
 {
@@ -32,8 +48,10 @@ static void report(void *context)
     struct waiting_count count;
     query_count(node, &count, COUNT_HEADS);
     if (waiting_count_step(&count))
-        story_tell_totals(demo->story, count.total.count, dead_totals(instance->db).count);
+        story_tell_totals(demo->story, waiting_for(&count, demo->groups[GROUP_BILLING]),
+                          dead_totals(instance->db).count);
     waiting_count_clear(&count);
+    story_tell_outage(demo->story);
     cleaner_run(node, &demo->cleaning_job);
     task_after(&demo->report, REPORT_MS);
 }
@@ -54,7 +72,7 @@ static void tick(void *context)
         story_introduce(demo->story);
     demo->is_announced = true;
 
-    if (!demo->has_begun && billing_is_ready(demo->billing) && !node_unready_reason(node)) {
+    if (!demo->has_begun && consumers_are_ready(demo) && !node_unready_reason(node)) {
         demo->has_begun = true;
         task_after(&demo->report, REPORT_MS);
     }
@@ -62,7 +80,7 @@ static void tick(void *context)
         traffic_step(demo->traffic);
 
     struct error err;
-    int more = billing_step(demo->billing, &err);
+    int more = consumers_step(demo, &err);
     if (more < 0) {
         log_error("%s", err.text);
         demo->has_failed = true;
@@ -99,10 +117,10 @@ static int perform(struct demo *demo)
 
 static int open_shop(struct demo *demo, struct error *err)
 {
-    if (stage_create_topics(demo, err) != 0)
+    if (stage_create_topics(demo, err) != 0 || orders_open(demo, err) != 0 ||
+        accounts_open(demo, err) != 0)
         return -1;
-    demo->billing = billing_open(demo, err);
-    demo->traffic = demo->billing ? traffic_open(demo, err) : NULL;
+    demo->traffic = traffic_open(demo, err);
     return demo->traffic ? stage_make_store(demo, err) : -1;
 }
 
@@ -123,7 +141,9 @@ static int run(const struct stage_flags *flags)
             open_shop(&demo, &err) == 0 ? perform(&demo) : cli_fail(EXIT_FAILURE, "%s", err.text);
     }
     traffic_close(demo.traffic);
-    billing_close(demo.billing);
+    consumers_close(&demo);
+    g_free(demo.accounts);
+    orders_free(demo.orders);
     stage_clear(&demo);
     return status;
 }

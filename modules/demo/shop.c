@@ -25,12 +25,15 @@ static const struct {
     { "Denver", "US", "USD" },  { "Zürich", "CH", "CHF" },
 };
 
-/* Steps of the golden ratio spread evenly over [0, 1), so even a few orders show the failure rate.
- * An order keeps its luck between attempts: that makes some stubborn enough to run out of them. */
+double shop_luck(int64_t n)
+{
+    return fmod(fabs((double)n) * 0.6180339887498949, 1); /* The golden ratio. */
+}
+
+/* An order keeps its luck between attempts: that makes some stubborn enough to run out of them. */
 static bool is_unlucky(int64_t number, uint32_t attempt, uint32_t replays, int failure_percent)
 {
-    double steps = (double)(number - SHOP_FIRST_ORDER) + 7.0 * replays;
-    double luck = fmod(fabs(steps) * 0.6180339887498949, 1);
+    double luck = shop_luck(number % INT32_MAX - SHOP_FIRST_ORDER + 7 * (int64_t)replays);
     return luck < pow(failure_percent / 100.0, 1 + attempt / 2.0);
 }
 
@@ -107,7 +110,7 @@ struct verdict shop_judge(struct slice payload, uint32_t attempt, uint32_t repla
         return verdict;
 
     if (trouble->is_database_down)
-        refuse(&verdict, "DatabaseUnavailable", "the connection to orders-db:5432 was refused");
+        refuse(&verdict, SHOP_DOWN_TYPE, SHOP_DOWN_MESSAGE);
     else if (is_unlucky(verdict.number, attempt, replays, trouble->failure_percent))
         fail_downstream(&verdict);
     return verdict;

@@ -5,6 +5,10 @@
 
 #include "base/slice.h"
 
+#define SHOP_DATABASE "orders-db"
+#define SHOP_DOWN_TYPE "DatabaseUnavailable"
+#define SHOP_DOWN_MESSAGE "the connection to " SHOP_DATABASE ":5432 was refused"
+
 enum { SHOP_FIRST_ORDER = 1001 };
 
 /* What goes wrong in the shop. */
@@ -19,6 +23,9 @@ struct verdict {
     bool is_permanent;
     char message[160];
 };
+
+/* Spreads evenly over [0, 1) as n rises, so even a few records show the failure rate. */
+double shop_luck(int64_t n);
 
 /* An order as JSON, for the caller to free. A few of those that fail have a misspelt currency,
  * which an edit can mend. */

@@ -4,7 +4,7 @@
 
 #include <glib/gstdio.h>
 
-#include "demo/billing.h"
+#include "demo/consumers.h"
 #include "io/admin.h"
 #include "sys/mock.h"
 
@@ -13,6 +13,11 @@ static void put(GPtrArray *settings, const char *section, const char *key, const
 {
     if (value)
         settings_put(settings, section, NULL, key, value, origin);
+}
+
+static char *prefixed(const char *prefix, const char *name)
+{
+    return prefix ? g_strconcat(prefix, "-", name, NULL) : g_strdup(name);
 }
 
 int stage_configure(struct demo *demo, const struct stage_flags *flags, struct error *err)
@@ -26,8 +31,12 @@ int stage_configure(struct demo *demo, const struct stage_flags *flags, struct e
 
     /* A real cluster may have an "orders" and a retryd of its own, which must be left alone. */
     const char *prefix = flags->prefix || demo->mock ? flags->prefix : "retryd-demo";
-    demo->topic = prefix ? g_strconcat(prefix, "-orders", NULL) : g_strdup("orders");
-    demo->group = prefix ? g_strconcat(prefix, "-billing", NULL) : g_strdup("billing");
+    static const char *const groups[GROUP_COUNT] = { "billing", "shipping", "statements",
+                                                     "ledger" };
+    demo->orders_topic = prefixed(prefix, "orders");
+    demo->accounts_topic = prefixed(prefix, "accounts");
+    for (size_t i = 0; i < GROUP_COUNT; i++)
+        demo->groups[i] = prefixed(prefix, groups[i]);
 
     GPtrArray *settings = settings_new();
     put(settings, "kafka", "bootstrap.servers", demo->brokers, "--brokers");
@@ -60,30 +69,36 @@ static void on_created(void *err, const struct admin_answer *answer)
 }
 
 /* The service and the client library create the other topics. */
-static int create_real_topic(const struct demo *demo, struct error *err)
+static int create_real_topic(const struct demo *demo, const char *topic, struct error *err)
 {
     struct admin *admin = admin_open(demo->config, err);
     if (!admin)
         return -1;
     static const char *const settings[] = { "retention.ms", "3600000", NULL };
-    admin_create(admin, demo->topic, 1, -1, settings, on_created, err);
+    admin_create(admin, topic, 1, -1, settings, on_created, err);
     ev_run(EV_DEFAULT, 0);
     admin_close(admin);
     if (!*err->text)
         return 0;
-    error_wrap(err, "cannot create the topic %s on %s", demo->topic, demo->brokers);
+    error_wrap(err, "cannot create the topic %s on %s", topic, demo->brokers);
     return -1;
 }
 
 int stage_create_topics(struct demo *demo, struct error *err)
 {
+    if (!demo->mock && create_real_topic(demo, demo->orders_topic, err) != 0)
+        return -1;
     if (!demo->mock)
-        return create_real_topic(demo, err);
+        return create_real_topic(demo, demo->accounts_topic, err);
 
     const struct config *config = demo->config;
-    g_autofree char *own = g_strdup_printf("%s.%s.retry", demo->topic, demo->group);
-    mock_create_topic(demo->mock, demo->topic);
-    mock_create_topic(demo->mock, own);
+    mock_create_topic(demo->mock, demo->orders_topic);
+    mock_create_topic(demo->mock, demo->accounts_topic);
+    for (enum department group = 0; group < GROUP_COUNT; group++) {
+        g_autofree char *own =
+            g_strdup_printf("%s.%s.retry", demo_source(demo, group), demo->groups[group]);
+        mock_create_topic(demo->mock, own);
+    }
     for (const char **name = config->own_topics; *name; name++)
         mock_create_topic(demo->mock, *name);
     return 0;
@@ -117,6 +132,8 @@ void stage_clear(struct demo *demo)
     mock_close(demo->mock);
     config_free(demo->config);
     g_free(demo->folder);
-    g_free(demo->topic);
-    g_free(demo->group);
+    g_free(demo->orders_topic);
+    g_free(demo->accounts_topic);
+    for (size_t i = 0; i < GROUP_COUNT; i++)
+        g_free(demo->groups[i]);
 }

@@ -25,6 +25,7 @@ struct story {
     struct followed followed[FOLLOWED_MAX];
     size_t next_place;
     char *totals;
+    int64_t told_calls;
 };
 
 G_GNUC_PRINTF(4, 5)
@@ -51,8 +52,8 @@ void story_introduce(const struct story *story)
            "A shop writes orders to the topic \"%s\" on %s.\n"
            "The consumer group \"%s\" fails on some, and retryd brings those back later.\n"
            "A few of them are followed below. Ctrl-C stops the demo.\n\n",
-           demo->config->listen.text, demo->topic,
-           demo->mock ? "an in-process broker" : demo->brokers, demo->group);
+           demo->config->listen.text, demo->orders_topic,
+           demo->mock ? "an in-process broker" : demo->brokers, demo->groups[GROUP_BILLING]);
     story_tell_controls(story);
 }
 
@@ -116,6 +117,20 @@ void story_tell_totals(struct story *story, int64_t waiting, int64_t dead_letter
         say(story, CYAN, "total", "%s", totals);
     g_free(story->totals);
     story->totals = totals;
+}
+
+void story_tell_outage(struct story *story)
+{
+    const struct demo *demo = story->demo;
+    const struct cost *without = &demo->costs[GROUP_BILLING], *with = &demo->costs[GROUP_SHIPPING];
+    int64_t calls = without->failed_calls + with->failed_calls;
+    if (calls > 0 && calls != story->told_calls)
+        say(story, CYAN, "outage",
+            "%s backs off: %" PRId64 " failed calls, %" PRId64
+            " dead; %s says Unavailable: %" PRId64 " failed calls, %" PRId64 " dead",
+            demo->groups[GROUP_BILLING], without->failed_calls, without->dead_letters,
+            demo->groups[GROUP_SHIPPING], with->failed_calls, with->dead_letters);
+    story->told_calls = calls;
 }
 
 struct story *story_new(const struct demo *demo)

@@ -17,7 +17,8 @@ void story_tell_controls(const struct story *story);
 void story_tell(struct story *story, const struct verdict *verdict, uint32_t attempt,
                 uint32_t replays);
 
-/* Says nothing if nothing has changed. */
+/* These say nothing if nothing has changed. */
 void story_tell_totals(struct story *story, int64_t waiting, int64_t dead_letters);
+void story_tell_outage(struct story *story);
 
 #endif

@@ -1,4 +1,4 @@
-/* Produces the demo's orders at an even pace. */
+/* Produces the demo's orders, and its accounts' events, at an even pace. */
 #ifndef DEMO_TRAFFIC_H
 #define DEMO_TRAFFIC_H
 
@@ -11,7 +11,7 @@ struct traffic *traffic_open(struct demo *demo, struct error *err);
 /* Accepts NULL. */
 void traffic_close(struct traffic *traffic);
 
-/* Sends the orders that have fallen due since the last call. */
+/* Sends what has fallen due since the last call. */
 void traffic_step(struct traffic *traffic);
 
 #endif
