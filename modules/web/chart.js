@@ -1,4 +1,5 @@
-// Area and bar charts that stretch to their card, with a readout under the pointer.
+// Area and bar charts that stretch to their card, with a readout under the pointer or the
+// arrow keys.
 
 import { h, patch, svg } from "./dom.js";
 import { compact } from "./format.js";
@@ -7,7 +8,7 @@ const SIZE = 100;
 
 /**
  * @typedef {object} Series
- * @property {{x: number, y: number, label: string}[]} points x runs from 0 to 1
+ * @property {{x: number, y: number, label: string, isAfterGap?: boolean}[]} points x runs from 0 to 1
  * @property {string[]} ticks spread evenly along the x axis
  * @property {string} headline
  * @property {string} note
@@ -49,23 +50,45 @@ export function chart(title, tone, kind) {
   /** @param {Event} event */
   function track(event) {
     const { left, width } = /** @type {Element} */ (event.currentTarget).getBoundingClientRect();
-    const isOver = event instanceof PointerEvent && event.type === "pointermove";
+    const isOver = event instanceof PointerEvent && event.type !== "pointerleave";
+    // A finger leaves as it is lifted, and its readout stays until the chart loses the focus.
+    if (event instanceof PointerEvent && !isOver && event.pointerType === "touch") return;
     pointer = isOver ? (event.clientX - left) / width : null;
     draw();
   }
 
   /** @param {number} x */
+  const nearest = (x) =>
+    series.points.toSorted((a, b) => Math.abs(a.x - x) - Math.abs(b.x - x)).at(0);
+
+  /** @param {Event} event */
+  function step(event) {
+    const key = event instanceof KeyboardEvent && event.key;
+    if (key !== "ArrowLeft" && key !== "ArrowRight") return;
+    const { points } = series;
+    const near = pointer === null ? undefined : nearest(pointer);
+    const next = near && (points[points.indexOf(near) + (key === "ArrowLeft" ? -1 : 1)] ?? near);
+    pointer = (next ?? points.at(key === "ArrowLeft" ? -1 : 0))?.x ?? null;
+    draw();
+  }
+
+  /** @param {number} x */
   function readout(x) {
-    const [near] = series.points.toSorted((a, b) => Math.abs(a.x - x) - Math.abs(b.x - x));
-    return near && h("div", { class: "readout", "--x": near.x }, h("span", {}, near.label));
+    const near = nearest(x);
+    const props = { class: "readout", role: "status", "--x": near?.x };
+    return near && h("div", props, h("span", {}, near.label));
   }
 
   function draw() {
     const { points, ticks, headline, note } = series;
     const top = ceiling(Math.max(0, ...points.map(({ y }) => y)));
-    const shape = (kind === "area" ? area : bars)(
-      points.map(({ x, y }) => [x * SIZE, SIZE - (y / top) * SIZE]),
-    );
+    /** @type {[number, number][][]} */
+    const runs = [];
+    for (const { x, y, isAfterGap } of points) {
+      if (isAfterGap || !runs.length) runs.push([]);
+      runs.at(-1)?.push([x * SIZE, SIZE - (y / top) * SIZE]);
+    }
+    const shape = runs.map((run) => (kind === "area" ? area(run) : bars(run)));
     const canvas = { viewBox: `0 0 ${SIZE} ${SIZE}`, preserveAspectRatio: "none" };
     /** @param {string} name @param {string[]} labels */
     const axis = (name, labels) =>
@@ -84,7 +107,15 @@ export function chart(title, tone, kind) {
         axis("y-axis", [top, top / 2, 0].map(compact)),
         h(
           "div",
-          { class: "plot", onpointermove: track, onpointerleave: track },
+          {
+            class: "plot",
+            tabindex: 0,
+            onkeydown: step,
+            onblur: track,
+            onpointerdown: track,
+            onpointermove: track,
+            onpointerleave: track,
+          },
           svg("svg", { ...canvas, role: "img", "aria-label": `${title}: ${headline}` }, shape),
           pointer !== null && readout(pointer),
         ),

@@ -1,6 +1,7 @@
 // Replaying, discarding and exporting the dead letters that a filter selects.
 
 import { call, request, selection } from "./api.js";
+import { discardWarning } from "./behind.js";
 import { confirm } from "./dialog.js";
 import { download, h, patch } from "./dom.js";
 import { describeFilter } from "./filters.js";
@@ -87,16 +88,25 @@ export function askToReplay(view, filter) {
   });
 }
 
-/** @param {View} view @param {Filter} filter @param {() => void} [onStarted] */
-export function askToDiscard(view, filter, onStarted) {
+/** @param {View} view @param {Filter} filter @param {{id?: string, onStarted?: () => void}} [one] for a single dead letter */
+export function askToDiscard(view, filter, { id, onStarted } = {}) {
+  const warning = h("div", "problems");
   return confirm(view, {
     title: "Discard dead letters",
     body: [
       describeFilter(filter, EVERYTHING),
       h("p", "muted", "They are never delivered. This cannot be undone."),
+      warning,
     ],
     isDestructive: true,
-    preview: (signal) => dryRun("discard", filter, signal),
+    async preview(signal) {
+      const [counted, behind] = await Promise.all([
+        dryRun("discard", filter, signal),
+        discardWarning(filter, id, signal),
+      ]);
+      patch(warning, counted.matched > 0 && behind);
+      return counted;
+    },
     label: ({ matched }) => (matched ? `Discard ${plural(matched, "dead letter")}` : null),
     async change({ snapshot }) {
       const message = await startJob({ action: "discard", filter, snapshot });

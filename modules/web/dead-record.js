@@ -1,12 +1,14 @@
 // One dead letter: its timeline, its payload, and its edit.
 
 import { call, statusOf } from "./api.js";
+import { behindNotice } from "./behind.js";
 import { oneLine } from "./bytes.js";
 import { changes, draftOf } from "./changes.js";
 import { askToDiscard, replayOne } from "./dead-actions.js";
 import { toast } from "./dialog.js";
 import { fill, h } from "./dom.js";
 import { editor } from "./editor.js";
+import { rememberRecords } from "./filters.js";
 import { moment, words } from "./format.js";
 import { payloadCard } from "./payload.js";
 import { REASONS, reasonBadge } from "./reasons.js";
@@ -93,6 +95,7 @@ function failure(view, error) {
 /** @param {View} view */
 export function deadRecordView(view) {
   const editing = h("div", { class: "stack", hidden: true });
+  const behind = behindNotice(view);
 
   /** @param {DeadRecord} record */
   const replay = (record) =>
@@ -130,7 +133,10 @@ export function deadRecordView(view) {
 
   /** @param {DeadRecord} record */
   function page(record) {
-    const discard = () => askToDiscard(view, { ref: record.ref }, () => go("dead"));
+    rememberRecords([record]);
+    behind.watch(record.id);
+    const discard = () =>
+      askToDiscard(view, { ref: record.ref }, { id: record.id, onStarted: () => go("dead") });
     const actions = view.canChange && [
       button("Discard", discard, { icon: "trash", kind: "danger" }),
       button("Edit", () => edit(record), { icon: "edit", key: "e" }),
@@ -147,6 +153,7 @@ export function deadRecordView(view) {
       ["Dead letters", href("dead")],
       ["Records", href("dead/records")],
     ]),
+    behind.element,
     reading,
     editing,
   ];

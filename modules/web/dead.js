@@ -3,7 +3,14 @@
 import { oneLine } from "./bytes.js";
 import { askToDiscard, askToExport, askToReplay } from "./dead-actions.js";
 import { h, patch } from "./dom.js";
-import { DEAD_FILTERS, filterBar, isFiltered, noMatch, rememberCauses } from "./filters.js";
+import {
+  DEAD_FILTERS,
+  filterBar,
+  isFiltered,
+  noMatch,
+  rememberCauses,
+  rememberRecords,
+} from "./filters.js";
 import { count, plural } from "./format.js";
 import { recentJobs } from "./jobs.js";
 import { reasonBadge } from "./reasons.js";
@@ -25,7 +32,7 @@ import {
 
 /** @param {Route} route */
 function nothing(route) {
-  if (isFiltered(route)) return noMatch(route);
+  if (isFiltered(route) || route.params.cursor) return noMatch(route);
   return emptyState(
     "check",
     "No dead letters",
@@ -80,6 +87,7 @@ function causeTable(view, { items, total, group_count }) {
 /** @param {View} view @param {Page<Dead>} page */
 function recordTable(view, { items, next_cursor }) {
   if (!items.length) return nothing(view.route);
+  rememberRecords(items);
   const rows = table(items, ({ ref }) => ref, [
     {
       title: "Key and last error",

@@ -1,6 +1,7 @@
-// The controls of `retryd demo`, which drive its producer and its consumer.
+// The controls of `retryd demo`, which drive its producer and its consumers.
 
 import { call, messageOf } from "./api.js";
+import { accountCard, outageCard } from "./demo-twins.js";
 import { toast } from "./dialog.js";
 import { h, patch } from "./dom.js";
 import { count, duration } from "./format.js";
@@ -22,22 +23,33 @@ const POLICIES = [
 function slider(name, { label, max, unit, tone, hint }, send) {
   const output = h("output", { "aria-hidden": "true" });
   let isDragged = false;
+  /** While a touch that began here scrolls the page, the slider stays at what it was. */
+  let isScrolling = false;
+  let shown = 0;
   const input = h("input", {
     type: "range",
     class: tone,
     "aria-label": label,
     max,
     oninput: () => {
-      isDragged = true;
+      isDragged = !isScrolling;
       paint();
     },
     onpointerup: () => (isDragged = false),
+    onpointercancel: () => {
+      [isDragged, isScrolling] = [false, true];
+      paint();
+    },
+    // The change of a touch comes just after its end.
+    ontouchend: () => setTimeout(() => (isScrolling = false)),
+    ontouchcancel: () => (isScrolling = false),
     onchange: () => {
       isDragged = false;
-      send({ [name]: input.valueAsNumber });
+      if (!isScrolling) send({ [name]: (shown = input.valueAsNumber) });
     },
   });
   function paint() {
+    if (isScrolling) input.valueAsNumber = shown;
     output.value = `${input.value}${unit}`;
     input.style.setProperty("--fraction", String(input.valueAsNumber / max));
   }
@@ -45,7 +57,8 @@ function slider(name, { label, max, unit, tone, hint }, send) {
     element: h("div", "field", h("span", "label", label, output), input, h("span", "minor", hint)),
     /** @param {Demo} demo */
     show(demo) {
-      if (!isDragged) input.valueAsNumber = demo[name];
+      shown = demo[name];
+      if (!isDragged) input.valueAsNumber = shown;
       paint();
     },
   };
@@ -105,7 +118,7 @@ function summary({ time_factor, produced, succeeded, failed }) {
       "p",
       {},
       badge("Demo", "accent"),
-      "A real producer and consumer, yours to break. ",
+      "A real producer and consumers, yours to break. ",
       h("strong", {}, pace),
     ),
     h(
@@ -158,6 +171,7 @@ export function demoPanel(view) {
     policyChoice(send),
   ];
   const header = h("header");
+  const twins = h("div", "twins");
   const fields = h(
     "fieldset",
     { disabled: true },
@@ -169,10 +183,11 @@ export function demoPanel(view) {
     load: (signal) => call("GET", "demo", { signal }),
     show: (/** @type {Demo} */ demo) => {
       patch(header, summary(demo));
+      patch(twins, outageCard(demo, view.live.status), accountCard(demo));
       fields.disabled = !view.canChange;
       if (unsent === 0) for (const { show } of controls) show(demo);
     },
     fail: () => (fields.disabled = true),
   });
-  return h("section", { class: "card demo", "aria-label": "Demo" }, header, fields);
+  return [h("section", { class: "card demo", "aria-label": "Demo" }, header, fields), twins];
 }

@@ -1,5 +1,6 @@
 // The search box, and a chip for each filter in the address.
 
+import { oneLine } from "./bytes.js";
 import { form, h } from "./dom.js";
 import { words } from "./format.js";
 import { icon } from "./icons.js";
@@ -7,7 +8,8 @@ import { REASONS } from "./reasons.js";
 import { filterOf, go, href, without } from "./router.js";
 import { clipped, emptyState, textInput } from "./widgets.js";
 
-const MOMENT_HINT = "2h, or 2030-01-31T09:00:00Z";
+const SUBJECTS_MAX = 2000;
+const MOMENT_HINT = "2h, 2030-01-31 or 2030-01-31T09:00:00Z";
 
 /** The label and the hint of each filter. @type {Map<string, [string, string]>} */
 const FIELDS = new Map([
@@ -29,31 +31,78 @@ export const WAITING_FILTERS = DEAD_FILTERS.slice(0, DEAD_FILTERS.indexOf("reaso
 /** @param {string} name */
 const labelOf = (name) => FIELDS.get(name)?.[0] ?? words(name);
 
-/** The errors of the causes that were listed last, by id. @type {Map<string, string>} */
-let causeNames = new Map();
+/**
+ * What the causes and records that were shown last are, by the filter that selects each.
+ * @type {Map<string, [string, string][]>}
+ */
+const subjects = new Map();
 
-/** Lets a chip name a cause by its error. @param {Cause[]} causes */
-export function rememberCauses(causes) {
-  causeNames = new Map(causes.map(({ id, error_pattern }) => [id, error_pattern]));
+/** @param {string} name @param {string} value @param {[string, string][]} parts label and text */
+function remember(name, value, parts) {
+  subjects.delete(`${name} ${value}`);
+  subjects.set(`${name} ${value}`, parts);
+  if (subjects.size > SUBJECTS_MAX) subjects.delete(subjects.keys().next().value ?? "");
 }
 
-/** @param {string} name @param {string} value @param {Child} [extra] */
-function chip(name, value, extra) {
-  const text = clipped((name === "cause" && causeNames.get(value)) || value || "(none)");
-  return h("span", "chip", h("span", "muted", labelOf(name)), text, extra);
+/** @param {{topic: string, group: string}} subject @returns {[string, string][]} */
+const placeOf = ({ topic, group }) => [
+  ["Topic", topic],
+  ["Group", group || "every group"],
+];
+
+/** Lets a chip name a cause by its error, topic and group. @param {Cause[]} causes */
+export function rememberCauses(causes) {
+  for (const cause of causes) {
+    remember("cause", cause.id, [
+      ["Cause", cause.error_pattern || cause.error_type],
+      ...placeOf(cause),
+    ]);
+  }
+}
+
+/** Likewise for records, with their keys. @param {(Pending | Dead)[]} records */
+export function rememberRecords(records) {
+  for (const record of records) {
+    /** @type {[string, string][]} */
+    const parts = [...placeOf(record), ["Error", record.error ?? ""]];
+    const [name, value] = "ref" in record ? ["ref", record.ref] : ["id", record.id];
+    remember(name, value, [["Key", oneLine(record.key)], ...parts]);
+    if ("cause" in record && !subjects.has(`cause ${record.cause}`)) {
+      remember("cause", record.cause, [["Cause", record.error ?? ""], ...placeOf(record)]);
+    }
+  }
+}
+
+/** @param {string} name @param {string} value @returns {[string, string][]} */
+function partsOf(name, value) {
+  const text = name === "group" ? value || "every group" : value;
+  return subjects.get(`${name} ${value}`) ?? [[labelOf(name), text]];
+}
+
+/** @param {[string, string]} part @param {Child} [extra] */
+function chip([label, text], extra) {
+  return h("span", "chip", h("span", "muted", label), clipped(text || "(none)"), extra);
 }
 
 /** @param {Filter} filter @param {string} everything the words for an empty filter */
 export function describeFilter(filter, everything) {
-  const chips = Object.entries(filter).map(([name, value]) => chip(name, value));
+  const parts = Object.entries(filter).flatMap(([name, value]) => partsOf(name, value));
+  const chips = [...new Map(parts.map((part) => [part.join(), part])).values()].map((part) =>
+    chip(part),
+  );
   return h("div", "chips", chips.length ? chips : h("span", "chip", everything));
 }
 
 /** @param {Route} route */
 export const isFiltered = (route) => Object.keys(filterOf(route)).length > 0;
 
-/** @param {Route} route */
+/** For an empty list that has filters, or is a later page. @param {Route} route */
 export function noMatch(route) {
+  if (route.params.cursor) {
+    const address = href(route.path, without(route.params, "cursor"));
+    const first = h("a", { class: "button", href: address }, "First page");
+    return emptyState("list", "This page is past the end", "Its records have gone.", first);
+  }
   const clear = h("a", { class: "button", href: href(route.path) }, "Clear the filters");
   return emptyState("search", "Nothing matches", "No record passes all of these filters.", clear);
 }
@@ -67,6 +116,20 @@ function suggestions(name, status) {
   ].slice(0, 100);
 }
 
+/** @param {string} name @param {string} typed */
+function valueOf(name, typed) {
+  // The spaces at a key's ends are part of it.
+  if (name === "key") return typed;
+  const text = typed.trim();
+  // A date starts at midnight where the page is read, as the page's own times do.
+  const isDate = (name === "since" || name === "until") && /^\d{4}-\d\d-\d\d$/.test(text);
+  const midnight = new Date(`${text}T00:00`);
+  return isDate && midnight.getDate() === Number(text.slice(-2)) ? midnight.toISOString() : text;
+}
+
+/** The field that was searched last. */
+let lastField = "";
+
 /** @param {import("./view.js").View} view @param {string[]} names */
 export function filterBar({ route, live }, names) {
   const params = without(route.params, "cursor");
@@ -75,7 +138,7 @@ export function filterBar({ route, live }, names) {
   const select = h(
     "select",
     { "aria-label": "Search in", onchange: suggest },
-    names.map((name) => h("option", { value: name }, labelOf(name))),
+    names.map((name) => h("option", { value: name, selected: name === lastField }, labelOf(name))),
   );
 
   function suggest() {
@@ -86,7 +149,8 @@ export function filterBar({ route, live }, names) {
   suggest();
 
   function submit() {
-    const value = input.value.trim();
+    lastField = select.value;
+    const value = valueOf(select.value, input.value);
     // The causes could show nothing until every payload has been read.
     const isSlow = value && select.value === "text" && route.path === "dead";
     go(
@@ -100,7 +164,9 @@ export function filterBar({ route, live }, names) {
       href: href(route.path, without(params, name)),
       "aria-label": `Remove the filter ${labelOf(name)}`,
     };
-    return chip(name, value, h("a", remove, icon("close")));
+    const part = name === "cause" && partsOf(name, value)[0];
+    const text = name === "group" ? value || "every group" : value;
+    return chip(part || [labelOf(name), text], h("a", remove, icon("close")));
   });
   const apply = h("button", { "aria-label": "Apply the filter" }, icon("search"));
   return h(

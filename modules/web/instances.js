@@ -3,14 +3,9 @@
 import { h, patch } from "./dom.js";
 import { compact, count, duration, plural, size } from "./format.js";
 import { icon } from "./icons.js";
-import { card, clipped, emptyState, heading, meter, notice } from "./widgets.js";
+import { card, clipped, emptyState, figure, heading, meter, notice } from "./widgets.js";
 
 const PARTITIONS_MAX = 128;
-
-/** @param {string} label @param {string} value @param {Child} note */
-function figure(label, value, note) {
-  return h("div", "figure", h("h3", {}, label), h("p", "headline", value), note);
-}
 
 /** @param {Status} status */
 function totalFigures({ totals, store, problems, now_ms, started_at_ms, version, instance }) {

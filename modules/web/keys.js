@@ -14,6 +14,7 @@ const SHORTCUTS = [
   ["Next page", "n"],
   ["Edit the dead letter", "e"],
   ["Replay or release the list", "r"],
+  ["Read a chart", "← →"],
   ["Close, or leave a field", "Esc"],
 ];
 

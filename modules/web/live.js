@@ -1,12 +1,17 @@
-// The service's status, read once a second for every view, and its recent history.
+// What every view shows: the service's status with its recent history, outages and blocked keys.
 
 import { call, messageOf } from "./api.js";
 
 const TIMEOUT_MS = 10_000;
+const STALE_MS = 2000;
 const RATE_SPAN_MS = 4000;
+const LISTED_MAX = "100";
 export const HISTORY_MS = 300_000;
 
-/** @typedef {Counters & {atMs: number}} Sample rates a second */
+/** @param {AbortSignal} signal */
+const withTimeout = (signal) => AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]);
+
+/** @typedef {Counters & {atMs: number, isAfterGap: boolean}} Sample rates a second */
 
 /** @param {Status} status */
 const countedIn = (status) => status.by_instance.map((each) => each.started_at_ms).join();
@@ -20,23 +25,42 @@ export class Live {
 
   /** @type {Sample[]} */
   history = [];
-  /** Why the last request failed. @type {string | null} */
+  /** Why the figures are stale: the last request has failed, or is late. @type {string | null} */
   error = null;
+  /** @type {Listing<Outage>} */
+  outages = { items: [], has_more: false };
+  /** The oldest ones. @type {Listing<BlockedKey>} */
+  blocked = { items: [], has_more: false };
 
   /** @param {import("./scope.js").Scope} scope */
   constructor(scope) {
     this.#scope = scope;
     scope.poll({
       everyMs: 1000,
-      load: (signal) =>
-        call("GET", "status", {
-          signal: AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]),
-        }),
+      load: (signal) => {
+        const late = setTimeout(() => this.#fail("The service is slow to answer."), STALE_MS);
+        return call("GET", "status", { signal: withTimeout(signal) }).finally(() =>
+          clearTimeout(late),
+        );
+      },
       show: (/** @type {Status} */ status) => this.#take(status),
-      fail: (error) => {
-        this.error = messageOf(error);
+      fail: (error) => this.#fail(messageOf(error)),
+    });
+    this.#keep("outages", 1000);
+    this.#keep("blocked", 5000);
+  }
+
+  /** A failure leaves the last list: the status says what is wrong. @param {"outages" | "blocked"} name @param {number} everyMs */
+  #keep(name, everyMs) {
+    this.#scope.poll({
+      everyMs,
+      load: (signal) =>
+        call("GET", name, { query: { limit: LISTED_MAX }, signal: withTimeout(signal) }),
+      show: (/** @type {Listing<never>} */ listing) => {
+        this[name] = listing;
         this.#events.dispatchEvent(new Event("change"));
       },
+      fail: () => undefined,
     });
   }
 
@@ -81,6 +105,12 @@ export class Live {
     return (Math.max(0, counter(last) - counter(first)) * 1000) / (last.now_ms - first.now_ms);
   }
 
+  /** @param {string} why */
+  #fail(why) {
+    this.error = why;
+    this.#events.dispatchEvent(new Event("change"));
+  }
+
   /** @param {Status} status */
   #take(status) {
     const last = this.status;
@@ -94,6 +124,7 @@ export class Live {
       this.history = this.history.filter((sample) => sample.atMs >= status.now_ms - HISTORY_MS);
       this.history.push({
         atMs: status.now_ms,
+        isAfterGap: status.now_ms - (this.history.at(-1)?.atMs ?? 0) > RATE_SPAN_MS,
         received: this.rate(({ totals }) => totals.received),
         released: this.rate(({ totals }) => totals.released),
         dead: this.rate(({ totals }) => totals.dead),

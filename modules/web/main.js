@@ -1,6 +1,7 @@
 // Starts the page: finds out who the user is, then shows the view that the address names.
 
 import { access, call, hasToken, messageOf, setToken, statusOf } from "./api.js";
+import { blockedKeyView, blockedView } from "./blocked.js";
 import { deadView } from "./dead.js";
 import { deadRecordView } from "./dead-record.js";
 import { toasts } from "./dialog.js";
@@ -18,13 +19,17 @@ import { signIn } from "./sign-in.js";
 import { View } from "./view.js";
 import { waitingView } from "./waiting.js";
 import { waitingRecordView } from "./waiting-record.js";
-import { button, emptyState } from "./widgets.js";
+import { button, emptyState, ignoreSecondClick } from "./widgets.js";
+
+const START_AGAIN_MS = 2000;
 
 /** @type {Map<string, (view: View) => Child>} */
 const VIEWS = new Map([
   ["", overview],
   ["waiting", waitingView],
   ["waiting/record", waitingRecordView],
+  ["blocked", blockedView],
+  ["blocked/key", blockedKeyView],
   ["dead", deadView],
   ["dead/records", deadView],
   ["dead/record", deadRecordView],
@@ -49,6 +54,7 @@ function showDashboard(session) {
   function leave() {
     scope.close();
     view?.close();
+    fill(toasts);
     start();
   }
 
@@ -72,20 +78,28 @@ function showDashboard(session) {
     (search instanceof HTMLElement ? search : title)?.focus({ preventScroll: true });
   }
 
-  const main = h("main", "stack", problems(live, signal), content);
+  const main = h("main", "stack", problems(live, session.role === "admin", signal), content);
   fill(document.body, topBar(session, live, signal, signOut), main, toasts);
   addEventListener("hashchange", showView, { signal });
   access.addEventListener("unauthorized", leave, { signal });
+  live.onChange(signal, () => content.classList.toggle("stale", live.error !== null));
   listenToKeys(signal);
   showView();
 }
 
+/** The latest try to start. An earlier one that is still under way counts for nothing. */
+let starting = new AbortController();
+
 async function start() {
+  starting.abort();
+  const { signal } = (starting = new AbortController());
   /** @type {Session} */
   let session;
   try {
-    session = await call("GET", "session");
+    session = await call("GET", "session", { signal });
   } catch (error) {
+    if (signal.aborted) return;
+    if (statusOf(error) !== 401) setTimeout(() => signal.aborted || start(), START_AGAIN_MS);
     const again = button("Try again", start, { icon: "replay" });
     const wasRefused = statusOf(error) === 401 && hasToken();
     if (wasRefused) setToken(null);
@@ -98,8 +112,9 @@ async function start() {
     document.querySelector("input")?.focus();
     return;
   }
-  showDashboard(session);
+  if (!signal.aborted) showDashboard(session);
 }
 
 applyTheme();
+addEventListener("click", ignoreSecondClick, { capture: true });
 start();

@@ -23,6 +23,7 @@ function rateChart({ live, signal }, title, tone, counter) {
       points: live.history.map((sample) => ({
         x: 1 - (now_ms - sample.atMs) / spanMs,
         y: sample[counter],
+        isAfterGap: sample.isAfterGap,
         label: `${perSecond(sample[counter])} at ${timeOfDay(sample.atMs)}`,
       })),
       ticks: [`${duration(spanMs)} ago`, duration(spanMs / 2), "now"],

@@ -1,7 +1,8 @@
-// What is wrong, above every view.
+// What is wrong, above every view and the gravest first.
 
 import { h, patch } from "./dom.js";
 import { plural, timeOfDay, words } from "./format.js";
+import { byDependency, isDown, outageCards } from "./outages.js";
 import { currentRoute, href } from "./router.js";
 import { notice } from "./widgets.js";
 
@@ -25,32 +26,59 @@ const PROBLEMS = new Map([
 /** @param {string} code @returns {[string, Tone, string?]} */
 const describe = (code) => PROBLEMS.get(code) ?? [words(code), "warn"];
 
-/** @param {import("./live.js").Live} live @returns {[string, Tone]} */
-export function health({ status, error }) {
+/** @typedef {import("./live.js").Live} Live */
+
+/** The keys that stay blocked until someone acts. @param {Live} live */
+const stuckKeys = ({ blocked }) =>
+  blocked.items.filter(({ blocker }) => blocker.kind === "dead" || blocker.kind === "gone");
+
+/** @param {Live} live @returns {[string, Tone]} */
+export function health(live) {
+  const { status, error, outages } = live;
   if (error) return ["Offline", "bad"];
   if (!status) return ["Connecting", "neutral"];
-  if (!status.problems.length) return ["Healthy", "good"];
-  const isBad = status.problems.some(({ code }) => describe(code)[1] === "bad");
-  return [plural(status.problems.length, "problem"), isBad ? "bad" : "warn"];
+  const down = byDependency(outages.items.filter(isDown)).length;
+  const others = status.problems.length + Number(stuckKeys(live).length > 0);
+  if (!others && down) return [plural(down, "outage"), "bad"];
+  if (!others) return [outages.items.length ? "Recovering" : "Healthy", "good"];
+  const isBad = down > 0 || status.problems.some(({ code }) => describe(code)[1] === "bad");
+  return [plural(down + others, "problem"), isBad ? "bad" : "warn"];
 }
 
-/** @param {import("./live.js").Live} live */
-function notices({ status, error }) {
+/** @param {string} title @param {Tone} tone @param {string} message @param {string} [path] */
+function problem(title, tone, message, path) {
+  const link = path && path !== currentRoute().path && h("a", { href: href(path) }, `See ${path}`);
+  return notice(tone, h("strong", {}, title), message, link);
+}
+
+/** @param {Live} live */
+function stuckNotice(live) {
+  const keys = stuckKeys(live);
+  const waiting = keys.reduce((sum, key) => sum + key.waiting, 0);
+  const title = `${live.blocked.has_more ? "At least " : ""}${plural(keys.length, "blocked key")}`;
+  const message = `${plural(waiting, "record")} cannot go on until someone acts.`;
+  return keys.length > 0 && problem(title, "warn", message, "blocked");
+}
+
+/** @param {Live} live @param {boolean} canChange */
+function notices(live, canChange) {
+  const { status, error } = live;
   if (error) {
     const age = status ? ` The figures are from ${timeOfDay(status.now_ms)}.` : "";
-    return notice("bad", h("strong", {}, "No contact with retryd"), `${error}${age} Still trying.`);
+    return problem("No contact with retryd", "bad", `${error}${age} Still trying.`);
   }
-  return status?.problems.map(({ code, message }) => {
-    const [title, tone, path] = describe(code);
-    const link =
-      path && path !== currentRoute().path && h("a", { href: href(path) }, `See ${path}`);
-    return notice(tone, h("strong", {}, title), message, link);
-  });
+  /** @param {Tone} wanted */
+  const ofTone = (wanted) =>
+    status?.problems.map(({ code, message }) => {
+      const [title, tone, path] = describe(code);
+      return tone === wanted && problem(title, tone, message, path);
+    });
+  return [ofTone("bad"), outageCards(live, canChange), stuckNotice(live), ofTone("warn")];
 }
 
-/** @param {import("./live.js").Live} live @param {AbortSignal} signal */
-export function problems(live, signal) {
+/** @param {Live} live @param {boolean} canChange @param {AbortSignal} signal */
+export function problems(live, canChange, signal) {
   const element = h("section", { class: "problems", "aria-label": "Problems" });
-  live.onChange(signal, () => patch(element, notices(live)));
+  live.onChange(signal, () => patch(element, notices(live, canChange)));
   return element;
 }

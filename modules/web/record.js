@@ -84,7 +84,7 @@ export function delayList(delays) {
   return delays.slice(0, DELAYS_MAX).map(duration).join(", ") + more;
 }
 
-/** @param {Summary & Detail} record @param {string} list the path of its list @param {[string, Child][]} extra */
+/** @param {Summary & Detail & {edit?: Draft | null}} record @param {string} list the path of its list @param {[string, Child][]} extra */
 export function factsCard(record, list, extra) {
   /** @param {string} name @param {string | null} value */
   const link = (name, value) => value && h("a", { href: href(list, { [name]: value }) }, value);
@@ -97,7 +97,7 @@ export function factsCard(record, list, extra) {
       "body details",
       facts([
         ["Id", h("span", "mono", record.id)],
-        ["Target", record.target],
+        ["Target", record.edit?.target ?? record.target],
         ["Group", link("group", record.group) || "every group"],
         ["Request id", link("request_id", record.request_id)],
         ["Attempt", count(record.attempt)],

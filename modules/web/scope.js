@@ -20,8 +20,8 @@ export class Scope {
 
   /**
    * Loads now and then again after each pause, one request at a time. A hidden tab asks for
-   * nothing, and a slow answer lengthens the pause, so that a costly search cannot keep the service
-   * busy.
+   * nothing, and slow answers lengthen the pause, so that a costly search cannot keep the service
+   * busy. One slow answer after a quick one does not: the service has only stalled.
    * @template Answer
    * @param {object} poll
    * @param {number} poll.everyMs
@@ -32,6 +32,7 @@ export class Scope {
    */
   poll({ everyMs, load, show, fail, isHeld }) {
     let timer = 0;
+    let lastTookMs = Infinity;
     let latest = new AbortController();
 
     const run = async () => {
@@ -40,12 +41,17 @@ export class Scope {
       latest = new AbortController();
       const signal = AbortSignal.any([this.signal, latest.signal]);
       const started = performance.now();
+      let tookMs = 0;
       await load(signal).then(
-        (answer) => signal.aborted || show(answer),
+        (answer) => {
+          tookMs = performance.now() - started;
+          if (!signal.aborted) show(answer);
+        },
         (error) => signal.aborted || fail(error),
       );
-      const pauseMs = Math.max(everyMs, SLOW_PAUSE_FACTOR * (performance.now() - started));
-      if (!signal.aborted) timer = setTimeout(tick, pauseMs);
+      if (signal.aborted) return;
+      timer = setTimeout(tick, Math.max(everyMs, SLOW_PAUSE_FACTOR * Math.min(tookMs, lastTookMs)));
+      lastTookMs = tookMs;
     };
     const tick = () => {
       if (this.signal.aborted) return;

@@ -7,6 +7,7 @@
 export const SECTIONS = [
   { path: "", title: "Overview", key: "o", icon: "flow" },
   { path: "waiting", title: "Waiting", key: "w", icon: "clock", total: "waiting" },
+  { path: "blocked", title: "Blocked", key: "b", icon: "lock" },
   {
     path: "dead",
     title: "Dead letters",

@@ -142,6 +142,51 @@ interface Page<Item> {
   next_cursor: string | null;
 }
 
+interface Listing<Item> {
+  items: Item[];
+  has_more: boolean;
+}
+
+interface Outage {
+  group: string;
+  dependency: string;
+  state: "down" | "recovering";
+  since_ms: number;
+  waiting: number;
+  error: string;
+  next_probe_ms: number | null;
+  patience_ends_ms: number;
+  recovered: number;
+  eta_ms: number | null;
+}
+
+interface Blocker {
+  kind: "retry" | "outage" | "dead" | "on_its_way" | "gone";
+  offset: number;
+  id?: string;
+  error?: string;
+  due_ms?: number;
+  dependency?: string;
+  ref?: string;
+}
+
+interface BlockedKey extends Partition {
+  id: string;
+  group: string;
+  key: Bytes;
+  since_ms: number;
+  waiting: number;
+  blocker: Blocker;
+}
+
+interface Follower {
+  offset: number;
+  id: string;
+  request_id: string;
+  size_bytes: number;
+  is_marker: boolean;
+}
+
 interface Cause {
   id: string;
   count: number;
@@ -195,6 +240,21 @@ interface Demo {
   produced: number;
   succeeded: number;
   failed: number;
+  outage: {
+    group: string;
+    says_unavailable: boolean;
+    failed_calls: number;
+    dead_letters: number;
+  }[];
+  account: { key: string | null; timelines: DemoTimeline[] };
+}
+
+interface DemoTimeline {
+  group: string;
+  ordered: boolean;
+  calls: { sequence: number; event: string; saved: boolean }[];
+  accounts: number;
+  disordered: number;
 }
 
 // The page's own.

@@ -3,6 +3,7 @@
 import { statusOf } from "./api.js";
 import { oneLine } from "./bytes.js";
 import { h } from "./dom.js";
+import { rememberRecords } from "./filters.js";
 import { moment } from "./format.js";
 import { payloadCard } from "./payload.js";
 import { breadcrumbs, delayList, event, factsCard, timelineCard } from "./record.js";
@@ -12,6 +13,7 @@ import { emptyState, heading } from "./widgets.js";
 
 /** @param {import("./view.js").View} view @param {PendingRecord} record */
 function page(view, record) {
+  rememberRecords([record]);
   const { attempt, due_ms, remaining_ms, source } = record;
   const next = remaining_ms.length
     ? `If that fails, it waits ${delayList(remaining_ms)}.`

@@ -2,26 +2,27 @@
 
 import { oneLine } from "./bytes.js";
 import { h, patch } from "./dom.js";
-import { filterBar, isFiltered, noMatch, WAITING_FILTERS } from "./filters.js";
+import { filterBar, isFiltered, noMatch, rememberRecords, WAITING_FILTERS } from "./filters.js";
 import { count, plural } from "./format.js";
 import { filterOf, href } from "./router.js";
 import { PAGE_SIZE, pager, rowLink, table } from "./table.js";
 import { targetsCard } from "./targets.js";
 import { pendingButtons, rowButtons } from "./waiting-actions.js";
-import { clipped, emptyState, heading, notice, topicAndGroup } from "./widgets.js";
+import { card, clipped, emptyState, heading, notice, topicAndGroup } from "./widgets.js";
 
 /** @typedef {import("./view.js").View} View */
 
 /** @param {View} view @param {Page<Pending>} page */
 function recordTable(view, { items, next_cursor }) {
   if (!items.length) {
-    if (isFiltered(view.route)) return noMatch(view.route);
+    if (isFiltered(view.route) || view.route.params.cursor) return noMatch(view.route);
     return emptyState(
       "check",
       "Nothing waits",
       "A failed record waits here until its retry is due.",
     );
   }
+  rememberRecords(items);
   const rows = table(items, ({ source }) => Object.values(source).join(" "), [
     {
       title: "Key and last error",
@@ -72,12 +73,8 @@ export function waitingView(view) {
       summary,
       pendingButtons(view, filterOf(route), isFiltered(route) ? " these" : " all"),
     ),
+    filterBar(view, WAITING_FILTERS),
     targetsCard(view),
-    h(
-      "section",
-      { class: "card", "aria-label": "Records" },
-      h("header", "toolbar", filterBar(view, WAITING_FILTERS)),
-      list,
-    ),
+    card("Records", null, list),
   ];
 }

@@ -5,6 +5,30 @@ import { icon } from "./icons.js";
 
 /** @typedef {import("./icons.js").IconName} IconName */
 
+/** The buttons whose work is under way. @type {WeakSet<EventTarget>} */
+const busy = new WeakSet();
+
+/** @param {() => unknown} work @returns {(event: Event) => Promise<void>} */
+function oneAtATime(work) {
+  return async ({ currentTarget: element }) => {
+    if (!element || busy.has(element)) return;
+    busy.add(element);
+    try {
+      await work();
+    } finally {
+      busy.delete(element);
+    }
+  };
+}
+
+/** The first click of two may have put another button under the pointer. @param {MouseEvent} event */
+export function ignoreSecondClick(event) {
+  const isControl = event.target instanceof Element && event.target.closest("button, .row-link");
+  if (event.detail < 2 || !isControl) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
 /**
  * @param {string} label
  * @param {() => unknown} onclick
@@ -14,7 +38,12 @@ import { icon } from "./icons.js";
 export function button(label, onclick, { icon: name, kind = "", key } = {}) {
   return h(
     "button",
-    { type: "button", class: `button ${kind}`, onclick, "aria-keyshortcuts": key },
+    {
+      type: "button",
+      class: `button ${kind}`,
+      onclick: oneAtATime(onclick),
+      "aria-keyshortcuts": key,
+    },
     name && icon(name),
     label,
   );
@@ -44,6 +73,11 @@ export function topicAndGroup(topic, group) {
 /** @param {number} fraction @param {Tone} tone */
 export function meter(fraction, tone) {
   return h("span", { class: `meter ${tone}`, "--fraction": Math.min(1, fraction || 0) });
+}
+
+/** @param {string} label @param {string} value @param {Child} [note] */
+export function figure(label, value, note) {
+  return h("div", "figure", h("h3", {}, label), h("p", "headline", value), note);
 }
 
 /** @param {string} title @param {Child} summary @param {Child[]} actions */

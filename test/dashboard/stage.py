@@ -14,6 +14,8 @@ from support.records import create_topic, produce, read
 from support.retries import HOUR_MS, wrapper
 from support.waiting import wait_for
 
+MARKUP = '<img src=x onerror="alert(1)"><script>alert(2)</script><b>bold</b>'
+
 
 class Stage:
     """A daemon on a real broker, and a topic whose records fail."""

@@ -5,10 +5,8 @@ import re
 
 from playwright.sync_api import expect
 
-from dashboard.stage import button, confirm, region, rows, search, visit
+from dashboard.stage import MARKUP, button, confirm, region, rows, search, visit
 from support.retries import theirs
-
-MARKUP = '<img src=x onerror="alert(1)"><script>alert(2)</script><b>bold</b>'
 
 
 def edit_box(page, name):

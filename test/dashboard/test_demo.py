@@ -60,11 +60,40 @@ def test_records_die_at_full_failure_and_are_mended_and_replayed_at_none(demo, o
     expect(graves).to_have_text("0")
 
 
+def test_a_scroll_that_starts_on_a_slider_leaves_it_alone(demo, open_page):
+    page = open_page(demo, viewport={"width": 390, "height": 700}, has_touch=True, is_mobile=True)
+    slider = page.get_by_label("Traffic")
+    expect(slider).to_have_value("10")
+    box = slider.bounding_box()
+    start = {"x": box["x"] + box["width"] * 0.8, "y": box["y"] + box["height"] / 2}
+    touch = page.context.new_cdp_session(page)
+    for kind, rise in [("touchStart", 0), *(("touchMove", 20 * n) for n in range(1, 8))]:
+        point = start | {"y": start["y"] - rise}
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [point]})
+    touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    wait_for(lambda: page.evaluate("scrollY") > 0, "the page to scroll")
+
+    # Changes go out in order, so this one comes after any that the scroll has sent.
+    page.get_by_label("Failure rate").fill("0")
+    wait_for(lambda: state(page, "demo")["failure_percent"] == 0, "the later change")
+    assert state(page, "demo")["traffic_per_s"] == 10
+    slider.tap()
+    wait_for(lambda: state(page, "demo")["traffic_per_s"] > 100, "a tap to move it")
+
+
 def test_the_outage_and_the_policy_reach_the_consumer_and_records_move(demo, open_page):
     page = open_page(demo, reduced_motion="no-preference")
+    without, with_ = (page.get_by_role("group", name=f"{w} order") for w in ("Without", "With"))
+    expect(without).to_contain_text("too soon")
+    expect(without).to_contain_text(re.compile(r"[1-9]\d* of \d+ accounts? out of order"))
+    expect(with_.locator(".good")).to_have_text(["1 open", "2 credit", "3 debit", "4 close"])
+    expect(with_).to_contain_text(re.compile(r"\D0 of [1-9]\d* accounts? out of order"))
+
     page.get_by_label("Failure rate").fill("0")
     page.get_by_label("Exponential").check()
     page.get_by_label("Database is down").check()
+    for twin in ("With backoff alone", "With Unavailable"):
+        expect(page.get_by_role("group", name=twin)).to_contain_text(re.compile("calls[1-9]"))
     visit(page, "Waiting")
     expect(region(page, "Targets")).to_contain_text("to orders.billing.retry")
     visit(page, "Overview")

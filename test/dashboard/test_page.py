@@ -14,6 +14,7 @@ ROUTES = (
     "",
     "waiting",
     "waiting/record?id=w",
+    "blocked",
     "dead",
     "dead/records",
     "dead/record?id=d",
@@ -137,7 +138,7 @@ def test_the_page_says_what_is_missing_and_recovers_when_the_service_is_back(sta
     for route, text in {
         "waiting": "Nothing waits",
         "jobs": "No jobs yet",
-        "waiting/record?id=gone": "does not wait here",
+        "waiting/record?id=gone": "does not wait",
         "dead/record?id=gone": "No such dead letter",
         "nowhere": "No such page",
         "dead": "No dead letters",
@@ -176,6 +177,8 @@ def test_requests_and_elements_do_not_grow_with_the_number_of_records(stage, ope
     assert [measure(route) for route in routes] == few
     assert set(requests) <= {
         "status",
+        "outages?limit=100",
+        "blocked?limit=100",
         "jobs",
         "dead/groups?limit=50",
         "pending?limit=50",
