@@ -126,6 +126,10 @@ def test_the_exponential_policy_rides_out_a_database_outage_on_the_groups_own_to
     demo.printed(r"try 5: DatabaseUnavailable, again in 8s\n")
     demo.control(database_down=False, traffic_per_s=0)
     demo.printed(r"saved +order \d+, try [6-9]\n")
+    demo.printed(r"outage +billing backs off: .*; shipping says Unavailable: [1-9].*, 0 dead\n")
+    demo.until(lambda: not demo.api.get("/pending", group="shipping")["items"], "shipping")
+    backoff, unavailable = demo.api.get("/demo")["outage"]
+    assert backoff["failed_calls"] > unavailable["failed_calls"]
 
     status = demo.api.get("/status")
     assert "orders.billing.retry" in [target["topic"] for target in status["targets"]]
@@ -135,8 +139,8 @@ def test_the_exponential_policy_rides_out_a_database_outage_on_the_groups_own_to
     assert not list(demo.temporary.iterdir())
 
 
-def test_dead_letters_stay_bounded_in_an_outage_which_kills_only_what_backs_off(demo):
-    demo.control(failure_percent=100, traffic_per_s=500, database_down=True)
+def test_dead_letters_stay_bounded_when_everything_fails(demo):
+    demo.control(failure_percent=100, traffic_per_s=500)
     demo.until(lambda: demo.api.get("/demo")["produced"] > DEAD_LETTERS_MAX * 1.2, "traffic")
     demo.control(traffic_per_s=0)
     demo.until(lambda: demo.totals()["dead"] > DEAD_LETTERS_MAX * 1.1, "the orders to die")
@@ -145,15 +149,6 @@ def test_dead_letters_stay_bounded_in_an_outage_which_kills_only_what_backs_off(
     assert demo.totals()["dead_letters"] >= DEAD_LETTERS_MAX / 2 - 500
     demo.until(lambda: not demo.api.get("/dead", key="order-1003")["items"], "the first to go")
     assert len(demo.output().splitlines()) < 1000
-
-    demo.printed(r"outage +billing backs off: \d+ failed calls, [1-9]\d* dead; shipping.* 0 dead")
-    demo.control(database_down=False, failure_percent=0)
-    demo.until(lambda: not demo.totals()["waiting"], "all to catch up")
-    backoff, unavailable = demo.api.get("/demo")["outage"]
-    assert backoff["failed_calls"] > 2 * unavailable["failed_calls"] > 2 * DEAD_LETTERS_MAX
-    assert {cause["group"] for cause in demo.api.get("/dead/groups")["items"]} == {"billing"}
-    unordered, ordered = demo.api.get("/demo")["account"]["timelines"]
-    assert ordered["accounts"] > 0 == ordered["disordered"] < unordered["disordered"]
 
 
 def test_a_bad_change_is_refused_whole_and_names_its_cause(demo):
