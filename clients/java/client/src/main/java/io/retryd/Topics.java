@@ -38,6 +38,7 @@ record Topics(Retryd settings, Admin admin) implements Cluster {
 
   private static final Pattern LEGAL_NAME = Pattern.compile("(?!\\.\\.?$)[a-zA-Z0-9._-]{1,249}");
   private static final Duration NEW_TOPIC_GRACE = Duration.ofSeconds(5);
+  private static final Duration CREATED_TOPIC_GRACE = Duration.ofSeconds(30);
   private static final Duration POLL_DELAY = Duration.ofMillis(100);
 
   static boolean isLegalName(String topic) {
@@ -62,7 +63,7 @@ record Topics(Retryd settings, Admin admin) implements Cluster {
     for (String source : sources.stream().filter(each -> !settings.isOwnTopic(each)).toList()) {
       if (settings.usesOwnTopic()) {
         checkName("the group's own topic", settings.ownTopic(source));
-        if (awaitPresent(() -> partitionsOf(source)).isEmpty()) {
+        if (awaitPresent(() -> partitionsOf(source), NEW_TOPIC_GRACE).isEmpty()) {
           throw new KafkaException(
               "cannot create the group's own topic: " + source + " does not exist");
         }
@@ -225,11 +226,15 @@ record Topics(Retryd settings, Admin admin) implements Cluster {
     }
   }
 
-  /** Brokers learn of a topic a moment after its creation. */
+  /** For a topic that is known to have been created. A busy broker can be slow to hear of it. */
   static <T> Optional<T> awaitPresent(Supplier<Optional<T>> lookUp) {
+    return awaitPresent(lookUp, CREATED_TOPIC_GRACE);
+  }
+
+  private static <T> Optional<T> awaitPresent(Supplier<Optional<T>> lookUp, Duration grace) {
     long startNs = System.nanoTime();
     Optional<T> found = lookUp.get();
-    while (found.isEmpty() && System.nanoTime() - startNs < NEW_TOPIC_GRACE.toNanos()) {
+    while (found.isEmpty() && System.nanoTime() - startNs < grace.toNanos()) {
       LockSupport.parkNanos(POLL_DELAY.toNanos());
       found = lookUp.get();
     }
