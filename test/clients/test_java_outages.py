@@ -5,17 +5,10 @@ import time
 
 import pytest
 
-from support.oracle import Oracle
 from support.records import committed, create_topic, produce
 
 HOUR_MS = 3_600_000
 BATCHES = {"batch": True}
-
-
-@pytest.fixture
-def oracle():
-    with Oracle(None) as oracle:
-        yield oracle
 
 
 @pytest.fixture

@@ -6,7 +6,6 @@ import random
 import pytest
 from confluent_kafka import Producer
 
-from support.oracle import Oracle
 from support.records import Reader, committed, create_topic, produce, wrapper_of
 
 END = b"end"
@@ -24,12 +23,6 @@ def committed_records(brokers, topic):
 
 def wrapped_values(brokers, topic):
     return sorted(wrapper_of(each).original.value for each in committed_records(brokers, topic))
-
-
-@pytest.fixture
-def oracle():
-    with Oracle(None) as oracle:
-        yield oracle
 
 
 @pytest.fixture

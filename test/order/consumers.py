@@ -3,5 +3,8 @@
 CONSUMERS = {
     "c": ("c", {}),
     "go": ("go", {}),
+    "java": ("java", {}),
     "python": ("python", {}),
+    "spring": ("spring", {}),
+    "spring-batch": ("spring", {"batch": True}),
 }
