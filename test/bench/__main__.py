@@ -13,7 +13,7 @@ import traceback
 from contextlib import ExitStack
 from pathlib import Path
 
-from bench import parts, peers
+from bench import ordered, parts, peers
 from bench.chart import draw
 from bench.digits import show
 from bench.figures import FIGURES
@@ -28,6 +28,7 @@ PARTS = {
     "herd": parts.herd,
     "waiting": parts.waiting,
     "spring": peers.spring,
+    "ordered": ordered.ordered,
     "quartz": peers.quartz,
     "memory": parts.memory,
     "clients": peers.clients,
@@ -36,6 +37,7 @@ PARTS = {
 }
 # The make target that builds what a part needs besides retryd and the tool.
 NEEDS = dict.fromkeys(["spring", "quartz", "quartz_waiting", "quartz_memory"], "bench-java")
+NEEDS["ordered"] = "bench-java"
 NEEDS["clients"] = "bench-clients"
 # These are long and mostly about memory, so they run once whatever REPEATS says.
 ONCE = {"memory", "quartz_waiting", "quartz_memory"}

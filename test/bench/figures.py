@@ -64,6 +64,13 @@ SECTIONS = {
         ),
         Figure("throughput_vs_spring", "spring", "The same with RECORD", at_least=10),
         Figure("throughput_vs_quartz", "quartz", "Throughput, to Quartz's", at_least=3),
+        Figure("ordered_vs_plain", "ordered", "Throughput in order, to without", at_least=0.9),
+        Figure(
+            "ordered_vs_blocking",
+            "ordered",
+            "The same with 1% failing, to Spring's blocking retries",
+            at_least=10,
+        ),
         Figure("lateness_p99_ms", "waiting", "Lateness, 99th percentile", "ms", at_most=25),
         Figure(
             "append_lateness_p99_ms",
@@ -151,6 +158,14 @@ SECTIONS = {
         ("spring_lateness_p99_ms", "Spring's lateness, 99th percentile", "ms"),
         ("end_to_end_rss_mib", "Peak memory of retryd and the application", "MiB"),
         ("spring_rss_mib", "Peak memory of the Spring application", "MiB"),
+    ),
+    "Order within a key": beside(
+        None,
+        "ordered",
+        ("plain_per_s", "No failure, order off", "/s"),
+        ("ordered_per_s", "No failure, order on", "/s"),
+        ("ordered_failing_per_s", "1% failing once, order on", "/s"),
+        ("spring_blocking_per_s", "1% failing once, Spring's blocking retries", "/s"),
     ),
     "Beside Quartz on MariaDB": [
         *beside(
