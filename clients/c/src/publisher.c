@@ -147,6 +147,8 @@ static void settle(retryd_publisher *publisher, struct retryd_parcel *parcel,
         parcel->goes_singly = true;
         repeat_after(publisher, parcel, 0);
     } else {
+        /* Going singly is slow, so one that merely timed out there joins a batch again. */
+        parcel->goes_singly &= may_be_neighbours_fault;
         hold(publisher, parcel, rd_kafka_err2str(code));
     }
 }
