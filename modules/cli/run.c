@@ -10,14 +10,14 @@
 #include "sys/client.h"
 #include "sys/notify.h"
 
-enum { CLOSE_DEADLINE_S = 5, REPLACE_DEADLINE_S = 40, REBUILDS_MAX = 3 };
+enum { CLOSE_DEADLINE_S = 5, REPLACE_DEADLINE_S = 40, REBUILDS_MAX = 3, TRIM_MS = 30000 };
 
 struct process {
     struct config *config;
     const char *path;
     struct access access;
     bool is_stopping;
-    struct task report;
+    struct task report, trim;
 };
 
 static struct node *current_node;
@@ -38,6 +38,13 @@ static void report(void *context)
     int64_t watchdog_ms = notify_watchdog_ms();
     if (watchdog_ms > 0)
         task_after(&process->report, MIN(watchdog_ms / 3, SECOND_MS));
+}
+
+/* Gives back the space that large records have left. */
+static void trim(void *context)
+{
+    malloc_trim(0);
+    task_after(&((struct process *)context)->trim, TRIM_MS);
 }
 
 static void on_stop(struct ev_loop *loop, ev_signal *watcher, int events)
@@ -98,7 +105,9 @@ static enum instance_end serve(struct process *process, const struct endpoint *e
         /* Not /readyz: a machine must be able to boot while the broker is away. */
         notify_send("READY=1");
         task_soon(&process->report);
+        task_soon(&process->trim);
         ev_run(EV_DEFAULT, 0);
+        task_stop(&process->trim);
         task_stop(&process->report);
     }
     if (!node)
@@ -127,11 +136,14 @@ int run_service(struct config *config, const char *path, const struct endpoint *
     if (shortfall)
         log_warn("%s, and this is %s", shortfall, kafka_version());
 
-    /* Left to itself, malloc would come to keep the space of large records, for each thread. */
-    mallopt(M_MMAP_THRESHOLD, 2 << 20);
-    mallopt(M_TRIM_THRESHOLD, 4 << 20);
+    /* Fresh pages cost a large record more than all else, so their space is used again. Left to
+     * itself, malloc would keep that for each thread. */
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, 16 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
 
     task_init(&process.report, report, &process);
+    task_init(&process.trim, trim, &process);
     signal(SIGPIPE, SIG_IGN);
     static const int numbers[] = { SIGTERM, SIGINT, SIGHUP };
     ev_signal signals[G_N_ELEMENTS(numbers)];
