@@ -32,12 +32,13 @@ struct decisions {
     const struct decisions_events *events;
     void *context;
     struct follower follower;
-    bool is_started, is_current, has_cancels, saw_pause;
+    bool is_started, is_current, has_cancels;
     bool saw_gap; /* Compaction has removed records that this store never read. */
     int64_t noted_ms, logged_ms;
 
     GHashTable *writes; /* By id. */
     GArray *read_ids;   /* Of the writes in the open transaction. */
+    GPtrArray *pauses;  /* The names of those in it. */
     int64_t last_id;
     struct task deadlines;
 
@@ -310,7 +311,8 @@ static bool on_record(void *context, const struct record *record, bool follows_g
     else
         apply_tombstone(decisions, &row, record);
     decisions->has_cancels |= kind == DECISION_CANCEL;
-    decisions->saw_pause |= kind == DECISION_PAUSE;
+    if (kind == DECISION_PAUSE && decisions->is_current)
+        g_ptr_array_add(decisions->pauses, g_strdup(name));
     return true;
 }
 
@@ -323,9 +325,9 @@ static void on_batch_end(void *context, bool is_committed)
 {
     struct decisions *decisions = context;
     struct instance *instance = decisions->instance;
-    if (decisions->saw_pause && is_committed)
-        decisions->events->on_pause(decisions->context);
-    decisions->saw_pause = false;
+    for (guint i = 0; is_committed && i < decisions->pauses->len; i++)
+        decisions->events->on_pause(decisions->context, decisions->pauses->pdata[i]);
+    g_ptr_array_set_size(decisions->pauses, 0);
 
     for (guint i = 0; is_committed && i < decisions->read_ids->len; i++) {
         struct write *write =
@@ -427,6 +429,7 @@ struct decisions *decisions_open(struct instance *instance, const struct decisio
         .has_cancels = has_cancels,
         .writes = g_hash_table_new(g_int64_hash, g_int64_equal),
         .read_ids = g_array_new(FALSE, FALSE, sizeof(int64_t)),
+        .pauses = g_ptr_array_new_with_free_func(g_free),
         .last_id = random_id(),
         .copy_at_percent = 30 + random_id() % 20,
         .lows = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
@@ -447,6 +450,7 @@ void decisions_close(struct decisions *decisions)
     task_stop(&decisions->upkeep);
     g_hash_table_unref(decisions->lows);
     g_array_unref(decisions->read_ids);
+    g_ptr_array_unref(decisions->pauses);
     g_hash_table_unref(decisions->writes);
     g_free(decisions);
 }

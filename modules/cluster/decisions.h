@@ -14,8 +14,8 @@ enum { DECISIONS_READ_BACK_MS = 30000 };
 struct decisions_events {
     /* The state topic has been read to its end, for the first time since the start. */
     void (*on_current)(void *context);
-    /* A pause was made or lifted, and the store has that. */
-    void (*on_pause)(void *context);
+    /* Since then, this pause may have been made or lifted, and the store has that. */
+    void (*on_pause)(void *context, const char *name);
     /* The deaths of a dead letter up to `covers_ms` are resolved. It is called within the
      * transaction that stores this. `value` is NULL if only a tombstone tells of it. */
     void (*on_resolved)(void *context, const char *name, int64_t covers_ms, const json_t *value);

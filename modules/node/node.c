@@ -110,9 +110,9 @@ static void on_decisions_current(void *context)
     retry_reload(node->retry);
 }
 
-static void on_pause(void *context)
+static void on_pause(void *context, const char *name)
 {
-    retry_reload(((struct node *)context)->retry);
+    retry_reload_pause(((struct node *)context)->retry, name);
 }
 
 static void on_resolved(void *context, const char *name, int64_t covers_ms, const json_t *value)

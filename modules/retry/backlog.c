@@ -252,22 +252,37 @@ static void mark_all_stale(struct backlog *backlog)
         ((struct log *)backlog->logs->pdata[i])->is_stale = true;
 }
 
+static int compare_block_ids(const void *first, const void *second)
+{
+    const struct block_span *a = first, *b = second;
+    return (a->block_id > b->block_id) - (a->block_id < b->block_id);
+}
+
 size_t backlog_settle(struct backlog *backlog)
 {
     int64_t deadline_us = clock_steady_us() + SLICE_US, now_ms = instance_now_ms(backlog->instance);
+
+    /* Small blocks share pages with those that came with them, and a commit writes whole pages. */
+    if (backlog->sorted == 0) {
+        g_array_sort(backlog->touched, compare_block_ids);
+        backlog->sorted = backlog->touched->len;
+    }
+    db_begin(backlog->instance->db);
     guint taken = 0;
-    while (taken < backlog->touched->len && clock_steady_us() < deadline_us) {
+    while (taken < backlog->sorted && (taken == 0 || clock_steady_us() < deadline_us)) {
         struct block_span span = g_array_index(backlog->touched, struct block_span, taken++);
         struct queue *queue = backlog_find_queue(backlog, span.queue_id);
         struct block block;
         block.count = 0;
+        block.key.id = ABSENT;
         if (queue && queue->log->phase != LOG_INDEXED)
             queue->log->is_stale = true;
         else if (queue)
-            while (backlog_next_in_span(backlog, span, &block))
+            while (block.key.id != span.block_id && backlog_next_in_span(backlog, span, &block))
                 settle_block(backlog, queue, &block, now_ms);
     }
     g_array_remove_range(backlog->touched, 0, taken);
+    backlog->sorted -= taken;
     if (backlog_commit(backlog) != 0)
         mark_all_stale(backlog);
 

@@ -88,6 +88,7 @@ struct queue {
 /* Where a block was when it was read. Settling may since have written what is left of it anew. */
 struct block_span {
     int64_t queue_id, due_ms, first_offset, last_offset;
+    int64_t block_id;
 };
 
 struct backlog_events {
@@ -110,7 +111,8 @@ struct backlog {
     GHashTable *logs_by_lineage, *queues_by_id, *queues_by_route;
     struct block_writer *writer;
     GPtrArray *dirty;
-    GArray *touched;
+    GArray *touched; /* struct block_span */
+    guint sorted;    /* So many at its start are in the order of the file. */
     int64_t settled_ms;
     struct task settle, review;
 };
@@ -164,7 +166,7 @@ void backlog_sweep(struct backlog *backlog);
 static inline struct block_span block_span_of(const struct block *block)
 {
     return (struct block_span){ block->key.queue_id, block->key.due_ms, block->key.offset,
-                                block->records[block->count - 1].offset };
+                                block->records[block->count - 1].offset, block->key.id };
 }
 
 /* Steps through the blocks that are in a span now. Start with block->count at 0. */

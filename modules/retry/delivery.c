@@ -9,7 +9,12 @@
 enum {
     /* A route may have as much on its way as is left of this, so stuck ones cannot take it all. */
     WINDOW_BYTES = 8 << 20,
-    /* And it may always have this little, until many stuck routes reach the hard limit. */
+    /* A crash repeats that, and is likeliest while a backlog goes to brokers that are in trouble.
+     * So a route starts with this much, and earns a share of what is acknowledged. */
+    WINDOW_START_BYTES = 128 << 10,
+    WINDOW_SHARE = 16,
+    RECENT_PERIOD_MS = 1000,
+    /* It may always have this little, until many stuck routes reach the hard limit. */
     WINDOW_MIN_BYTES = 64 << 10,
     WINDOW_HARD_BYTES = 64 << 20,
     IN_FLIGHT_OVERHEAD_BYTES = 768,
@@ -40,8 +45,17 @@ struct in_flight {
 bool deliveries_have_room(const struct deliveries *deliveries, const struct route *route)
 {
     int64_t all_bytes = deliveries->in_flight_bytes;
-    return route->in_flight_bytes < WINDOW_BYTES - all_bytes ||
+    int64_t earned_bytes = WINDOW_START_BYTES + route->recent_bytes / WINDOW_SHARE;
+    return route->in_flight_bytes < MIN(WINDOW_BYTES - all_bytes, earned_bytes) ||
            (route->in_flight_bytes < WINDOW_MIN_BYTES && all_bytes < WINDOW_HARD_BYTES);
+}
+
+void deliveries_age_window(struct route *route, int64_t now_us)
+{
+    int64_t period = now_us / 1000 / RECENT_PERIOD_MS;
+    if (!route->is_window_full)
+        route->recent_bytes >>= CLAMP(period - route->recent_period, 0, 62);
+    route->recent_period = period;
 }
 
 bool deliveries_are_idle(const struct deliveries *deliveries)
@@ -213,6 +227,7 @@ static void on_sent(struct pending_send *send)
     struct instance *instance = in_flight->deliveries->instance;
     struct queue *queue = in_flight->queue;
     queue->route->problem = NULL;
+    queue->route->recent_bytes += in_flight->weight_bytes;
     if (!in_flight->is_dead_letter) {
         int64_t late_ms = instance_now_ms(instance) - in_flight->span.due_ms;
         tally_release(queue->route->tally, route_is_held(queue->route) ? 0 : late_ms);

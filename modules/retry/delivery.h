@@ -21,6 +21,9 @@ void deliveries_free(struct deliveries *deliveries);
 /* Whether the route may have more on its way. */
 bool deliveries_have_room(const struct deliveries *deliveries, const struct route *route);
 
+/* Narrows the window of a route that has not been filling it. Takes the steady clock. */
+void deliveries_age_window(struct route *route, int64_t now_us);
+
 bool deliveries_are_idle(const struct deliveries *deliveries);
 
 /* Sends a record of a loaded block. Unless the verdict is TARGET_SEND, it goes as a dead letter

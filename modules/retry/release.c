@@ -105,6 +105,7 @@ static void take_turn(struct release *release, struct queue *queue, struct turn 
 {
     struct block block;
     int64_t next_due_ms = NEVER;
+    db_begin(release->instance->db);
     while (blocks_next(release->instance->db, queue->cursor, &block)) {
         if (block.key.due_ms > turn->until_ms || turn->left <= 0 ||
             !send_block(release, queue, &block, turn)) {
@@ -114,7 +115,7 @@ static void take_turn(struct release *release, struct queue *queue, struct turn 
         queue->cursor = block.key;
     }
     queue->next_due_ms = next_due_ms;
-    if (instance_check_store(release->instance) != 0 || turn->has_failed) {
+    if (backlog_commit(release->backlog) != 0 || turn->has_failed) {
         release_note(release, queue, INT64_MIN, 0);
         queue->route->backoff_until_ms = clock_steady_ms() + BACKOFF_MS;
     }
@@ -155,6 +156,7 @@ static int64_t serve(struct release *release, struct route *route, int64_t now_m
     int64_t second_due_ms = 0, now_us = clock_steady_us();
     struct queue *queue =
         route->is_paused ? NULL : first_queue(release, route, now_ms, &second_due_ms);
+    deliveries_age_window(route, now_us);
     route->is_window_full = false;
     if (!queue || queue->next_due_ms > now_ms)
         return queue ? queue->next_due_ms : NEVER;

@@ -164,3 +164,8 @@ void retry_reload(struct retry *retry)
         release_wake(retry->release, retry->routes->all->pdata[i]);
     group_proceed(retry->group);
 }
+
+void retry_reload_pause(struct retry *retry, const char *name)
+{
+    routes_reload_pause(retry->routes, name, on_room, retry);
+}

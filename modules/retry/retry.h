@@ -46,7 +46,10 @@ void retry_start(struct retry *retry);
 /* Enough for correctness by itself: it assumes nothing about what the other timers have done. */
 void retry_sweep(struct retry *retry);
 
-/* The pauses or the [target:NAME] sections have changed, or the decisions have become current. */
+/* The [target:NAME] sections have changed, or the decisions have become current. */
 void retry_reload(struct retry *retry);
+
+/* The pause of this name may have been made or lifted. */
+void retry_reload_pause(struct retry *retry, const char *name);
 
 #endif

@@ -105,6 +105,28 @@ void routes_reload(struct routes *routes)
         read_pause(routes, routes->all->pdata[i]);
 }
 
+void routes_reload_pause(struct routes *routes, const char *name,
+                         void (*on_route)(void *context, struct route *route), void *context)
+{
+    bool stands = decision_rows_covers_ms(routes->instance->db, DECISION_PAUSE, name) != ABSENT;
+    routes->knows_pauses &= instance_check_store(routes->instance) == 0;
+    if (!routes->knows_pauses)
+        return;
+
+    if (stands)
+        g_hash_table_add(routes->pauses, g_strdup(name));
+    else
+        g_hash_table_remove(routes->pauses, name);
+    struct target *topic = targets_get(routes->targets, (struct slice){ name, strcspn(name, "/") });
+    for (guint i = 0; topic->routes > 0 && i < routes->all->len; i++) {
+        struct route *route = routes->all->pdata[i];
+        if (route->source == topic || route->target == topic) {
+            read_pause(routes, route);
+            on_route(context, route);
+        }
+    }
+}
+
 void routes_sweep(struct routes *routes)
 {
     int64_t now_ms = clock_steady_ms();

@@ -24,6 +24,7 @@ struct route {
     int64_t wake_ms; /* Wall clock. Nothing can be sent before. */
     int64_t backoff_until_ms;
     int64_t in_flight_bytes;
+    int64_t recent_bytes, recent_period; /* Acknowledged; see deliveries_age_window. */
     bool is_window_full;
     const char *problem; /* Why the last send failed, or NULL. */
 };
@@ -51,6 +52,10 @@ struct route *routes_add(struct routes *routes, const struct route_name *name);
 
 /* Reads the [target:NAME] sections and the pauses again. */
 void routes_reload(struct routes *routes);
+
+/* Reads one pause again, and tells of each route to or from its topic. */
+void routes_reload_pause(struct routes *routes, const char *name,
+                         void (*on_route)(void *context, struct route *route), void *context);
 
 /* Frees the routes that have long had no queue. */
 void routes_sweep(struct routes *routes);

@@ -168,7 +168,7 @@ void db_set_counter(struct db *db, const char *name, int64_t value)
 void db_begin(struct db *db)
 {
     if (sqlite3_get_autocommit(db->sqlite))
-        db_run(db, db_query(db, "BEGIN IMMEDIATE", ""));
+        db_run(db, db_query(db, "BEGIN", ""));
 }
 
 int db_check(struct db *db, struct error *err)

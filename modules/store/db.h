@@ -21,7 +21,7 @@ bool db_has_failed(const struct db *db);
 /* Fails the open transaction, as a statement could have. */
 void db_fail(struct db *db, const char *problem);
 
-/* Starts a transaction, unless one is open. */
+/* Starts a transaction, unless one is open. It also spares a row of reads their locks. */
 void db_begin(struct db *db);
 
 /* Commits all since db_begin, or nothing if anything failed. */

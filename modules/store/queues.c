@@ -24,8 +24,10 @@ int64_t queues_id(int64_t lineage, const struct route_name *route)
                         SLICE_ARGS(route->source), SLICE_ARGS(route->target), route->group.size,
                         SLICE_ARGS(route->group), SLICE_ARGS(route->dependency));
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, name, -1);
-    digest[15] = '\0';
-    return g_ascii_strtoll(digest, NULL, 16) + 1;
+    digest[14] = '\0';
+
+    /* Records come and go a partition at a time, so a log's queues stand together, on few pages. */
+    return (lineage & 0x3f) << 57 | (g_ascii_strtoll(digest, NULL, 16) + 1);
 }
 
 void queues_put(struct db *db, int64_t lineage, const struct route_name *route)
