@@ -28,7 +28,7 @@ const (
 type producer struct {
 	opts             []kgo.Opt
 	usual, strongest *ladder  // For the batching client, and for the single one.
-	turns            sync.Map // Topic to *sync.Mutex: the single client has one record in flight for each.
+	turns            sync.Map // Topic to a channel with room for one: the single client has one record in flight for each.
 
 	mu      sync.Mutex // For replacing and closing the clients.
 	closed  bool
@@ -145,10 +145,14 @@ func (p *producer) send(record kgo.Record) <-chan error {
 // sendAlone sends a copy of the record in a batch of its own, with the strongest compression, and
 // waits for the outcome.
 func (p *producer) sendAlone(ctx context.Context, record kgo.Record) error {
-	stored, _ := p.turns.LoadOrStore(record.Topic, new(sync.Mutex))
-	turn := stored.(*sync.Mutex)
-	turn.Lock()
-	defer turn.Unlock()
+	stored, _ := p.turns.LoadOrStore(record.Topic, make(chan struct{}, 1))
+	turn := stored.(chan struct{})
+	select {
+	case turn <- struct{}{}:
+		defer func() { <-turn }()
+	case <-time.After(deliveryTimeout):
+		return kgo.ErrRecordTimeout
+	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}

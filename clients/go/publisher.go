@@ -178,7 +178,9 @@ func (p *Publisher) insist(ctx context.Context, out outgoing, err error, progres
 			delay = min(2*delay, longestRepeatDelay)
 		}
 		if alone {
+			// Going alone is slow, so one that merely timed out there joins a batch again.
 			err = p.producer.sendAlone(ctx, *out.record)
+			alone = isTooLarge(err) || errors.Is(err, errNextCodec)
 		} else {
 			err = <-p.producer.send(*out.record)
 		}

@@ -191,6 +191,8 @@ class Outbox:
             is_current = self._producers.get(entry.alone) is producer
             if error.code() == KafkaError._MSG_TIMED_OUT and is_current:
                 self._discard(entry.alone, error)
+            # Going alone is slow, so one that merely timed out there joins a batch again.
+            entry.alone &= error.code() in _TOO_LARGE
 
     def _acknowledge(self, entry: _Entry) -> None:
         outgoing, lane = entry.outgoing, entry.lane
