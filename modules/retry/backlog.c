@@ -3,8 +3,10 @@
 #include "base/counters.h"
 #include "store/schedule_rows.h"
 
-/* A commit writes whole pages however few blocks it removes, so those are gathered. */
-enum { SETTLE_INTERVAL_MS = 25, REVIEW_AGAIN_MS = 1000 };
+/* A commit writes whole pages however few blocks it removes, so those are gathered: the longer, the
+ * more there were last time. */
+enum { SETTLE_INTERVAL_MS = 25, SETTLE_BLOCKS_PER_MS = 16, SETTLE_BLOCKS = 10000 };
+enum { REVIEW_AGAIN_MS = 1000 };
 
 static guint queue_hash(const void *pointer)
 {
@@ -234,16 +236,23 @@ const struct block_record *backlog_load_record(struct backlog *backlog, struct b
     return NULL;
 }
 
+static void schedule_settling(struct backlog *backlog)
+{
+    if (backlog->sorted > 0 || backlog->touched->len >= SETTLE_BLOCKS)
+        task_soon(&backlog->settle);
+    else if (backlog->touched->len > 0)
+        task_after(&backlog->settle, MAX(backlog->settle_at_ms - clock_steady_ms(), 0));
+}
+
 void backlog_touch(struct backlog *backlog, struct block_span span)
 {
     GArray *touched = backlog->touched;
-    if (touched->len == 0)
-        task_after(&backlog->settle,
-                   MAX(backlog->settled_ms + SETTLE_INTERVAL_MS - clock_steady_ms(), 0));
-    else if (memcmp(&span, &g_array_index(touched, struct block_span, touched->len - 1),
-                    sizeof span) == 0)
+    if (touched->len > 0 && memcmp(&g_array_index(touched, struct block_span, touched->len - 1),
+                                   &span, sizeof span) == 0)
         return;
     g_array_append_val(touched, span);
+    if (touched->len == 1 || touched->len == SETTLE_BLOCKS)
+        schedule_settling(backlog);
 }
 
 static void mark_all_stale(struct backlog *backlog)
@@ -266,6 +275,8 @@ size_t backlog_settle(struct backlog *backlog)
     if (backlog->sorted == 0) {
         g_array_sort(backlog->touched, compare_block_ids);
         backlog->sorted = backlog->touched->len;
+        backlog->settle_at_ms =
+            clock_steady_ms() + SETTLE_INTERVAL_MS + backlog->sorted / SETTLE_BLOCKS_PER_MS;
     }
     db_begin(backlog->instance->db);
     guint taken = 0;
@@ -286,9 +297,7 @@ size_t backlog_settle(struct backlog *backlog)
     if (backlog_commit(backlog) != 0)
         mark_all_stale(backlog);
 
-    backlog->settled_ms = clock_steady_ms();
-    if (backlog->touched->len > 0)
-        task_soon(&backlog->settle);
+    schedule_settling(backlog);
     return backlog->touched->len;
 }
 

@@ -88,7 +88,7 @@ struct queue {
 /* Where a block was when it was read. Settling may since have written what is left of it anew. */
 struct block_span {
     int64_t queue_id, due_ms, first_offset, last_offset;
-    int64_t block_id;
+    int64_t block_id; /* Or 0, if that is not known. */
 };
 
 struct backlog_events {
@@ -113,7 +113,7 @@ struct backlog {
     GPtrArray *dirty;
     GArray *touched; /* struct block_span */
     guint sorted;    /* So many at its start are in the order of the file. */
-    int64_t settled_ms;
+    int64_t settle_at_ms;
     struct task settle, review;
 };
 
