@@ -16,6 +16,7 @@ struct feed {
     int64_t not_before_us;
     bool is_paused, told_missing;
     bool may_have_skipped; /* Its topic was made again, and it has not been at the start since. */
+    bool is_under_way;     /* It has fetched since it was placed. */
 
     GQueue fetched; /* struct entry */
     int64_t fetched_end;
@@ -87,6 +88,10 @@ static bool fetch_records(struct feed *feed)
     if (feed->next < feed->low || feed->next > feed->high)
         feed->next = feed->low;
     feed->may_have_skipped &= feed->next > feed->low;
+    /* One that starts at the very end gets no record that could show it another log. */
+    feed->may_have_skipped |=
+        !feed->is_under_way && feed->next == feed->high && feed->next > feed->low;
+    feed->is_under_way = true;
     int64_t from = feed->next, most = one_in(4) ? between(1, 4) : 1000;
     for (; feed->next < MIN(partition_stable(partition), from + most); feed->next++) {
         struct entry *entry = partition->entries->pdata[feed->next];
@@ -287,7 +292,7 @@ void consumer_seek(struct consumer *consumer, const struct partition_offset *sta
     if (!feed)
         return;
     drop_fetched(feed);
-    feed->is_paused = false;
+    feed->is_paused = feed->is_under_way = false;
     feed->next = start->offset;
     feed->told_end = -1;
 
