@@ -20,6 +20,7 @@ static const struct command {
     { "jobs", "list, watch or cancel bulk replays and discards", jobs_main },
     { "pause", "hold a target's retries", pause_main },
     { "resume", "let them go again", resume_main },
+    { "rate", "pace a topic's retries", rate_main },
 };
 
 static int print_usage(FILE *out, int status)

@@ -102,8 +102,8 @@ CREATE TABLE cause (
     bytes      INTEGER NOT NULL
 );
 
--- The unresolved dead letters, each by its latest death. seq is that time in milliseconds << 20 | a
--- counter, so the table and each of its indexes are in order of time. `serial` counts in order of
+-- The unresolved dead letters, each by its latest death. seq is that time in milliseconds << 20 | its
+-- partition and a counter, so the table and each of its indexes are in order of time. `serial` counts in order of
 -- indexing.
 --
 -- An index in random order would have a page written for each row. Ids come nearly in order; hashes
@@ -157,17 +157,10 @@ CREATE TABLE dead_copy (
 ) WITHOUT ROWID;
 CREATE INDEX dead_copy_by_name ON dead_copy (name);
 
--- Bulk actions on dead letters, as JSON.
+-- How many dead letters each job has resolved, counted in the transaction that reads each decision.
 CREATE TABLE job (
-    id    INTEGER PRIMARY KEY,
-    state TEXT NOT NULL,
-    done  INTEGER NOT NULL -- Counted in the transaction that resolves each dead letter.
-);
-
--- What a dry run counted: the dead letters up to a serial.
-CREATE TABLE snapshot (
-    id          INTEGER PRIMARY KEY,
-    last_serial INTEGER NOT NULL
+    mark INTEGER PRIMARY KEY,
+    done INTEGER NOT NULL
 );
 
 CREATE TABLE counter (

@@ -276,6 +276,49 @@ paths:
               schema: { $ref: "#/components/schemas/PauseState" }
         default: { $ref: "#/components/responses/Error" }
 
+  /api/v1/rates:
+    get:
+      operationId: listRates
+      summary: The rates that were set, and then those of the ini file
+      responses:
+        "200":
+          description: The rates
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Rates" }
+        default: { $ref: "#/components/responses/Error" }
+  /api/v1/rates/{topic}:
+    put:
+      operationId: setRate
+      summary: Pace a topic's retries, on all instances together
+      parameters:
+        - $ref: "#/components/parameters/paused_topic"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/RateOrder" }
+      responses:
+        "200":
+          description: Its rate now
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Rate" }
+        "409": { $ref: "#/components/responses/TooManyPauses" }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: liftRate
+      summary: Go back to the ini file's rate, or to none
+      parameters:
+        - $ref: "#/components/parameters/paused_topic"
+      responses:
+        "200":
+          description: Its rate now
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Rate" }
+        default: { $ref: "#/components/responses/Error" }
+
   /api/v1/dead:
     get:
       operationId: listDead
@@ -482,7 +525,7 @@ paths:
   /api/v1/jobs:
     get:
       operationId: listJobs
-      summary: This instance's running and latest jobs, newest first
+      summary: The running and latest jobs, newest first
       responses:
         "200":
           description: The jobs
@@ -729,7 +772,7 @@ components:
         application/json:
           schema: { $ref: "#/components/schemas/Error" }
     NotFound:
-      description: There is no such thing on this instance
+      description: There is no such thing
       content:
         application/json:
           schema: { $ref: "#/components/schemas/Error" }
@@ -744,7 +787,7 @@ components:
         application/json:
           schema: { $ref: "#/components/schemas/Error" }
     TooManyPauses:
-      description: As many targets are paused as can be
+      description: As many topics are paused, or have a rate, as can
       content:
         application/json:
           schema: { $ref: "#/components/schemas/Error" }
@@ -1053,6 +1096,25 @@ components:
       properties:
         id: { type: string }
         released: { const: true }
+    RateOrder:
+      type: object
+      additionalProperties: false
+      required: [rate]
+      properties:
+        rate: { type: string, description: "Such as 500/s or 20/m" }
+    Rate:
+      type: object
+      required: [topic, rate_per_s]
+      properties:
+        topic: { type: string, description: "From the ini file, it can be a glob" }
+        rate_per_s: { type: [number, "null"] }
+        by: { type: string, description: "Absent if it is the ini file's" }
+        at_ms: { type: integer }
+    Rates:
+      type: object
+      required: [items]
+      properties:
+        items: { type: array, items: { $ref: "#/components/schemas/Rate" } }
 
     Summary:
       type: object
@@ -1368,14 +1430,15 @@ components:
         snapshot: { type: integer, minimum: 0, description: "From a dry run: the job takes what that counted" }
     DryRun:
       type: object
-      required: [matched, snapshot]
+      required: [matched, snapshot, note]
       properties:
         matched: { type: integer, minimum: 0 }
-        snapshot: { type: integer, minimum: 0, description: "Valid on this instance" }
+        snapshot: { type: integer, minimum: 0, description: "Valid for a day, on every instance" }
+        note: { type: [string, "null"], description: "Who has resolved the dead letter that the filter names" }
     Job:
       type: object
-      required: [id, action, filter, target, rate_per_s, by, state, total, done, skipped, failed, problem, created_at_ms,
-        finished_at_ms, eta_ms]
+      required: [id, action, filter, target, rate_per_s, by, state, total, done, on_way, skipped, failed, problem,
+        created_at_ms, finished_at_ms, eta_ms]
       properties:
         id: { type: integer }
         action: { enum: [replay, discard] }
@@ -1386,6 +1449,7 @@ components:
         state: { enum: [counting, running, done, cancelled] }
         total: { type: integer, minimum: 0 }
         done: { type: integer, minimum: 0, description: "Resolved by this job" }
+        on_way: { type: integer, minimum: 0, description: "Taken by it, and not resolved yet" }
         skipped: { type: integer, minimum: 0, description: "Resolved by someone else meanwhile, or dead again" }
         failed: { type: integer, minimum: 0 }
         problem: { type: [string, "null"] }

@@ -22,6 +22,7 @@ int blocked_main(int argc, char **argv);
 int jobs_main(int argc, char **argv);
 int pause_main(int argc, char **argv);
 int resume_main(int argc, char **argv);
+int rate_main(int argc, char **argv);
 
 /* Writes "retryd: MESSAGE" to standard error, and returns `status`. */
 int cli_fail(int status, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -158,7 +158,7 @@ static int run_jobs(struct invocation *call, const char *action, const char *war
 
 static int replay(struct invocation *call)
 {
-    /* Replays to a paused target pile up, and later go at once, whatever the job's rate. */
+    /* The job would wait for a target that is paused. */
     note_problems(call, "paused");
     return run_jobs(call, "replay", NULL);
 }

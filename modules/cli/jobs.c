@@ -1,4 +1,4 @@
-/* `retryd jobs`: the replays and discards of one instance. */
+/* `retryd jobs`: the replays and discards. */
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/listing.h"
@@ -45,8 +45,8 @@ static int list(struct invocation *call)
         { "WHAT", "what" },
         { 0 },
     };
-    json_auto_t *page = listing_print(
-        call, &(struct listing){ "/jobs", columns, "This instance has no jobs.", decorate });
+    json_auto_t *page =
+        listing_print(call, &(struct listing){ "/jobs", columns, "There are no jobs.", decorate });
     return page ? 0 : -1;
 }
 
@@ -78,15 +78,17 @@ static int cancel(struct invocation *call)
     else if (g_str_equal(reply_text(job, "state"), "done"))
         screen_say("Job %s had already finished.", call->arguments[0]);
     else
-        screen_say("Cancelled job %s after %s of %s. The rest are still dead letters.",
-                   call->arguments[0], screen_count(reply_integer(job, "done")).text,
-                   screen_count(reply_integer(job, "total")).text);
+        screen_say("Cancelled job %s. Of %s, it had %sed %s, with %s more on the way. The rest are "
+                   "still dead letters.",
+                   call->arguments[0], screen_count(reply_integer(job, "total")).text,
+                   reply_text(job, "action"), screen_count(reply_integer(job, "done")).text,
+                   screen_count(reply_integer(job, "on_way")).text);
     return 0;
 }
 
 static const struct action actions[] = {
-    { "jobs list", "", "List this instance's replays and discards, newest first.",
-      "A job belongs to the instance that started it, and resumes there after a restart.", 0,
+    { "jobs list", "", "List the replays and discards, newest first.",
+      "Every instance lists them all. If the one that runs a job goes, another carries on.", 0,
       list },
     { "jobs watch", "JOB", "Follow a job to its end.",
       "Ctrl-C ends the watching, not the job. The exit status is 0 if the job did all\nits work.",

@@ -1,12 +1,12 @@
 /* `retryd pause` and `retryd resume`: hold and let go of a topic's retries, on every instance. */
-#include "cli/action.h"
+#include "cli/pause.h"
+
 #include "cli/command.h"
 #include "cli/reply.h"
 #include "cli/screen.h"
 #include "config/options.h"
 
-/* Any name can be paused, so a misspelt one would hold nothing, unnoticed. */
-static void note_if_unknown(struct invocation *call, const char *topic, const char *what)
+void note_if_unknown(struct invocation *call, const char *topic, const char *what)
 {
     const char *group = action_value(call, "group");
     json_auto_t *status = action_get(call, "/status", NULL);
@@ -19,7 +19,7 @@ static void note_if_unknown(struct invocation *call, const char *topic, const ch
             return;
     }
     if (status)
-        screen_note("This instance has had no record for %s so far; check the name.", what);
+        screen_note("There has been no record for %s so far; check the name.", what);
 }
 
 static char *pause_words(const char *topic, const char *its_group)
@@ -93,7 +93,7 @@ int resume_main(int argc, char **argv)
         "resume",
         "TOPIC",
         "Let go of a paused topic, on every instance.",
-        "What fell due meanwhile goes at once, unless [target:TOPIC] has a rate.",
+        "What fell due meanwhile goes at once, unless the topic has a rate: see `retryd rate`.",
         FLAGS_GROUP,
         let_go
     };

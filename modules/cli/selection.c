@@ -83,7 +83,7 @@ static int64_t count_filter(struct invocation *call, const struct bulk *bulk, js
     const char *name = reply_text(filter, call->argument_count > 0 ? "id" : "ref");
     if (matched == 0 && *name && !bulk->if_none)
         return FAIL(&call->err, "no %s matches \"%.300s\", so nothing was changed; %s", bulk->noun,
-                    name, bulk->missing);
+                    name, *reply_text(answer, "note") ? reply_text(answer, "note") : bulk->missing);
 
     /* With the snapshot, the change is to exactly what was counted. */
     json_object_del(body, "dry_run");

@@ -138,6 +138,8 @@ static int report(struct invocation *call, const char *id, const json_t *job)
         return FAIL(&call->err, "job %s was %s, and the rest are still dead letters%s%s", id,
                     reply_text(job, "state"), *reply_text(job, "problem") ? ": " : "",
                     reply_text(job, "problem"));
+    if (done == 0 && *reply_text(job, "problem"))
+        return FAIL(&call->err, "nothing was done, because %s", reply_text(job, "problem"));
     if (reply_integer(job, "skipped") > 0)
         return FAIL(&call->err, "the other %s had been resolved by someone else, or died again",
                     screen_count(reply_integer(job, "skipped")).text);

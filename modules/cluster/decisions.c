@@ -8,6 +8,7 @@
 #include "io/producer.h"
 #include "store/dead.h"
 #include "store/decision_rows.h"
+#include "store/job_rows.h"
 #include "store/read_positions.h"
 
 enum { NOTE_CURRENT_MS = 60000, DEADLINE_CHECK_MS = 1000 };
@@ -33,7 +34,8 @@ struct decisions {
     void *context;
     struct follower follower;
     bool is_started, is_current, has_cancels;
-    bool saw_gap; /* Compaction has removed records that this store never read. */
+    unsigned seen_kinds; /* In the open transaction, a bit for each. */
+    bool saw_gap;        /* Compaction has removed records that this store never read. */
     int64_t noted_ms, logged_ms;
 
     GHashTable *writes; /* By id. */
@@ -109,6 +111,7 @@ static size_t send_write(struct decisions *decisions, enum decision_kind kind, c
                                       { slice_of(DECISION_COVERS_HEADER), slice_of(ends) } };
     struct record record = RECORD_INIT;
     record.topic = slice_of(decisions->follower.topic);
+    record.partition = decision_has_position(kind) ? 0 : ABSENT;
     record.key = slice_of(key);
     record.value = slice_of(text);
     record.headers = headers;
@@ -236,8 +239,16 @@ void decisions_expire_below(struct decisions *decisions, const char *topic, int3
 /* Reading. Upkeep can cross a new decision under the same key, and compaction would then keep the
  * wrong one. So whoever reads that keeps the new decision, and writes it again. */
 
+/* Whether its copy must have crossed its end, if a store that is current lacks it. The jobs of a
+ * store of version 1 first come as copies. */
+static bool can_be_undone(enum decision_kind kind, const json_t *value)
+{
+    return kind >= DECISION_EDIT && kind <= DECISION_SNAPSHOT && kind != DECISION_CANCEL &&
+           !json_object_get(value, "migrated");
+}
+
 static void apply_value(struct decisions *decisions, struct decision_row *row,
-                        const struct record *record, const json_t *value,
+                        const struct record *record, json_t *value,
                         const struct record_location *where)
 {
     struct db *db = decisions->instance->db;
@@ -254,15 +265,21 @@ static void apply_value(struct decisions *decisions, struct decision_row *row,
             return;
         }
         bool was_undone = held_ms == ABSENT && decisions->is_current && !db_has_failed(db) &&
-                          (row->kind == DECISION_PAUSE || row->kind == DECISION_EDIT);
+                          can_be_undone(row->kind, value);
         if (was_undone) {
             write_upkeep(decisions, row, NULL);
             return;
         }
     }
-    decision_rows_put(db, row, record->value, where);
+    g_autofree char *placed = NULL;
+    if (decision_has_position(row->kind) && !json_object_get(value, "position")) {
+        json_object_set_new(value, "position", json_integer(record->offset));
+        placed = json_dumps(value, JSON_COMPACT);
+    }
+    job_rows_note(db, row, value, where);
+    decision_rows_put(db, row, placed ? slice_of(placed) : record->value, where);
     if (row->kind == DECISION_RESOLVED)
-        decisions->events->on_resolved(decisions->context, row->name, row->covers_ms, value);
+        decisions->events->on_resolved(decisions->context, row->name, row->covers_ms);
 }
 
 static void apply_tombstone(struct decisions *decisions, const struct decision_row *row,
@@ -279,7 +296,7 @@ static void apply_tombstone(struct decisions *decisions, const struct decision_r
     /* For a store that was behind, compaction may have left nothing else of the decision. */
     if (row->kind == DECISION_RESOLVED && decisions->saw_gap)
         decisions->events->on_resolved(decisions->context, row->name,
-                                       ends_ms == ABSENT ? row->written_ms : ends_ms, NULL);
+                                       ends_ms == ABSENT ? row->written_ms : ends_ms);
 }
 
 static bool on_record(void *context, const struct record *record, bool follows_gap)
@@ -313,6 +330,7 @@ static bool on_record(void *context, const struct record *record, bool follows_g
     decisions->has_cancels |= kind == DECISION_CANCEL;
     if (kind == DECISION_PAUSE && decisions->is_current)
         g_ptr_array_add(decisions->pauses, g_strdup(name));
+    decisions->seen_kinds |= 1U << kind;
     return true;
 }
 
@@ -328,6 +346,9 @@ static void on_batch_end(void *context, bool is_committed)
     for (guint i = 0; is_committed && i < decisions->pauses->len; i++)
         decisions->events->on_pause(decisions->context, decisions->pauses->pdata[i]);
     g_ptr_array_set_size(decisions->pauses, 0);
+    if (decisions->seen_kinds != 0 && is_committed)
+        decisions->events->on_change(decisions->context, decisions->seen_kinds);
+    decisions->seen_kinds = 0;
 
     for (guint i = 0; is_committed && i < decisions->read_ids->len; i++) {
         struct write *write =

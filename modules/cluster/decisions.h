@@ -16,9 +16,11 @@ struct decisions_events {
     void (*on_current)(void *context);
     /* Since then, this pause may have been made or lifted, and the store has that. */
     void (*on_pause)(void *context, const char *name);
+    /* The store has new decisions, or has lost some. `kinds` has a bit for each of theirs. */
+    void (*on_change)(void *context, unsigned kinds);
     /* The deaths of a dead letter up to `covers_ms` are resolved. It is called within the
-     * transaction that stores this. `value` is NULL if only a tombstone tells of it. */
-    void (*on_resolved)(void *context, const char *name, int64_t covers_ms, const json_t *value);
+     * transaction that stores this. */
+    void (*on_resolved)(void *context, const char *name, int64_t covers_ms);
 };
 
 /* Borrows the events. */
@@ -39,7 +41,7 @@ bool decisions_are_current(const struct decisions *decisions);
 /* `problem` is NULL once the decision is in effect here. */
 typedef void decisions_callback(void *context, const char *problem);
 
-/* Writes a decision, or with a NULL value undoes a pause or an edit. Takes over the value. Calls
+/* Writes a decision, or with a NULL value ends one that can be undone. Takes over the value. Calls
  * back once, from the loop. */
 void decisions_make(struct decisions *decisions, enum decision_kind kind, const char *name,
                     json_t *value, decisions_callback *callback, void *context);

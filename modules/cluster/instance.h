@@ -24,7 +24,7 @@ struct instance {
 
     struct db *db;
     struct admin *admin;
-    struct producer *producer;
+    struct producer *producer; /* NULL once it is closed. */
     struct counters *counters;
     struct clock_guard *clock;
     struct topics *topics;

@@ -74,7 +74,8 @@ static bool count_letters(struct dead_count *count, struct db *db)
 bool dead_count_step(struct dead_count *count, struct db *db)
 {
     /* The causes' counts and their index cannot leave out later arrivals. */
-    if (count->way != COUNT_BY_LETTER && dead_last_serial(db) > count->scan.last_serial) {
+    if (count->way != COUNT_BY_LETTER &&
+        (count->scan.snapshot || dead_last_serial(db) > count->scan.last_serial)) {
         g_array_set_size(count->counts, 0);
         count->way = COUNT_BY_LETTER;
     }

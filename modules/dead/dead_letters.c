@@ -15,18 +15,15 @@ struct dead_letters {
     struct jobs *jobs;
 };
 
-struct dead_letters *dead_letters_open(struct instance *instance,
-                                       bool (*is_fetching)(void *context), void *context)
+struct dead_letters *dead_letters_open(struct instance *instance, struct job_host host)
 {
     struct dead_letters *dead = g_new0(struct dead_letters, 1);
     dead->instance = instance;
     dead_index_init(&dead->index, instance);
     dead_trim_init(&dead->trim, &dead->index);
     dead->copier.follower = &dead->index.follower;
-    dead->claims =
-        (struct claims){ instance, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                         is_fetching, context };
-    dead->jobs = jobs_new(&dead->claims);
+    claims_init(&dead->claims, instance);
+    dead->jobs = jobs_new(&dead->claims, &dead->index, host);
     return dead;
 }
 
@@ -35,7 +32,7 @@ void dead_letters_close(struct dead_letters *dead)
     if (!dead)
         return;
     jobs_free(dead->jobs);
-    g_hash_table_unref(dead->claims.names);
+    claims_clear(&dead->claims);
     dead_trim_clear(&dead->trim);
     follower_clear(&dead->index.follower);
     g_free(dead);
@@ -46,11 +43,15 @@ void dead_letters_start(struct dead_letters *dead)
     follower_discover(&dead->index.follower);
 }
 
-void dead_letters_resolve(struct dead_letters *dead, const char *name, int64_t covers_ms,
-                          const json_t *value)
+void dead_letters_resolve(struct dead_letters *dead, const char *name, int64_t covers_ms)
 {
-    if (dead_resolve(dead->instance->db, name, covers_ms))
-        jobs_count_decision(dead->jobs, value);
+    dead_resolve(dead->instance->db, name, covers_ms);
+}
+
+void dead_letters_note_claims(struct dead_letters *dead)
+{
+    claims_note_change(&dead->claims);
+    jobs_note_claims(dead->jobs);
 }
 
 void dead_letters_sweep(struct dead_letters *dead)
@@ -59,6 +60,7 @@ void dead_letters_sweep(struct dead_letters *dead)
         return;
     follower_discover(&dead->index.follower);
     dead_trim_sweep(&dead->trim);
+    jobs_sweep(dead->jobs);
 
     /* What is unread may hold the copies already. */
     if (follower_has_ended(&dead->index.follower) || dead->index.is_full)
@@ -67,7 +69,7 @@ void dead_letters_sweep(struct dead_letters *dead)
 
 bool dead_letters_are_idle(const struct dead_letters *dead)
 {
-    return g_hash_table_size(dead->claims.names) == 0;
+    return g_hash_table_size(dead->claims.names) + g_hash_table_size(dead->claims.own) == 0;
 }
 
 struct dead_status dead_letters_status(struct dead_letters *dead)

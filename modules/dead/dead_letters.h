@@ -12,19 +12,17 @@
 struct dead_letters;
 struct purges;
 
-/* Open instance->decisions first. A replay waits for `is_fetching`: what it sent before this
- * instance can release it would all go at once. A failure of the store shows at db_check. */
-struct dead_letters *dead_letters_open(struct instance *instance,
-                                       bool (*is_fetching)(void *context), void *context);
+/* Open instance->decisions first. A failure of the store shows at db_check. */
+struct dead_letters *dead_letters_open(struct instance *instance, struct job_host host);
 
 /* Close the producer, the admin client and the decisions before, and instance->readers after.
  * Accepts NULL. */
 void dead_letters_close(struct dead_letters *dead);
 
-/* For the decisions' on_current and on_resolved. */
+/* For the decisions' events. */
 void dead_letters_start(struct dead_letters *dead);
-void dead_letters_resolve(struct dead_letters *dead, const char *name, int64_t covers_ms,
-                          const json_t *value);
+void dead_letters_resolve(struct dead_letters *dead, const char *name, int64_t covers_ms);
+void dead_letters_note_claims(struct dead_letters *dead);
 
 void dead_letters_sweep(struct dead_letters *dead);
 

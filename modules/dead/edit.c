@@ -7,11 +7,54 @@
 #include "store/decision_rows.h"
 #include "wire/edit.h"
 
+#define BUSY "this dead letter is being replayed, discarded or edited; look at it again"
+
+static void on_claim_ended(void *context, const char *ignored)
+{
+    struct dead_edit *edit = context;
+    g_autofree char *problem = g_steal_pointer(&edit->problem);
+    claims_drop(edit->claims, edit->ref);
+    edit->done(edit, problem);
+}
+
+static void finish(struct dead_edit *edit, const char *problem)
+{
+    g_clear_pointer(&edit->decision, json_decref);
+    edit->problem = g_strdup(problem);
+    claims_end(edit->claims, edit->claim, on_claim_ended, edit);
+}
+
 static void on_decided(void *context, const char *problem)
 {
     struct dead_edit *edit = context;
-    claims_drop(edit->claims, edit->ref);
-    edit->done(edit, problem);
+    if (!problem && !claims_give(edit->claims, edit->claim, edit->ref))
+        problem = "it took so long that a replay may have come first";
+    instance_check_store(edit->claims->instance);
+    finish(edit, problem);
+}
+
+/* Another instance may have acted between the start and the claim. */
+static void on_claimed(void *context, const char *problem)
+{
+    struct dead_edit *edit = context;
+    struct instance *instance = edit->claims->instance;
+    if (problem) {
+        finish(edit, problem);
+        return;
+    }
+    json_auto_t *earlier = decision_rows_get_edit(instance->db, edit->ref);
+    bool has_won = claims_give(edit->claims, edit->claim, edit->ref) &&
+                   dead_is_listed(instance->db, edit->ref) &&
+                   json_integer_value(json_object_get(earlier, "at_ms")) == edit->earlier_ms;
+    if (instance_check_store(instance) != 0) {
+        finish(edit, "the store cannot be read");
+    } else if (has_won) {
+        decisions_make(instance->decisions, DECISION_EDIT, edit->ref,
+                       g_steal_pointer(&edit->decision), on_decided, edit);
+    } else {
+        edit->has_lost = true;
+        finish(edit, BUSY);
+    }
 }
 
 /* An undo has no decision. */
@@ -72,12 +115,13 @@ enum dead_edit_start dead_edit_start(struct claims *claims, struct dead_edit *ed
         return DEAD_EDIT_CONFLICT;
     }
     if (!claims_take(claims, edit->ref)) {
-        error_format(err,
-                     "this dead letter is being replayed, discarded or edited; look at it again");
+        error_format(err, BUSY);
         return DEAD_EDIT_CONFLICT;
     }
     edit->claims = claims;
-    decisions_make(instance->decisions, DECISION_EDIT, edit->ref, json_incref(decision), on_decided,
-                   edit);
+    edit->decision = json_incref(decision);
+    edit->earlier_ms = json_integer_value(json_object_get(earlier, "at_ms"));
+    edit->claim = claims_make(claims, json_pack("[o]", json_text(slice_of(edit->ref))), 0, edit->by,
+                              on_claimed, edit);
     return DEAD_EDIT_STARTED;
 }

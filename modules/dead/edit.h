@@ -17,7 +17,14 @@ struct dead_edit {
     bool is_raw; /* Its key and value are not held to their schemas. */
 
     json_t *log_fields; /* Set by the start, for the caller to free. */
+    bool has_lost;      /* Another action came first, so it has surely not taken effect. */
+
+    /* Its own. */
     struct claims *claims;
+    const char *claim;
+    json_t *decision;
+    int64_t earlier_ms;
+    char *problem;
 };
 
 enum dead_edit_start {

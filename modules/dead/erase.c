@@ -11,6 +11,8 @@
 #include "wire/edit.h"
 #include "wire/outgoing.h"
 
+#define BUSY "one of them is being replayed, discarded or edited"
+
 enum { WINDOW = 256, WINDOW_BYTES = 2 << 20 };
 
 struct dead_erase {
@@ -31,6 +33,7 @@ struct letter {
     struct pending_send send;
     struct dead_erase *erase;
     char *ref;
+    const char *claim;
     struct record_location death;
 };
 
@@ -48,12 +51,19 @@ static void on_written(void *context, const char *problem)
         task_soon(&erase->run);
 }
 
-static void end_letter(void *context, const char *problem)
+static void on_claim_ended(void *context, const char *ignored)
 {
     g_autofree struct letter *letter = context;
     g_autofree char *ref = letter->ref;
     claims_drop(letter->erase->claims, ref);
-    on_written(letter->erase, problem);
+    on_written(letter->erase, NULL);
+}
+
+static void end_letter(void *context, const char *problem)
+{
+    struct letter *letter = context;
+    note_problem(letter->erase, problem);
+    claims_end(letter->erase->claims, letter->claim, on_claim_ended, letter);
 }
 
 static void on_sent(struct pending_send *send)
@@ -85,44 +95,58 @@ static void make_successor(struct db *db, struct wrapper *wrapper, const char *r
     }
 }
 
-static void send_successor(struct dead_erase *erase, const struct wrapper *wrapper, const char *ref,
-                           struct record_location death)
+static void send_successor(struct letter *letter, const struct wrapper *wrapper)
 {
-    struct instance *instance = erase->instance;
+    struct instance *instance = letter->erase->instance;
     g_autoptr(GString) bytes = g_string_new(NULL);
     wrapper_encode(wrapper, bytes);
     struct outgoing out;
     outgoing_init(&out);
     outgoing_dead_copy(&out, wrapper, slice_of_string(bytes), instance->config->dead_letter_topic,
-                       death.timestamp_ms);
-    struct letter *letter = g_new(struct letter, 1);
-    *letter = (struct letter){ { .done = on_sent }, erase, g_strdup(ref), death };
-    erase->under_way++;
+                       letter->death.timestamp_ms);
     producer_send(instance->producer, &out.record, false, &letter->send);
     outgoing_clear(&out);
 }
 
-static void replace_letter(struct dead_erase *erase, const char *ref)
+static void on_claimed(void *context, const char *problem)
 {
-    struct db *db = erase->instance->db;
-    json_auto_t *edit = decision_rows_get_edit(db, ref);
+    struct letter *letter = context;
+    struct instance *instance = letter->erase->instance;
+    struct db *db = instance->db;
+    json_auto_t *edit = problem ? NULL : decision_rows_get_edit(db, letter->ref);
     struct dead_stored stored;
-    if (!edit || !dead_load(db, ref, &stored))
+    if (!edit || !claims_give(letter->erase->claims, letter->claim, letter->ref) ||
+        !dead_load(db, letter->ref, &stored)) {
+        instance_check_store(instance);
+        end_letter(letter, problem ? problem : BUSY);
         return;
+    }
     g_string_free(stored.bytes, TRUE);
+    letter->death = stored.death;
 
     struct wrapper wrapper;
-    struct error err;
-    if (edit_load(&wrapper, edit, &err) != 0) {
-        note_problem(erase, err.text);
-    } else {
-        make_successor(db, &wrapper, ref);
-        if (!db_has_failed(db) && claims_take(erase->claims, ref))
-            send_successor(erase, &wrapper, ref, stored.death);
-        else
-            note_problem(erase, "one of them is being replayed, discarded or edited");
-    }
+    struct error err = { "the store cannot be read" };
+    int rc = edit_load(&wrapper, edit, &err);
+    if (rc == 0)
+        make_successor(db, &wrapper, letter->ref);
+    if (instance_check_store(instance) == 0 && rc == 0)
+        send_successor(letter, &wrapper);
+    else
+        end_letter(letter, err.text);
     wrapper_clear(&wrapper);
+}
+
+static void replace_letter(struct dead_erase *erase, const char *ref)
+{
+    if (!claims_take(erase->claims, ref)) {
+        note_problem(erase, BUSY);
+        return;
+    }
+    struct letter *letter = g_new(struct letter, 1);
+    *letter = (struct letter){ { .done = on_sent }, erase, g_strdup(ref) };
+    erase->under_way++;
+    letter->claim = claims_make(erase->claims, json_pack("[o]", json_text(slice_of(ref))), 0,
+                                erase->order.by, on_claimed, letter);
 }
 
 static bool collect(void *context, const struct dead_entry *entry)

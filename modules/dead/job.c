@@ -3,384 +3,381 @@
 #include <inttypes.h>
 
 #include "base/log.h"
-#include "cluster/decisions.h"
 #include "dead/count.h"
-#include "io/loop.h"
-#include "io/producer.h"
-#include "rules/pace.h"
-#include "store/decision_rows.h"
+#include "dead/job_letters.h"
+#include "dead/snapshot.h"
 #include "store/job_rows.h"
 #include "wire/edit.h"
-#include "wire/job_spec.h"
-#include "wire/outgoing.h"
 
-/* The window also bounds how many replays a crash can repeat. */
-enum { WINDOW_LETTERS = 512, WINDOW_BYTES = 2 << 20, WAIT_MS = 20, BACKOFF_MS = 1000 };
+enum { WAIT_MS = 20, AGAIN_MS = 200, BACKOFF_MS = 1000, CLAIM_BYTES = 32 << 10 };
 
-enum job_state { JOB_COUNTING, JOB_RUNNING, JOB_DONE, JOB_CANCELLED };
+/* How often `done` alone is worth telling. */
+enum { TELL_DONE_MS = 10000 };
 
-static const char *const state_names[] = { "counting", "running", "done", "cancelled" };
+enum phase { PHASE_COUNTING, PHASE_RUNNING, PHASE_ENDING, PHASE_YIELDING, PHASE_OVER };
 
 struct job {
-    struct claims *claims;
+    const struct job_setting *setting;
     struct instance *instance;
-    json_t *saved;
+    int64_t id;
+    json_t *order, *snapshot;
     struct job_spec spec;
-    json_int_t id, mark, last_serial, created_at_ms, finished_at_ms, total, failed;
-    json_int_t skipped; /* Counted, and gone or dead anew by the time that it came to them. */
-    const char *by;
-    enum job_state state;
-    struct error problem; /* The last one; empty if there has been none. */
+    enum phase phase;
+    bool is_cancelled;
+    struct task run;
 
     struct dead_count count;
     struct dead_scan scan;
-    struct pace pace;
-    struct task run;
-    int64_t letters, letter_bytes; /* On their way. */
-    GQueue undecided;              /* Those of them whose decision has to be written again. */
-    int64_t backoff_until_ms;
-    bool needs_second_pass;
-    int64_t began_ms, began_with; /* For the estimate: when this run began, and how far it was. */
-    struct outgoing outgoing;
+    struct job_letters letters;
+    int64_t done_before; /* The last run may still be resolving some while this one counts. */
+    bool had_all;        /* The index had all of the snapshot when this pass began. */
+    char *paused;        /* A topic for which this pass has left some, or NULL. */
+    bool may_be_resumed;
+    bool has_passed_over; /* One that another action had claimed. */
+
+    int64_t total;
+    int64_t skipped; /* Counted, and gone or dead anew by the time that it came to them. */
+    int64_t began_at_ms, began_with; /* For the estimate. */
+    json_t *told;
+    int64_t told_done, tell_after_ms, told_ms;
+    bool is_telling;
 };
 
-/* A dead letter from its claim until its decision has been read back. */
-struct letter {
-    struct pending_send send;
-    struct job *job;
-    char *name;
-    int64_t partition, offset, died_ms, decided_ms, size;
-};
-
-/* The dead letters that its own decisions have resolved. */
-static json_int_t done_count(const struct job *job)
+static int64_t done_count(const struct job *job)
 {
-    return job_rows_done(job->instance->db, job->id);
+    return job_rows_done(job->instance->db, job->letters.mark);
 }
 
-static void save(struct job *job)
-{
-    json_object_update_new(
-        job->saved, json_pack("{s:i, s:I, s:I, s:I, s:I, s:s}", "state", (int)job->state,
-                              "finished_at_ms", job->finished_at_ms, "total", job->total, "skipped",
-                              job->skipped, "failed", job->failed, "problem", job->problem.text));
-    job_rows_put(job->instance->db, job->id, job->saved);
-    instance_check_store(job->instance);
-}
+/* Telling how it stands. */
 
-static void finish(struct job *job, enum job_state state)
+static void on_told(void *context, const char *problem)
 {
-    json_int_t done = done_count(job);
-    if (instance_check_store(job->instance) == 0 && state == JOB_DONE)
-        job->skipped = MAX(job->total - done - job->failed, 0);
-    job->state = state;
-    job->finished_at_ms = instance_now_ms(job->instance);
-    save(job);
-    log_info("job %" PRId64 " is %s: %" PRId64 " of %" PRId64 " done, %" PRId64 " failed",
-             (int64_t)job->id, state_names[state], (int64_t)done, (int64_t)job->total,
-             (int64_t)job->failed);
-}
-
-static void back_off(struct job *job, const char *problem)
-{
-    error_format(&job->problem, "%s", problem);
-    job->backoff_until_ms = clock_steady_ms() + BACKOFF_MS;
-}
-
-/* What failed stays a dead letter. After a passing trouble, the job comes back for it. */
-static void end_letter(struct letter *letter, const char *problem, bool is_final)
-{
-    struct job *job = letter->job;
-    if (problem && is_final) {
-        error_format(&job->problem, "%s", problem);
-        job->failed++;
-    } else if (problem) {
-        back_off(job, problem);
-        job->needs_second_pass = true;
+    struct job *job = context;
+    job->is_telling = false;
+    if (problem) {
+        g_clear_pointer(&job->told, json_decref);
+        job->tell_after_ms = clock_steady_ms() + BACKOFF_MS;
     }
-    job->letters--;
-    job->letter_bytes -= letter->size;
-    claims_drop(job->claims, letter->name);
-    g_free(letter->name);
-    g_free(letter);
     task_soon(&job->run);
 }
 
-/* Only the decision is tried again: the replay has been sent. */
-static void on_decided(void *context, const char *problem)
+static json_t *view_progress(const struct job *job, bool is_final)
 {
-    struct letter *letter = context;
-    struct job *job = letter->job;
-    if (!problem) {
-        end_letter(letter, NULL, false);
-        return;
-    }
-    back_off(job, problem);
-    g_queue_push_tail(&job->undecided, letter);
-    task_soon(&job->run);
+    const char *unfinished = job->began_at_ms == 0 ? "counting" : "running";
+    const char *state = !is_final ? unfinished : job->is_cancelled ? "cancelled" : "done";
+    return json_pack(
+        "{s:s, s:I, s:I, s:I, s:o, s:s*, s:I, s:I}", "state", state, "total", JSON_IN(job->total),
+        "skipped", JSON_IN(job->skipped), "failed", JSON_IN(job->letters.failed), "problem",
+        json_text(slice_of(job->letters.problem.text)), "waits_for", job->paused, "began_at_ms",
+        JSON_IN(job->began_at_ms), "began_with", JSON_IN(job->began_with));
 }
 
-static void resolve(struct letter *letter)
+/* Returns whether the state topic has it. */
+static bool tell(struct job *job, bool is_final)
 {
-    const struct job *job = letter->job;
-    const struct record_location where = { job->instance->config->dead_letter_topic,
-                                           letter->partition, letter->offset, letter->died_ms };
-    bool is_repeat = letter->decided_ms != 0;
-    if (!is_repeat)
-        letter->decided_ms = instance_now_ms(job->instance);
-    json_t *value = decision_new(job->spec.is_replay ? "replayed" : "discarded", job->by,
-                                 letter->decided_ms, &where);
-    json_object_set_new(value, "job", json_integer(job->mark));
-    if (is_repeat)
-        decision_mark_copy(value, MAX(letter->decided_ms, letter->died_ms));
-    decisions_make(job->instance->decisions, DECISION_RESOLVED, letter->name, value, on_decided,
-                   letter);
-}
-
-static void give_up_undecided(struct job *job)
-{
-    while (job->undecided.head)
-        end_letter(g_queue_pop_head(&job->undecided), NULL, false);
-}
-
-static void on_replayed(struct pending_send *send)
-{
-    if (send->result == SEND_DONE)
-        resolve((struct letter *)send);
-    else
-        end_letter((struct letter *)send, send->problem, send->result == SEND_REFUSED);
-}
-
-static void replay(struct letter *letter)
-{
-    struct job *job = letter->job;
     struct instance *instance = job->instance;
-    struct slice bytes = dead_scan_bytes(&job->scan);
-    json_auto_t *edit = decision_rows_get_edit(instance->db, letter->name);
-    if (db_has_failed(instance->db)) {
-        end_letter(letter, "the store cannot be read", false);
-        return;
-    }
+    int64_t now_ms = clock_steady_ms();
+    if (job->is_telling || now_ms < job->tell_after_ms)
+        return false;
+    json_auto_t *progress = view_progress(job, is_final);
+    int64_t done = done_count(job);
+    if (instance_check_store(instance) != 0)
+        return false;
+    if (json_equal(progress, job->told) &&
+        (is_final || done == job->told_done || now_ms - job->told_ms < TELL_DONE_MS))
+        return true;
 
-    struct wrapper wrapper;
-    struct error err;
-    if ((edit ? edit_load(&wrapper, edit, &err) : wrapper_decode(&wrapper, bytes, &err)) == 0 &&
-        outgoing_replay(&job->outgoing, &wrapper, instance->config->topics[0], job->spec.target,
-                        instance_now_ms(instance), &err) == 0) {
-        letter->size = (int64_t)job->outgoing.record.value.size;
-        job->letter_bytes += letter->size;
-        producer_send(instance->producer, &job->outgoing.record, false, &letter->send);
-        buffer_shrink(&job->outgoing.bytes);
-    } else {
-        end_letter(letter, err.text, true);
-    }
-    wrapper_clear(&wrapper);
+    json_t *value = decision_new("progress", job->letters.by, instance_now_ms(instance), NULL);
+    json_object_update(value, progress);
+    json_object_update_new(value, json_pack("{s:I, s:I}", "done", JSON_IN(done), "finished_at_ms",
+                                            JSON_IN(is_final ? instance_now_ms(instance) : 0)));
+    json_decref(job->told);
+    job->told = json_incref(progress);
+    job->told_done = done;
+    job->told_ms = now_ms;
+    job->is_telling = true;
+    g_autofree char *name = job_record_name(job->letters.mark, JOB_PROGRESS);
+    decisions_make(instance->decisions, DECISION_JOB, name, value, on_told, job);
+    return false;
 }
 
-static bool has_window(const struct job *job)
+char *job_explain_absence(struct db *db, const struct filter *filter)
 {
-    return job->letters < WINDOW_LETTERS && job->letter_bytes < WINDOW_BYTES;
+    if (!filter->ref.data && !filter->id.data)
+        return NULL;
+    json_auto_t *decision = filter->ref.data
+                                ? decision_rows_get(db, DECISION_RESOLVED, filter->ref.data)
+                                : decision_rows_last_resolution(db, filter->id);
+    return !decision ? NULL
+                     : g_strdup_printf("it was %.20s by %.100s",
+                                       json_string_value(json_object_get(decision, "action")),
+                                       json_string_value(json_object_get(decision, "by")));
+}
+
+/* Finding its dead letters. */
+
+static void start_pass(struct job *job)
+{
+    dead_count_clear(&job->count);
+    dead_count_init(&job->count, job->instance->schemas, &job->spec.filter, INT64_MAX);
+    job->count.scan.snapshot = job->snapshot;
+    job->scan = job->count.scan;
+    job->had_all = snapshot_is_indexed(job->snapshot, job->setting->index);
+    job->done_before = done_count(job);
+    job->letters.has_missed = job->may_be_resumed = job->has_passed_over = false;
+    g_clear_pointer(&job->paused, g_free);
 }
 
 /* A job never guesses whether a payload has its text: it waits for the schema registry. */
 static int64_t wait_for_schema(struct job *job, const struct dead_scan *scan)
 {
     if (scan->wait_ms > 0 && *scan->problem.text)
-        job->problem = scan->problem;
+        job->letters.problem = scan->problem;
     return scan->wait_ms;
 }
 
-/* Takes a slice's worth. Returns how long to wait before the next. */
-static int64_t take_letters(struct job *job)
+static int64_t count(struct job *job)
 {
-    struct dead_scan *scan = &job->scan;
-    int64_t now_us = clock_steady_us(), wait_ms = 0;
-    dead_scan_start(scan, job->instance->db);
-    while (has_window(job) && (wait_ms = pace_wait_ms(&job->pace, now_us)) == 0 &&
-           dead_scan_next(scan)) {
-        if (!claims_take(job->claims, scan->letter.name)) {
-            scan->cursor--;
-            wait_ms = WAIT_MS;
-            break;
-        }
-        struct letter *letter = g_new(struct letter, 1);
-        *letter = (struct letter){ { .done = on_replayed },     job,
-                                   g_strdup(scan->letter.name), scan->letter.partition,
-                                   scan->letter.offset,         dead_time_ms(scan->letter.seq) };
-        job->letters++;
-        pace_take(&job->pace, now_us);
-        if (job->spec.is_replay)
-            replay(letter);
-        else
-            resolve(letter);
-    }
-    dead_scan_end(scan);
-    if (instance_check_store(job->instance) == 0)
-        return MAX(wait_ms, wait_for_schema(job, scan));
-    job->needs_second_pass = true;
-    return BACKOFF_MS;
-}
-
-static void start_pass(struct job *job)
-{
-    dead_count_clear(&job->count);
-    dead_count_init(&job->count, job->instance->schemas, &job->spec.filter, job->last_serial);
-    job->scan = job->count.scan;
-    job->state = JOB_COUNTING;
-    job->needs_second_pass = false;
-    task_soon(&job->run);
-}
-
-static void count(struct job *job)
-{
-    bool is_complete = dead_count_step(&job->count, job->instance->db);
-    json_int_t done = done_count(job);
-    if (instance_check_store(job->instance) != 0) {
-        job->backoff_until_ms = clock_steady_ms() + BACKOFF_MS;
+    bool is_full = job->setting->index->is_full;
+    if (!job->count.counts || !(job->had_all || is_full))
         start_pass(job);
-        return;
+    if (!job->had_all && !is_full)
+        return instance_check_store(job->instance) == 0 ? WAIT_MS : BACKOFF_MS;
+    bool is_complete = dead_count_step(&job->count, job->instance->db);
+    int64_t done = job->done_before;
+    if (instance_check_store(job->instance) != 0) {
+        dead_count_clear(&job->count);
+        return BACKOFF_MS;
     }
     if (is_complete) {
         job->total = MAX(job->total, done + job->count.total);
-        job->skipped = job->total - done - job->count.total;
-        job->began_with = done;
-        job->failed = 0;
-        job->began_ms = clock_steady_ms();
-        job->state = JOB_RUNNING;
-        save(job);
+        job->skipped = job->had_all ? job->total - done - job->count.total : 0;
+        if (job->began_at_ms == 0 || done != job->began_with) {
+            job->began_with = done;
+            job->began_at_ms = instance_now_ms(job->instance);
+        }
+        job->letters.failed = 0;
+        job->phase = PHASE_RUNNING;
     }
-    task_after(&job->run, wait_for_schema(job, &job->count.scan));
+    return wait_for_schema(job, &job->count.scan);
+}
+
+/* What it sent to a paused target would pile up, and go at once whatever the job's rate. */
+static bool is_paused(struct job *job)
+{
+    const struct job_host *host = &job->setting->host;
+    if (!job->spec.is_replay || !host->has_pauses(host->context))
+        return false;
+    json_auto_t *edit = decision_rows_get_edit(job->instance->db, job->scan.letter.name);
+    struct wrapper wrapper;
+    struct error err;
+    bool is_read = (edit ? edit_load(&wrapper, edit, &err)
+                         : wrapper_decode(&wrapper, dead_scan_bytes(&job->scan), &err)) == 0;
+    g_autofree char *source = slice_to_text(wrapper.original.topic);
+    g_autofree char *group = slice_to_text(wrapper.group);
+    g_autofree char *target =
+        slice_to_text(job->spec.target ? slice_of(job->spec.target) : wrapper_target(&wrapper));
+    wrapper_clear(&wrapper);
+    if (!is_read || !host->is_paused(host->context, source, group, target))
+        return false;
+    if (!job->paused)
+        job->paused =
+            g_strdup(host->is_paused(host->context, source, group, source) ? source : target);
+    return true;
+}
+
+/* Claims the next ones. Returns how long to wait before more. */
+static int64_t take_letters(struct job *job)
+{
+    struct dead_scan *scan = &job->scan;
+    int64_t wait_ms = NEVER;
+    size_t room = job_letters_room(&job->letters, &wait_ms), bytes = 0;
+    if (room == 0)
+        return wait_ms;
+
+    /* What its last run had claimed comes first. */
+    if (claims_has_foreign(job->setting->claims, job->letters.mark))
+        return WAIT_MS;
+
+    json_auto_t *names = json_array();
+    dead_scan_start(scan, job->instance->db);
+    while (json_array_size(names) < room && bytes < CLAIM_BYTES && dead_scan_next(scan)) {
+        if (is_paused(job))
+            continue;
+        if (!claims_take(job->setting->claims, scan->letter.name)) {
+            job->has_passed_over = true;
+            continue;
+        }
+        bytes += strlen(scan->letter.name);
+        json_array_append_new(names, json_text(slice_of(scan->letter.name)));
+    }
+    dead_scan_end(scan);
+    if (json_array_size(names) > 0)
+        job_letters_claim(&job->letters, json_incref(names));
+    if (instance_check_store(job->instance) == 0)
+        return wait_for_schema(job, scan);
+    job->letters.has_missed = true;
+    return BACKOFF_MS;
+}
+
+static int64_t conclude(struct job *job)
+{
+    int64_t done = done_count(job);
+    g_autofree char *why =
+        done == 0 ? job_explain_absence(job->instance->db, &job->spec.filter) : NULL;
+    if (instance_check_store(job->instance) != 0)
+        return BACKOFF_MS;
+    job->total = MAX(job->total, done + job->letters.failed);
+    job->skipped = job->total - done - job->letters.failed;
+    if (done + job->letters.failed == 0 && (why || job->total == 0))
+        error_format(&job->letters.problem, "%s", why ? why : "no dead letter matches");
+    job->phase = PHASE_ENDING;
+    return 0;
+}
+
+/* One that was let go, or was paused, is taken before the later ones, so that they keep their
+ * order. */
+static int64_t advance(struct job *job)
+{
+    bool starts_over = job->letters.has_missed || (job->paused && job->may_be_resumed);
+    if (job->phase == PHASE_COUNTING)
+        return count(job);
+    if (!job->scan.is_finished && !starts_over)
+        return take_letters(job);
+    if (!job_letters_are_idle(&job->letters) ||
+        (job->paused && !starts_over && !job->has_passed_over))
+        return NEVER;
+    if (!starts_over && !job->has_passed_over && job->had_all)
+        return conclude(job);
+    dead_count_clear(&job->count);
+    job->phase = PHASE_COUNTING;
+    return starts_over ? WAIT_MS : AGAIN_MS;
+}
+
+static void end(struct job *job)
+{
+    if (job->phase == PHASE_ENDING)
+        log_info("job %" PRId64 " is %s: %" PRId64 " of %" PRId64 " done, %" PRId64 " failed",
+                 job->id, job->is_cancelled ? "cancelled" : "done", job->told_done, job->total,
+                 job->letters.failed);
+    job->phase = PHASE_OVER;
+    task_soon(job->setting->on_over);
+}
+
+static int64_t wind_up(struct job *job)
+{
+    bool is_ending = job->phase == PHASE_ENDING;
+    job_letters_stop(&job->letters, is_ending);
+    int64_t wait_ms = job_letters_step(&job->letters);
+    if (!job_letters_are_idle(&job->letters) || job->is_telling)
+        return wait_ms;
+    if (is_ending && !tell(job, true))
+        return BACKOFF_MS;
+    end(job);
+    return NEVER;
 }
 
 static void run(void *context)
 {
     struct job *job = context;
-    int64_t wait_ms = job->backoff_until_ms - clock_steady_ms();
-    if (job->state == JOB_CANCELLED || job->instance->is_stopping)
-        give_up_undecided(job);
-    if (job->state == JOB_CANCELLED && job->letters == 0)
-        save(job);
-    if (job->state >= JOB_DONE || job->instance->is_stopping)
+    const struct job_host *host = &job->setting->host;
+    if (job->phase == PHASE_OVER)
         return;
+    if (!host->is_leader(host->context))
+        job->phase = PHASE_YIELDING;
 
-    /* Replays that were sent before this instance can release them would all go at once. */
-    bool is_early = !decisions_are_current(job->instance->decisions) ||
-                    (job->spec.is_replay && !job->claims->is_fetching(job->claims->context));
-    if (wait_ms > 0 || is_early) {
-        task_after(&job->run, MAX(wait_ms, WAIT_MS));
-    } else if (job->undecided.head) {
-        while (job->undecided.head)
-            resolve(g_queue_pop_head(&job->undecided));
-    } else if (job->state == JOB_COUNTING) {
-        count(job);
-    } else if (!job->scan.is_finished) {
-        if (has_window(job))
-            task_after(&job->run, take_letters(job));
-    } else if (job->letters == 0 && job->needs_second_pass) {
-        start_pass(job);
-    } else if (job->letters == 0) {
-        finish(job, JOB_DONE);
+    int64_t wait_ms = WAIT_MS;
+    if (job->phase >= PHASE_ENDING) {
+        wait_ms = wind_up(job);
+    } else if (!job->spec.is_replay || host->is_fetching(host->context)) {
+        int64_t letters_ms = job_letters_step(&job->letters), scan_ms = advance(job);
+        wait_ms = MIN(letters_ms, scan_ms);
+        bool has_news = job->phase == PHASE_RUNNING ||
+                        (job->phase == PHASE_COUNTING && job->count.scan.wait_ms > 0);
+        if (has_news && !tell(job, false))
+            wait_ms = MIN(wait_ms, BACKOFF_MS);
     }
+    if (wait_ms != NEVER)
+        task_after(&job->run, wait_ms);
 }
 
-struct job *job_open(struct claims *claims, json_t *saved)
+struct job *job_open(const struct job_setting *setting, const struct job_record *record)
 {
-    struct instance *instance = claims->instance;
-    struct job *job = g_new0(struct job, 1);
-    job->claims = claims;
-    job->instance = instance;
-    job->saved = json_incref(saved);
+    const json_t *order = record->order;
+    json_t *snapshot = json_object_get(order, "snapshot");
+    struct job *job = g_new(struct job, 1);
+    *job = (struct job){ setting, setting->claims->instance, job_record_id(record),
+                         json_incref(record->order), snapshot };
     task_init(&job->run, run, job);
-    outgoing_init(&job->outgoing);
+    task_soon(&job->run);
 
-    json_t *spec = NULL;
-    json_int_t counted_at_ms = 0;
-    int state = JOB_COUNTING;
+    struct error err;
+    int rc = job_spec_parse(&job->spec, json_object_get(order, "spec"), job->instance->config,
+                            snapshot_at_ms(snapshot), &err);
+    job->letters = (struct job_letters){ setting->claims,
+                                         &job->spec,
+                                         record->mark,
+                                         json_string_value(json_object_get(order, "by")),
+                                         json_integer_value(json_object_get(snapshot, "latest_ms")),
+                                         &job->run };
+    job_letters_init(&job->letters);
     const char *problem = "";
-    struct error err = { "it is damaged" };
-    if (json_unpack(saved, "{s:I, s:o, s:s, s:I, s:I, s:I, s:I, s?i, s?I, s?I, s?I, s?I, s?s}",
-                    "id", &job->id, "spec", &spec, "by", &job->by, "created_at_ms",
-                    &job->created_at_ms, "counted_at_ms", &counted_at_ms, "last_serial",
-                    &job->last_serial, "mark", &job->mark, "state", &state, "finished_at_ms",
-                    &job->finished_at_ms, "total", &job->total, "skipped", &job->skipped, "failed",
-                    &job->failed, "problem", &problem) != 0 ||
-        job_spec_parse(&job->spec, spec, instance->config, counted_at_ms, &err) != 0) {
-        if (state < JOB_DONE)
-            log_warn("cannot resume job %" PRId64 ": %s", (int64_t)job->id, err.text);
-        job_free(job);
-        return NULL;
-    }
-
-    error_format(&job->problem, "%s", problem);
-    pace_set(&job->pace, job->spec.rate_per_s);
-    if (state == JOB_DONE || state == JOB_CANCELLED) {
-        job->state = (enum job_state)state;
-    } else if (json_integer_value(json_object_get(saved, "generation")) <
-               dead_generation(instance->db)) {
-        error_format(&job->problem, "the dead letters were indexed anew; start the job again");
-        finish(job, JOB_CANCELLED);
-    } else {
-        start_pass(job);
-    }
+    json_unpack(record->progress, "{s?I, s?I, s?I, s?s}", "total", JSON_OUT(job->total), "skipped",
+                JSON_OUT(job->skipped), "failed", JSON_OUT(job->letters.failed), "problem",
+                &problem);
+    job->total = MAX(job->total, json_integer_value(json_object_get(order, "counted")));
+    error_format(&job->letters.problem, "%s", rc == 0 ? problem : err.text);
+    if (rc != 0 || record->cancel)
+        job_cancel(job);
     return job;
 }
 
 void job_free(void *pointer)
 {
     struct job *job = pointer;
-    give_up_undecided(job);
+    job_letters_clear(&job->letters);
     task_stop(&job->run);
     dead_count_clear(&job->count);
-    outgoing_clear(&job->outgoing);
-    json_decref(job->saved);
+    g_free(job->paused);
+    json_decref(job->told);
+    json_decref(job->order);
     g_free(job);
-}
-
-int64_t job_id(const struct job *job)
-{
-    return job->id;
 }
 
 int64_t job_mark(const struct job *job)
 {
-    return job->mark;
+    return job->letters.mark;
 }
 
 bool job_is_over(const struct job *job)
 {
-    return job->state >= JOB_DONE && job->letters == 0;
+    return job->phase == PHASE_OVER;
 }
 
 void job_cancel(struct job *job)
 {
-    if (job->state < JOB_DONE)
-        finish(job, JOB_CANCELLED);
+    if (job->phase >= PHASE_ENDING)
+        return;
+    job->is_cancelled = true;
+    job->phase = PHASE_ENDING;
     task_soon(&job->run);
 }
 
-static json_t *estimate_ms(const struct job *job, json_int_t done)
+bool job_adopt(struct job *job, const char *claim, const json_t *value)
 {
-    double left = (double)(job->total - done - job->skipped - job->failed);
-    double taken = (double)(done + job->failed - job->began_with);
-    double elapsed_ms = (double)(clock_steady_ms() - job->began_ms);
-    if (job->state != JOB_RUNNING || (taken == 0 && job->spec.rate_per_s == 0))
-        return json_null();
-    double each_ms = MAX(job->pace.interval_us / 1000, taken > 0 ? elapsed_ms / taken : 0);
-    return json_integer((json_int_t)(MAX(left, 0) * each_ms));
+    /* Until the index has them, its dead letters would seem to be gone. */
+    if (job->phase == PHASE_RUNNING)
+        job_letters_adopt(&job->letters, claim, value);
+    return job->phase != PHASE_ENDING;
 }
 
-json_t *job_describe(const struct job *job)
+void job_wake(struct job *job)
 {
-    json_int_t done = done_count(job);
-    json_t *filter = json_object_get(json_object_get(job->saved, "spec"), "filter");
-    return json_pack(
-        "{s:I, s:s, s:o, s:s?, s:o?, s:s, s:s, s:I, s:I, s:I, s:I, s:s?, s:I, s:o?, s:o}", "id",
-        job->id, "action", job->spec.is_replay ? "replay" : "discard", "filter",
-        filter ? json_incref(filter) : json_object(), "target", job->spec.target, "rate_per_s",
-        job->spec.rate_per_s > 0 ? json_real(job->spec.rate_per_s) : NULL, "by", job->by, "state",
-        state_names[job->state], "total", job->total, "done", done, "skipped", job->skipped,
-        "failed", job->failed, "problem", *job->problem.text ? job->problem.text : NULL,
-        "created_at_ms", job->created_at_ms, "finished_at_ms",
-        job->finished_at_ms ? json_integer(job->finished_at_ms) : NULL, "eta_ms",
-        estimate_ms(job, done));
+    task_soon(&job->run);
+}
+
+void job_note_pauses(struct job *job)
+{
+    job->may_be_resumed = job->paused != NULL;
+    task_soon(&job->run);
 }

@@ -1,48 +1,46 @@
-/* Bulk actions on dead letters: their list, their limits and their saved state.
+/* Bulk actions on dead letters. A job stands on the state topic, so every instance shows it alike.
+ * One instance runs them all, and its successor starts over on what is left of each.
  *
- * A job covers the dead letters that this instance had indexed at its snapshot. What it has
- * finished is no longer in the index, so after a restart it simply starts over on what is left. */
+ * Failures of the store show at db_check. */
 #ifndef DEAD_JOBS_H
 #define DEAD_JOBS_H
 
+#include "dead/job.h"
+#include "dead/snapshot.h"
 #include "wire/job_spec.h"
 
 enum { JOBS_RUNNING_MAX = 8, JOBS_KEPT_MAX = 100 };
 
-struct claims;
-struct jobs;
-
-/* Resumes those that the store has as unfinished. */
-struct jobs *jobs_new(struct claims *claims);
+struct jobs *jobs_new(struct claims *claims, const struct dead_index *index, struct job_host host);
 void jobs_free(struct jobs *jobs);
 
-/* The dead letters as they were at one moment, from which "how long ago" counts too. */
-struct snapshot {
-    int64_t id; /* 0 until it is kept. */
-    int64_t at_ms, last_serial;
-};
+/* The jobs may have changed, or who runs them; the claims; the pauses. */
+void jobs_wake(struct jobs *jobs);
+void jobs_note_claims(struct jobs *jobs);
+void jobs_note_pauses(struct jobs *jobs);
 
-/* The one that a request's body names, or else the present. Fails if this instance does not have
- * it. A failure of the store shows at db_check, as it does for jobs_keep_snapshot. */
-MUST_CHECK int jobs_find_snapshot(struct jobs *jobs, const json_t *body, struct snapshot *snapshot,
-                                  struct error *err);
-void jobs_keep_snapshot(struct jobs *jobs, struct snapshot *snapshot);
+/* Forgets old jobs and snapshots. */
+void jobs_sweep(struct jobs *jobs);
 
-bool jobs_are_full(const struct jobs *jobs);
-bool jobs_is_running(const struct jobs *jobs, int64_t id);
+/* The snapshot that a request's body names, or else one of the present, for the caller to free.
+ * Returns NULL with err set if there is no such. */
+json_t *jobs_find_snapshot(struct jobs *jobs, const json_t *body, struct error *err);
 
-/* `body` is one that job_spec_parse accepts. Returns the job's id, or 0 if the store fails. */
-int64_t jobs_start(struct jobs *jobs, json_t *body, const struct snapshot *snapshot,
-                   const char *by);
+int jobs_count_running(const struct jobs *jobs);
 
-/* What is on its way is still finished. Accepts an id that it does not have. */
-void jobs_cancel(struct jobs *jobs, int64_t id);
+/* `body` is one that job_spec_parse accepts. Returns the job's mark. */
+int64_t jobs_start(struct jobs *jobs, const json_t *body, const json_t *snapshot, const char *by,
+                   decisions_callback *callback, void *context);
+
+/* What is on its way is still finished. */
+void jobs_cancel(struct jobs *jobs, int64_t mark, const char *by, decisions_callback *callback,
+                 void *context);
+
+/* The mark of the job with this id, or 0. */
+int64_t jobs_find(const struct jobs *jobs, int64_t id);
 
 /* As the API shows them, for the caller to free: one or NULL, and all, newest first. */
-json_t *jobs_describe(const struct jobs *jobs, int64_t id);
+json_t *jobs_describe(const struct jobs *jobs, int64_t mark);
 json_t *jobs_describe_all(const struct jobs *jobs);
-
-/* This decision has resolved a dead letter, in the open transaction. */
-void jobs_count_decision(struct jobs *jobs, const json_t *value);
 
 #endif

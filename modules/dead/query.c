@@ -12,8 +12,8 @@ struct dead_query {
     guint described;
 };
 
-struct dead_query *dead_query_up_to(struct instance *instance, const struct filter *filter,
-                                    int64_t last_serial)
+static struct dead_query *dead_query_up_to(struct instance *instance, const struct filter *filter,
+                                           int64_t last_serial)
 {
     struct dead_query *query = g_new0(struct dead_query, 1);
     query->db = instance->db;
@@ -27,9 +27,19 @@ struct dead_query *dead_query_new(struct instance *instance, const struct filter
     struct dead_query *query = dead_query_up_to(
         instance, filter, options.is_closed ? dead_last_serial(instance->db) : INT64_MAX);
     query->count.scan.is_newest_first = options.is_newest_first;
-    query->count.scan.cursor = options.cursor;
+    query->count.scan.cursor = dead_align_cursor(instance->db, options.cursor,
+                                                 options.cursor_offset, options.is_newest_first);
     query->count.scan.may_guess = options.may_guess;
     query->wants_edits = options.wants_edits;
+    return query;
+}
+
+struct dead_query *dead_query_within(struct instance *instance, const struct filter *filter,
+                                     const json_t *snapshot)
+{
+    struct dead_query *query =
+        dead_query_new(instance, filter, (struct dead_query_options){ .is_closed = !snapshot });
+    query->count.scan.snapshot = snapshot;
     return query;
 }
 
@@ -78,6 +88,11 @@ struct dead_hindrance dead_query_hindrance(const struct dead_query *query)
     return (struct dead_hindrance){ scan->wait_ms > 0,
                                     *scan->problem.text ? scan->problem.text : NULL,
                                     scan->guessed };
+}
+
+int64_t dead_query_offset_at(const struct dead_query *query, int64_t cursor)
+{
+    return dead_offset_at(query->db, cursor);
 }
 
 int64_t dead_query_count(struct dead_query *query)

@@ -22,7 +22,7 @@ struct dead_query_options {
     bool is_newest_first, wants_edits;
     bool is_closed; /* It leaves out what is indexed from now on. */
     bool may_guess; /* While the schema registry is away, it seeks a text in the bytes alone. */
-    int64_t cursor;
+    int64_t cursor, cursor_offset;
 };
 
 /* Borrows the filter. */
@@ -57,9 +57,13 @@ struct dead_hindrance {
 
 struct dead_hindrance dead_query_hindrance(const struct dead_query *query);
 
-/* For a job's dry run. Its steps return -1 until they have the count. */
-struct dead_query *dead_query_up_to(struct instance *instance, const struct filter *filter,
-                                    int64_t last_serial);
+/* With this as its `cursor_offset`, a cursor means the same on every instance. */
+int64_t dead_query_offset_at(const struct dead_query *query, int64_t cursor);
+
+/* For a job's dry run: of a snapshot, which it borrows, or with NULL of the present. Its steps
+ * return -1 until they have the count. */
+struct dead_query *dead_query_within(struct instance *instance, const struct filter *filter,
+                                     const json_t *snapshot);
 int64_t dead_query_count(struct dead_query *query);
 
 #endif

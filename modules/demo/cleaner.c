@@ -3,6 +3,8 @@
 #include "dead/dead_letters.h"
 #include "store/dead.h"
 
+#define CLEANER_NAME "demo"
+
 /* When the dead letter at this rank died, or the last one that a slice of time reaches. */
 static int64_t time_at(struct db *db, int64_t rank)
 {
@@ -16,19 +18,35 @@ static int64_t time_at(struct db *db, int64_t rank)
     return dead_time_ms(seq);
 }
 
-void cleaner_run(struct node *node, int64_t *job)
+static bool is_cleaning(const struct jobs *jobs)
+{
+    json_auto_t *all = jobs_describe_all(jobs);
+    for (size_t i = 0; i < json_array_size(all); i++) {
+        const json_t *job = json_array_get(all, i);
+        if (json_is_null(json_object_get(job, "finished_at_ms")) &&
+            slice_is(json_slice(json_object_get(job, "by")), CLEANER_NAME))
+            return true;
+    }
+    return false;
+}
+
+static void on_ordered(void *context, const char *problem)
+{
+}
+
+void cleaner_run(struct node *node)
 {
     struct instance *instance = &node->instance;
     struct jobs *jobs = dead_letters_jobs(node->dead_letters);
     int64_t count = dead_totals(instance->db).count;
-    if (instance_check_store(instance) != 0 || count <= CLEANER_DEAD_LETTERS_MAX ||
-        jobs_are_full(jobs) || jobs_is_running(jobs, *job))
+    bool is_due = count > CLEANER_DEAD_LETTERS_MAX && !is_cleaning(jobs);
+    if (instance_check_store(instance) != 0 || !is_due)
         return;
 
     g_autofree char *until =
         units_format_time(time_at(instance->db, count - CLEANER_DEAD_LETTERS_MAX / 2) + 1);
     json_auto_t *body = json_pack("{s:s, s:{s:s}}", "action", "discard", "filter", "until", until);
-    struct snapshot now;
-    if (jobs_find_snapshot(jobs, body, &now, &(struct error){ "" }) == 0)
-        *job = jobs_start(jobs, body, &now, "demo");
+    json_auto_t *now = jobs_find_snapshot(jobs, body, &(struct error){ "" });
+    if (instance_check_store(instance) == 0)
+        jobs_start(jobs, body, now, CLEANER_NAME, on_ordered, NULL);
 }

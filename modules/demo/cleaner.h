@@ -6,7 +6,7 @@
 
 enum { CLEANER_DEAD_LETTERS_MAX = 5000 };
 
-/* Past the limit, discards the older half with an ordinary job. `job` is the id of the last one. */
-void cleaner_run(struct node *node, int64_t *job);
+/* Past the limit, discards the older half with an ordinary job. */
+void cleaner_run(struct node *node);
 
 #endif

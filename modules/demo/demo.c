@@ -52,7 +52,7 @@ static void report(void *context)
                           dead_totals(instance->db).count);
     waiting_count_clear(&count);
     story_tell_outage(demo->story);
-    cleaner_run(node, &demo->cleaning_job);
+    cleaner_run(node);
     task_after(&demo->report, REPORT_MS);
 }
 

@@ -34,7 +34,6 @@ struct demo {
     struct accounts *accounts;
     struct story *story;
     struct task tick, report;
-    int64_t cleaning_job;
     bool is_announced, has_begun, has_failed;
 };
 

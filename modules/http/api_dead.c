@@ -98,12 +98,14 @@ static void step_page(struct request *request)
     struct dead_position position = { listing->cursor };
     if (is_early)
         position = dead_query_position(listing->query);
+    const int64_t cursor[] = { position.cursor,
+                               dead_query_offset_at(listing->query, position.cursor) };
     if (api_check_store(request) != 0)
         return;
     if (is_whole || is_early)
         request_reply(request, MHD_HTTP_OK,
                       json_pack("{s:O, s:o?, s:o*, s:o*}", "items", listing->items, "next_cursor",
-                                is_finished ? NULL : api_cursor(&position.cursor, 1), "progress",
+                                is_finished ? NULL : api_cursor(cursor, 2), "progress",
                                 is_early ? json_real(position.progress) : NULL, "unsearched",
                                 view_unsearched(listing->query)));
     else if (listing->lacks_schema)
@@ -124,6 +126,15 @@ static int take_wait(struct request *request, int64_t *answer_by_ms)
     return 0;
 }
 
+static int take_cursor(struct request *request, struct dead_query_options *options)
+{
+    int64_t numbers[] = { 0, -1 };
+    int rc = api_take_cursor(request, numbers, 2);
+    options->cursor = numbers[0];
+    options->cursor_offset = numbers[1];
+    return rc;
+}
+
 static int take_order(struct request *request, bool *is_newest_first)
 {
     const char *order = json_string_value(json_object_get(request->query, "order"));
@@ -139,8 +150,7 @@ static void list_letters(struct request *request)
     struct listing *listing = keep_listing(request);
     struct dead_query_options options = { .may_guess = true };
     listing->items = json_array();
-    if (api_take_limit(request, &listing->limit) == 0 &&
-        api_take_cursor(request, &options.cursor, 1) == 0 &&
+    if (api_take_limit(request, &listing->limit) == 0 && take_cursor(request, &options) == 0 &&
         take_wait(request, &listing->answer_by_ms) == 0 &&
         take_order(request, &options.is_newest_first) == 0 && open_query(request, options) == 0)
         request_step(request, step_page);

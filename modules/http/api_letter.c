@@ -69,6 +69,10 @@ static void show(struct request *request)
 static void on_edited(struct dead_edit *edit, const char *problem)
 {
     struct lookup *lookup = (struct lookup *)edit;
+    if (edit->has_lost) {
+        request_fail(lookup->request, MHD_HTTP_CONFLICT, "%s", problem);
+        return;
+    }
     if (problem) {
         api_fail_decision(lookup->request, problem);
         return;

@@ -33,11 +33,10 @@ static GString *find_route(struct request *request, const char *method, const ch
                            bool *is_page)
 {
     const struct endpoint *const tables[] = {
-        health_routes,  status_routes,         instance_routes,
-        outage_routes,  blocked_routes,        pause_routes,
-        pending_routes, pending_change_routes, dead_routes,
-        letter_routes,  import_routes,         erase_routes,
-        job_routes,     dashboard_routes,      request->http->extra_routes,
+        health_routes,  status_routes, instance_routes,  outage_routes,
+        blocked_routes, pause_routes,  pending_routes,   pending_change_routes,
+        dead_routes,    letter_routes, import_routes,    erase_routes,
+        job_routes,     rate_routes,   dashboard_routes, request->http->extra_routes,
     };
     GString *methods = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {

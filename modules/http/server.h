@@ -16,8 +16,8 @@ void http_close(struct http *http);
 /* For the files in http/. */
 
 extern const struct endpoint health_routes[], status_routes[], instance_routes[], pause_routes[],
-    pending_routes[], pending_change_routes[], dead_routes[], letter_routes[], job_routes[],
-    dashboard_routes[];
+    rate_routes[], pending_routes[], pending_change_routes[], dead_routes[], letter_routes[],
+    job_routes[], dashboard_routes[];
 extern const struct endpoint import_routes[], erase_routes[], outage_routes[], blocked_routes[];
 
 #endif

@@ -8,6 +8,7 @@
 #include "node/catch_up.h"
 #include "node/roster.h"
 #include "retry/retry.h"
+#include "retry/shared_rates.h"
 #include "rules/coverage.h"
 
 enum { REPEAT_MS = 500, SILENCE_MS = 3000 };
@@ -36,6 +37,7 @@ struct fleet {
     struct fleet_topic *topic;
     struct answers *answers;
     GPtrArray *roster, *inquiries;
+    struct shared_rates *rates;
     int64_t assignment; /* The latest that it has told of. */
 };
 
@@ -276,6 +278,33 @@ static void take_question(struct fleet *fleet, int64_t from, const json_t *body)
                         json_pack("{s:I}", "id", JSON_IN(asking.id)));
 }
 
+/* Partition 0 of the first retry topic that exists. */
+static bool owns_first_partition(const struct retry *retry)
+{
+    for (char **topic = retry->backlog->instance->config->topics; *topic; topic++) {
+        if (intake_find(retry->intake, *topic, 0))
+            return true;
+        if (group_partition_count(retry->group, *topic) > 0)
+            return false;
+    }
+    return false;
+}
+
+bool fleet_is_leader(const struct fleet *fleet)
+{
+    const struct retry *retry = fleet->node->retry;
+    int64_t assignment = group_assignment(retry->group);
+    if (assignment == 0 || owns_first_partition(retry))
+        return assignment != 0;
+    bool stands_in = clock_steady_ms() - assignment > SILENCE_MS && !fleet_problem(fleet);
+    for (guint i = 0; stands_in && i < fleet->roster->len; i++)
+        stands_in = !((struct peer *)fleet->roster->pdata[i])->is_first;
+    g_autofree char *member_id = stands_in ? group_member_id(retry->group) : NULL;
+    for (guint i = 0; stands_in && i < fleet->roster->len; i++)
+        stands_in = strcmp(member_id, ((struct peer *)fleet->roster->pdata[i])->member_id) <= 0;
+    return stands_in;
+}
+
 static void introduce(struct fleet *fleet, int64_t to)
 {
     const struct retry *retry = fleet->node->retry;
@@ -284,7 +313,8 @@ static void introduce(struct fleet *fleet, int64_t to)
     g_autofree char *member_id = group_member_id(retry->group);
     fleet_topic_say(fleet->topic, to, "here",
                     roster_introduction(instance_name(&fleet->node->instance), member_id,
-                                        retry->intake->partitions->len == 0));
+                                        retry->intake->partitions->len == 0,
+                                        owns_first_partition(retry)));
 }
 
 static void on_heard(void *context, const struct fleet_message *message)
@@ -299,7 +329,10 @@ static void on_heard(void *context, const struct fleet_message *message)
         json_object_set_new(inquiry->at_work, key_of(message->from).text,
                             json_integer(clock_steady_ms()));
     else if (g_str_equal(message->type, "here"))
-        roster_hear(fleet->roster, message->from, message->body, clock_steady_ms());
+        roster_hear(fleet->roster, message->from, message->body,
+                    group_assignment(fleet->node->retry->group));
+    else if (g_str_equal(message->type, "rates"))
+        shared_rates_hear(fleet->rates, message->from, message->body);
     else if (g_str_equal(message->type, "start"))
         introduce(fleet, message->from);
 }
@@ -309,9 +342,7 @@ void fleet_note_change(struct fleet *fleet)
     int64_t assignment = group_assignment(fleet->node->retry->group);
     if (assignment == 0 || assignment == fleet->assignment)
         return;
-
-    /* Every member speaks after every rebalance. */
-    roster_forget_before(fleet->roster, fleet->assignment);
+    roster_begin_assignment(fleet->roster, assignment);
     fleet->assignment = assignment;
     introduce(fleet, 0);
     for (guint i = 0; i < fleet->inquiries->len; i++)
@@ -345,6 +376,23 @@ void fleet_sweep(struct fleet *fleet)
     answers_sweep(fleet->answers);
 }
 
+/* Where instances cannot speak, each keeps to as much of a rate as it has of the partitions. */
+static double tell_wants(void *context, json_t *wants)
+{
+    struct fleet *fleet = context;
+    if (!fleet_problem(fleet)) {
+        if (!fleet_is_alone(fleet))
+            fleet_topic_say(fleet->topic, 0, "rates", json_incref(wants));
+        return 1;
+    }
+    json_auto_t *shares = json_pack("[o]", answers_share(fleet->node));
+    struct coverage coverage = coverage_of(shares);
+    double own = MAX((double)json_array_size(coverage.covered), 1);
+    double part = own / (own + (double)json_array_size(coverage.missing));
+    coverage_clear(&coverage);
+    return part;
+}
+
 struct fleet *fleet_new(struct node *node, const struct question_kind *const *kinds)
 {
     struct fleet *fleet = g_new(struct fleet, 1);
@@ -353,7 +401,9 @@ struct fleet *fleet_new(struct node *node, const struct question_kind *const *ki
                              fleet_topic_new(&node->instance, on_heard, fleet),
                              answers_new(node, on_reply, fleet),
                              roster_new(),
-                             g_ptr_array_new_with_free_func(inquiry_free) };
+                             g_ptr_array_new_with_free_func(inquiry_free),
+                             shared_rates_new(node->retry->routes, node->retry->release, tell_wants,
+                                              fleet) };
     return fleet;
 }
 
@@ -362,6 +412,7 @@ void fleet_free(struct fleet *fleet)
     if (!fleet)
         return;
     fleet_topic_free(fleet->topic);
+    shared_rates_free(fleet->rates);
     catch_up_drop_all(fleet->node);
     answers_free(fleet->answers);
     g_ptr_array_unref(fleet->inquiries);

@@ -23,6 +23,10 @@ void fleet_ask(struct fleet *fleet, const struct question_kind *kind, json_t *qu
 /* Whether it owns every partition, and knows of no other instance. */
 bool fleet_is_alone(const struct fleet *fleet);
 
+/* Whether it owns partition 0 of the first retry topic. If that owner does not speak here, as one
+ * of the last release does not, the first of the others stands in. For a moment two can say yes. */
+bool fleet_is_leader(const struct fleet *fleet);
+
 /* The name of a member of the group, or NULL if it has not told it. */
 const char *fleet_name_of(const struct fleet *fleet, const char *member_id);
 

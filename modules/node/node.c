@@ -12,6 +12,7 @@
 #include "io/producer.h"
 #include "node/erasure.h"
 #include "node/fleet.h"
+#include "node/job_host.h"
 #include "node/questions.h"
 #include "retry/retry.h"
 #include "retry/waiting_count.h"
@@ -115,25 +116,37 @@ static void on_pause(void *context, const char *name)
     retry_reload_pause(((struct node *)context)->retry, name);
 }
 
-static void on_resolved(void *context, const char *name, int64_t covers_ms, const json_t *value)
+static void on_decisions(void *context, unsigned kinds)
 {
-    dead_letters_resolve(((struct node *)context)->dead_letters, name, covers_ms, value);
+    struct node *node = context;
+    struct jobs *jobs = dead_letters_jobs(node->dead_letters);
+    if (kinds & 1U << DECISION_RATE)
+        retry_reload(node->retry);
+    if (kinds & 1U << DECISION_PAUSE)
+        jobs_note_pauses(jobs);
+    if (kinds & 1U << DECISION_CLAIM)
+        dead_letters_note_claims(node->dead_letters);
+    if (kinds & 1U << DECISION_JOB)
+        jobs_wake(jobs);
+}
+
+static void on_resolved(void *context, const char *name, int64_t covers_ms)
+{
+    dead_letters_resolve(((struct node *)context)->dead_letters, name, covers_ms);
 }
 
 static void on_retry_change(void *context)
 {
-    fleet_note_change(((struct node *)context)->fleet);
-}
-
-static bool is_fetching(void *context)
-{
-    return group_is_fetching(((struct node *)context)->retry->group);
+    struct node *node = context;
+    fleet_note_change(node->fleet);
+    jobs_wake(dead_letters_jobs(node->dead_letters));
 }
 
 static int open_parts(struct node *node, struct error *err)
 {
     struct instance *instance = &node->instance;
-    static const struct decisions_events events = { on_decisions_current, on_pause, on_resolved };
+    static const struct decisions_events events = { on_decisions_current, on_pause, on_decisions,
+                                                    on_resolved };
     const struct config *config = instance->config;
     instance->db = store_open(config->store_path, config->store_max_bytes, err);
     instance->admin = instance->db ? admin_open(config, err) : NULL;
@@ -152,7 +165,7 @@ static int open_parts(struct node *node, struct error *err)
     if (!node->retry)
         return -1;
     instance->schemas = schemas_new(config);
-    node->dead_letters = dead_letters_open(instance, is_fetching, node);
+    node->dead_letters = dead_letters_open(instance, job_host_of(node));
     node->erasure = erasure_new(node);
     node->fleet = fleet_new(node, all_questions);
     node->retry->on_change = on_retry_change;
@@ -203,6 +216,7 @@ void node_close(struct node *node)
 
     /* First, because it fails what is still on its way, and the parts hear of that. */
     producer_close(instance->producer);
+    instance->producer = NULL;
     admin_close(instance->admin);
     decisions_close(instance->decisions);
     if (node->retry)

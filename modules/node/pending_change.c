@@ -45,17 +45,14 @@ static void answer_change(struct answer *answer)
 }
 
 /* What a snapshot says of its count holds only for the same filter. */
-static json_int_t filter_crc32(const json_t *question)
+static json_int_t filter_of(const json_t *question)
 {
-    g_autofree char *text =
-        json_dumps(json_object_get(question, "filter"), JSON_COMPACT | JSON_SORT_KEYS);
-    return slice_crc32(0, slice_of(text));
+    return filter_crc32(json_object_get(question, "filter"));
 }
 
 static json_t *merge_snapshots(const json_t *question, const json_t *answers, json_int_t matched)
 {
-    json_t *snapshot =
-               json_pack("{s:I, s:I}", "matched", matched, "filter", filter_crc32(question)),
+    json_t *snapshot = json_pack("{s:I, s:I}", "matched", matched, "filter", filter_of(question)),
            *end = NULL;
     const char *lineage = NULL;
     for (size_t i = 0; i < json_array_size(answers); i++) {
@@ -111,7 +108,7 @@ static json_t *merge_change(struct node *node, const json_t *question, const jso
     const json_t *snapshot = json_object_get(question, "snapshot");
     json_int_t counted = json_integer_value(json_object_get(snapshot, "matched"));
     if (!is_dry_run(question) && counted > counts.matched &&
-        json_integer_value(json_object_get(snapshot, "filter")) == filter_crc32(question))
+        json_integer_value(json_object_get(snapshot, "filter")) == filter_of(question))
         counts.left += counted - counts.matched;
     return json_pack("{s:I, s:I, s:I, s:I, s:i, s:o, s:o*, s:o?}", "matched", counts.matched,
                      "changed", counts.changed, "left", counts.left, "paused", counts.paused,

@@ -116,3 +116,48 @@ void query_pause(struct node *node, const char *topic, const char *group, const 
                    by ? decision_new("paused", by, instance_now_ms(&node->instance), NULL) : NULL,
                    callback, context);
 }
+
+static json_t *view_rate(const char *topic, double per_second, const json_t *decision)
+{
+    return json_pack("{s:o, s:o?, s:O*, s:O*}", "topic", json_text(slice_of(topic)), "rate_per_s",
+                     per_second > 0 ? json_real(per_second) : NULL, "by",
+                     json_object_get(decision, "by"), "at_ms", json_object_get(decision, "at_ms"));
+}
+
+json_t *query_rate(const struct node *node, const char *topic)
+{
+    const struct targets *targets = node->retry->routes->targets;
+    return view_rate(topic, targets_rate_per_s(targets, topic),
+                     json_object_get(targets_rates(targets), topic));
+}
+
+json_t *query_rates(const struct node *node)
+{
+    json_t *set = targets_rates(node->retry->routes->targets), *rates = json_array(),
+           *decision = NULL;
+    const char *topic = NULL;
+    json_object_foreach (set, topic, decision)
+        json_array_append_new(rates, query_rate(node, topic));
+    const GPtrArray *sections = node->instance.config->targets;
+    for (guint i = 0; i < sections->len; i++) {
+        const struct target_config *section = sections->pdata[i];
+        if (section->rate_per_s > 0 && !json_object_get(set, section->name))
+            json_array_append_new(rates, view_rate(section->name, section->rate_per_s, NULL));
+    }
+    return rates;
+}
+
+bool query_has_room_for_rate(const struct node *node, const char *topic)
+{
+    const json_t *set = targets_rates(node->retry->routes->targets);
+    return json_object_size(set) < RATES_MAX || json_object_get(set, topic);
+}
+
+void query_set_rate(struct node *node, const char *topic, double per_second, const char *by,
+                    void (*callback)(void *context, const char *problem), void *context)
+{
+    json_t *value =
+        per_second > 0 ? decision_new("paced", by, instance_now_ms(&node->instance), NULL) : NULL;
+    json_object_set_new(value, "rate_per_s", json_real(per_second));
+    decisions_make(node->instance.decisions, DECISION_RATE, topic, value, callback, context);
+}

@@ -52,4 +52,14 @@ size_t query_pause_count(const struct node *node);
 void query_pause(struct node *node, const char *topic, const char *group, const char *by,
                  void (*callback)(void *context, const char *problem), void *context);
 
+/* The Rate of one topic; and an array of those that operators have set, and then the ini file's. */
+json_t *query_rate(const struct node *node, const char *topic);
+json_t *query_rates(const struct node *node);
+
+bool query_has_room_for_rate(const struct node *node, const char *topic);
+
+/* With 0, it lifts the rate. `problem` is NULL once that is in effect here. */
+void query_set_rate(struct node *node, const char *topic, double per_second, const char *by,
+                    void (*callback)(void *context, const char *problem), void *context);
+
 #endif

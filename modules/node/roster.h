@@ -7,17 +7,20 @@
 struct peer {
     int64_t id;
     char *name, *member_id;
-    bool is_spare; /* It owns no partition, so nothing else shows that its answer is due. */
-    int64_t heard_ms;
+    bool is_spare;      /* It owns no partition, so nothing else shows that its answer is due. */
+    bool is_first;      /* It owns the first partition. */
+    int64_t assignment; /* The listener's when it spoke; 0 if that was between two. */
 };
 
 /* An array of struct peer, for g_ptr_array_unref. */
 GPtrArray *roster_new(void);
 
 /* What an instance says of itself, and taking that in. */
-json_t *roster_introduction(const char *name, const char *member_id, bool is_spare);
-void roster_hear(GPtrArray *roster, int64_t from, const json_t *introduction, int64_t now_ms);
+json_t *roster_introduction(const char *name, const char *member_id, bool is_spare, bool is_first);
+void roster_hear(GPtrArray *roster, int64_t from, const json_t *introduction, int64_t assignment);
 
-void roster_forget_before(GPtrArray *roster, int64_t at_ms);
+/* Every member speaks after every rebalance, so this forgets those that have not since the last
+ * assignment. */
+void roster_begin_assignment(GPtrArray *roster, int64_t assignment);
 
 #endif

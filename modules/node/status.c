@@ -186,14 +186,14 @@ static json_t *merge_problems(const json_t *answers)
 
 static json_t *merge_routes(const struct node *node, const json_t *answers)
 {
-    const struct config *config = node->instance.config;
+    const struct targets *targets = node->retry->routes->targets;
     json_t *routes = merge_rows(answers, "targets",
                                 (const char *const[]){ "source", "group", "topic", NULL }, rules);
     for (size_t i = 0; i < json_array_size(routes); i++) {
         json_t *route = json_array_get(routes, i);
         const char *source = text_in(route, "source"), *target = text_in(route, "topic");
-        double rate_per_s = lower_rate(config_target(config, source).rate_per_s,
-                                       config_target(config, target).rate_per_s);
+        double rate_per_s =
+            lower_rate(targets_rate_per_s(targets, source), targets_rate_per_s(targets, target));
         json_object_update_new(route, json_pack("{s:b, s:o?}", "paused",
                                                 routes_are_paused(node->retry->routes, source,
                                                                   text_in(route, "group"), target),

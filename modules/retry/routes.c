@@ -71,6 +71,7 @@ struct route *routes_add(struct routes *routes, const struct route_name *name)
     *route = (struct route){
         .name = { slice_of(""), copy_of(name->group), slice_of(""), name->traits,
                   copy_of(name->dependency) },
+        .routes = routes,
         .tally =
             counters_tally(routes->instance->counters, name->source, name->group, name->target),
         .queues = g_ptr_array_new(),
@@ -165,12 +166,22 @@ int64_t route_pace_wait_ms(const struct route *route, int64_t now_us)
     return MAX(source_ms, target_ms);
 }
 
+static void take_turn(const struct routes *routes, struct target *target, int64_t now_us)
+{
+    if (target->settings.rate_per_s > 0 && target->use.since_ms == 0 && routes->on_first_use) {
+        target->use.since_ms = now_us / 1000;
+        routes->on_first_use(routes->context, target);
+    }
+    target->use.taken += target->use.since_ms != 0;
+    pace_take(&target->pace, now_us);
+}
+
 void route_pace_take(struct route *route, int64_t now_us)
 {
     if (route->target)
-        pace_take(&route->target->pace, now_us);
+        take_turn(route->routes, route->target, now_us);
     if (route->source != route->target)
-        pace_take(&route->source->pace, now_us);
+        take_turn(route->routes, route->source, now_us);
 }
 
 struct route_load route_load(const struct route *route)

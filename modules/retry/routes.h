@@ -13,6 +13,7 @@ enum { PAUSES_MAX = 10000 };
 struct route {
     struct route_name name;         /* Each part ends in a NUL. */
     struct target *source, *target; /* NULL for the records that are dead on arrival. */
+    const struct routes *routes;
     struct tally *tally;
     GPtrArray *queues; /* struct queue */
     int64_t used_ms;
@@ -36,6 +37,10 @@ struct routes {
     GHashTable *by_name;
     GHashTable *pauses; /* A set of the decisions' names. */
     bool knows_pauses;  /* Nothing may be released until it does. */
+
+    /* Optional: a topic's rate comes into use. */
+    void (*on_first_use)(void *context, struct target *target);
+    void *context;
 };
 
 /* Whether its records wait for receipts, and so are never overdue. */
@@ -50,7 +55,7 @@ void routes_free(struct routes *routes);
 struct route *routes_find(const struct routes *routes, const struct route_name *name);
 struct route *routes_add(struct routes *routes, const struct route_name *name);
 
-/* Reads the [target:NAME] sections and the pauses again. */
+/* Reads the [target:NAME] sections, the rates and the pauses again. */
 void routes_reload(struct routes *routes);
 
 /* Reads one pause again, and tells of each route to or from its topic. */

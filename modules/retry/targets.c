@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "io/admin.h"
+#include "store/decision_rows.h"
 
 enum {
     QUESTIONS_MAX = 64,
@@ -12,6 +13,7 @@ enum {
 struct targets {
     struct instance *instance;
     GHashTable *by_name;
+    json_t *rates;
     int questions;
     bool told_hidden;
 };
@@ -24,11 +26,28 @@ static void target_free(void *pointer)
     g_free(target);
 }
 
+json_t *targets_rates(const struct targets *targets)
+{
+    return targets->rates;
+}
+
+double targets_rate_per_s(const struct targets *targets, const char *topic)
+{
+    double set =
+        json_number_value(json_object_get(json_object_get(targets->rates, topic), "rate_per_s"));
+    return set > 0 ? set : config_target(targets->instance->config, topic).rate_per_s;
+}
+
 static void read_settings(void *name, void *pointer, void *unused)
 {
     struct target *target = pointer;
+    double before_per_s = target->settings.rate_per_s;
     target->settings = config_target(target->targets->instance->config, target->name);
+    target->settings.rate_per_s = targets_rate_per_s(target->targets, target->name);
+    if (target->settings.rate_per_s == before_per_s)
+        return;
     pace_set(&target->pace, target->settings.rate_per_s);
+    target->use = (struct target_use){ 0 };
 }
 
 struct target *targets_get(struct targets *targets, struct slice name)
@@ -50,6 +69,11 @@ struct target *targets_get(struct targets *targets, struct slice name)
 
 void targets_reload(struct targets *targets)
 {
+    json_auto_t *rates = decision_rows_list(targets->instance->db, DECISION_RATE, RATES_MAX);
+    if (!db_has_failed(targets->instance->db)) {
+        json_decref(targets->rates);
+        targets->rates = json_incref(rates);
+    }
     g_hash_table_foreach(targets->by_name, read_settings, NULL);
 }
 
@@ -147,6 +171,7 @@ struct targets *targets_new(struct instance *instance)
 
 void targets_free(struct targets *targets)
 {
+    json_decref(targets->rates);
     g_hash_table_unref(targets->by_name);
     g_free(targets);
 }

@@ -12,6 +12,7 @@
 
 enum {
     SEQ_COUNTER_BITS = 20,
+    SEQ_RUN = 1 << 14, /* The seqs of one partition in one millisecond. */
     SCAN_ROWS = 256,
     MERGED_CAUSES_MAX = 1000,
     REGISTRY_AWAY_MS = 1000,
@@ -103,10 +104,12 @@ void dead_regroup(struct db *db)
     }
 }
 
-static int64_t free_seq(struct db *db, int64_t at_ms)
+/* So that every instance has the same order, whichever partition it read first. */
+static int64_t free_seq(struct db *db, int64_t at_ms, int64_t partition)
 {
-    for (int64_t first = first_seq(MAX(at_ms, 1));; first += 1 << SEQ_COUNTER_BITS) {
-        int64_t end = first + (1 << SEQ_COUNTER_BITS);
+    int64_t run = MAX(partition, 0) * SEQ_RUN % (1 << SEQ_COUNTER_BITS);
+    for (int64_t first = first_seq(MAX(at_ms, 1)) + run;; first += 1 << SEQ_COUNTER_BITS) {
+        int64_t end = first + SEQ_RUN;
         int64_t seq = db_scalar(db,
                                 db_query(db,
                                          "SELECT seq + 1 FROM dead WHERE seq >= ? AND seq < ? "
@@ -116,6 +119,27 @@ static int64_t free_seq(struct db *db, int64_t at_ms)
         if (seq < end)
             return seq;
     }
+}
+
+int64_t dead_offset_at(struct db *db, int64_t seq)
+{
+    return db_scalar(db, db_query(db, "SELECT offset FROM dead WHERE seq = ?", "i", seq), -1);
+}
+
+int64_t dead_align_cursor(struct db *db, int64_t seq, int64_t offset, bool is_newest_first)
+{
+    if (offset < 0 || seq < SEQ_RUN || seq > INT64_MAX - SEQ_RUN ||
+        dead_offset_at(db, seq) == offset)
+        return seq;
+    int64_t first = seq - seq % SEQ_RUN, end = first + SEQ_RUN;
+    return db_scalar(
+        db,
+        db_query(db,
+                 is_newest_first
+                     ? "SELECT min(seq) FROM dead WHERE seq >= ? AND seq < ? AND +offset >= ?"
+                     : "SELECT max(seq) FROM dead WHERE seq >= ? AND seq < ? AND +offset <= ?",
+                 "iii", first, end, offset),
+        is_newest_first ? end : first - 1);
 }
 
 struct listed {
@@ -187,7 +211,7 @@ bool dead_add(struct db *db, const char *name, const struct wrapper *wrapper, st
     wrapper_last_error(wrapper, error);
     int64_t size = (int64_t)(bytes.size + error->len) + ROW_OVERHEAD_BYTES;
     int64_t cause = count_cause(db, wrapper, size);
-    int64_t seq = free_seq(db, death->timestamp_ms);
+    int64_t seq = free_seq(db, death->timestamp_ms, death->partition);
     db_run(db, db_query(db, "INSERT INTO dead_body (crc32, wrapper) VALUES (?, ?)", "ib",
                         (int64_t)slice_crc32(0, bytes), bytes));
     db_run(db,
@@ -232,6 +256,11 @@ static struct sqlite3_stmt *open_body(struct db *db, int64_t serial)
     return db_row(db, row) ? row : NULL;
 }
 
+bool dead_is_listed(struct db *db, const char *name)
+{
+    return find(db, name, &(struct listed){ 0 });
+}
+
 bool dead_load(struct db *db, const char *name, struct dead_stored *stored)
 {
     struct listed listed;
@@ -263,11 +292,6 @@ char *dead_next_by_offset(struct db *db, struct dead_place *place)
     return name;
 }
 
-int64_t dead_generation(struct db *db)
-{
-    return db_counter(db, "dead_generation");
-}
-
 char *dead_name_by_order_key(struct db *db, int64_t key_id)
 {
     struct sqlite3_stmt *row = db_query(
@@ -281,12 +305,10 @@ char *dead_name_by_order_key(struct db *db, int64_t key_id)
 
 void dead_forget_all(struct db *db)
 {
-    db_set_counter(db, "dead_generation", dead_generation(db) + 1);
     db_run(db, db_query(db, "DELETE FROM dead", ""));
     db_run(db, db_query(db, "DELETE FROM dead_body", ""));
     db_run(db, db_query(db, "DELETE FROM dead_span", ""));
     db_run(db, db_query(db, "DELETE FROM cause", ""));
-    db_run(db, db_query(db, "DELETE FROM snapshot", ""));
 }
 
 void dead_detach(struct db *db, int32_t partition)
@@ -326,6 +348,11 @@ struct dead_totals dead_totals(struct db *db)
         db_end(row);
     }
     return totals;
+}
+
+int64_t dead_latest_ms(struct db *db)
+{
+    return dead_time_ms(db_scalar(db, db_query(db, "SELECT max(seq) FROM dead", ""), 0));
 }
 
 int64_t dead_last_serial(struct db *db)
@@ -453,6 +480,32 @@ static bool accepts_body(struct dead_scan *scan)
     return is_accepted;
 }
 
+static bool is_below(const json_t *ends, int64_t partition, int64_t offset)
+{
+    return offset < json_integer_value(json_array_get(ends, (size_t)partition));
+}
+
+/* One that has been copied forward since counts by the place that it had. */
+static bool is_in_snapshot(const struct dead_scan *scan)
+{
+    const struct dead_letter *letter = &scan->letter;
+    const json_t *ends = json_object_get(scan->snapshot, "ends");
+    if (dead_time_ms(letter->seq) >
+        json_integer_value(json_object_get(scan->snapshot, "latest_ms")))
+        return false;
+    if (is_below(ends, letter->partition, letter->offset))
+        return true;
+    bool was_below = false;
+    struct sqlite3_stmt *row = db_query(
+        scan->db,
+        "SELECT copy.partition, copy.offset FROM dead CROSS JOIN dead_copy AS copy USING (name) "
+        "WHERE seq = ? AND copied_ms > 0",
+        "i", letter->seq);
+    while (db_row(scan->db, row))
+        was_below |= is_below(ends, db_int(row, 0), db_int(row, 1));
+    return was_below;
+}
+
 static bool accepts(struct dead_scan *scan)
 {
     const struct filter *filter = scan->filter;
@@ -476,6 +529,7 @@ static bool accepts(struct dead_scan *scan)
     letter->name = db_text(row, 5);
     return filter_accepts(filter->ref, slice_of(letter->name)) &&
            filter_accepts(filter->id, id_in(letter->name)) &&
+           (!scan->snapshot || is_in_snapshot(scan)) &&
            (!filter_needs_wrapper(filter) || accepts_body(scan));
 }
 

@@ -29,7 +29,8 @@ struct dead_stored {
     GString *bytes;               /* For the caller to free. */
 };
 
-/* Returns false if there is no such dead letter, or the store has failed. */
+/* These return false if there is no such dead letter, or the store has failed. */
+bool dead_is_listed(struct db *db, const char *name);
 bool dead_load(struct db *db, const char *name, struct dead_stored *stored);
 
 /* Walks a partition's dead letters in order of offset. Those that have none come first. */
@@ -48,9 +49,6 @@ char *dead_name_by_order_key(struct db *db, int64_t key_id);
 
 void dead_forget_all(struct db *db);
 
-/* Counts the calls of dead_forget_all. A serial means nothing in another generation. */
-int64_t dead_generation(struct db *db);
-
 /* The partition's log was replaced, so its dead letters are no longer at their offsets. */
 void dead_detach(struct db *db, int32_t partition);
 
@@ -63,6 +61,9 @@ struct dead_totals {
 };
 
 struct dead_totals dead_totals(struct db *db);
+
+/* The time of the latest death that is listed, or 0. */
+int64_t dead_latest_ms(struct db *db);
 
 /* Every dead letter that is indexed later gets a higher one. */
 int64_t dead_last_serial(struct db *db);
@@ -79,12 +80,18 @@ struct dead_letter {
 
 int64_t dead_time_ms(int64_t seq);
 
+/* Stores can number the deaths of one millisecond differently. So a cursor travels with the offset
+ * at its seq, which is -1 if there is none, and the second turns that into this store's. */
+int64_t dead_offset_at(struct db *db, int64_t seq);
+int64_t dead_align_cursor(struct db *db, int64_t seq, int64_t offset, bool is_newest_first);
+
 /* Walks the dead letters that a filter accepts, for a slice of time. Only one scan may be open. */
 struct dead_scan {
     const struct filter *filter;
     bool is_newest_first;
-    int64_t last_serial; /* Later arrivals are passed over. */
-    int64_t cursor;      /* The last seq looked at; 0 to begin. */
+    int64_t last_serial;    /* Later arrivals are passed over. */
+    const json_t *snapshot; /* NULL, or one of dead/snapshot.h that they must be in. */
+    int64_t cursor;         /* The last seq looked at; 0 to begin. */
     bool is_finished;
     struct dead_letter letter;
 

@@ -32,6 +32,7 @@ void decision_rows_forget_all(struct db *db)
 {
     db_run(db, db_query(db, "DELETE FROM decision", ""));
     db_run(db, db_query(db, "DELETE FROM dead_copy", ""));
+    db_run(db, db_query(db, "DELETE FROM job", ""));
 }
 
 void decision_rows_doubt(struct db *db, enum decision_kind kind, const char *name)
@@ -64,15 +65,19 @@ static json_t *value_in(struct db *db, struct sqlite3_stmt *row, int column)
     return decision_parse(db_checked_slice(db, row, column), &(struct record_location){ 0 });
 }
 
-json_t *decision_rows_get(struct db *db, enum decision_kind kind, const char *name)
+static json_t *first_value(struct db *db, struct sqlite3_stmt *row)
 {
-    struct sqlite3_stmt *row = db_query(db, "SELECT crc32, value FROM decision WHERE " IS_NAMED,
-                                        "is", (int64_t)kind, name);
     if (!db_row(db, row))
         return NULL;
     json_t *value = value_in(db, row, 0);
     db_end(row);
     return value;
+}
+
+json_t *decision_rows_get(struct db *db, enum decision_kind kind, const char *name)
+{
+    return first_value(db, db_query(db, "SELECT crc32, value FROM decision WHERE " IS_NAMED, "is",
+                                    (int64_t)kind, name));
 }
 
 json_t *decision_rows_list(struct db *db, enum decision_kind kind, int64_t limit)
@@ -94,6 +99,26 @@ GHashTable *decision_rows_names(struct db *db, enum decision_kind kind)
     while (db_row(db, row))
         g_hash_table_add(names, g_strdup(db_text(row, 0)));
     return names;
+}
+
+GPtrArray *decision_rows_older(struct db *db, enum decision_kind kind, int64_t before_ms,
+                               int64_t limit)
+{
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    struct sqlite3_stmt *row =
+        db_query(db, "SELECT name FROM decision WHERE kind = ? AND covers_ms < ? LIMIT ?", "iii",
+                 (int64_t)kind, before_ms, limit);
+    while (db_row(db, row))
+        g_ptr_array_add(names, g_strdup(db_text(row, 0)));
+    return names;
+}
+
+json_t *decision_rows_last_resolution(struct db *db, struct slice id)
+{
+    return first_value(db, db_query(db,
+                                    "SELECT crc32, value FROM decision WHERE kind = ? AND tail = ? "
+                                    "ORDER BY covers_ms DESC",
+                                    "it", (int64_t)DECISION_RESOLVED, id));
 }
 
 bool decision_rows_resolve(struct db *db, const char *name, const struct record_location *death)

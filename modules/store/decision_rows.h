@@ -42,6 +42,13 @@ json_t *decision_rows_list(struct db *db, enum decision_kind kind, int64_t limit
 /* A set of all their names, for the caller to free. */
 GHashTable *decision_rows_names(struct db *db, enum decision_kind kind);
 
+/* Up to `limit` names of those that were made before a time, for g_ptr_array_unref. */
+GPtrArray *decision_rows_older(struct db *db, enum decision_kind kind, int64_t before_ms,
+                               int64_t limit);
+
+/* The value of the latest that has resolved a dead letter with this id, or NULL. */
+json_t *decision_rows_last_resolution(struct db *db, struct slice id);
+
 /* Whether this death of a dead letter has been replayed or discarded. */
 bool decision_rows_resolve(struct db *db, const char *name, const struct record_location *death);
 

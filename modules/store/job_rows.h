@@ -1,25 +1,17 @@
-/* The saved state of bulk actions. Failures show at db_check. */
+/* How many dead letters each job has resolved, counted as its decisions are read. Failures show at
+ * db_check. */
 #ifndef STORE_JOB_ROWS_H
 #define STORE_JOB_ROWS_H
 
-#include "base/json.h"
-#include "store/db.h"
+#include "store/decision_rows.h"
 
-/* A command takes one for each id on its line. */
-enum { SNAPSHOTS_MAX = 50000 };
+/* Call it before the decision is stored. */
+void job_rows_note(struct db *db, const struct decision_row *row, const json_t *value,
+                   const struct record_location *where);
 
-int64_t job_rows_next_id(struct db *db);
-void job_rows_put(struct db *db, int64_t id, const json_t *state);
-void job_rows_remove(struct db *db, int64_t id);
+int64_t job_rows_done(struct db *db, int64_t mark);
 
-void job_rows_count_done(struct db *db, int64_t id);
-int64_t job_rows_done(struct db *db, int64_t id);
-
-/* The latest SNAPSHOTS_MAX are kept. The second returns the last serial, or -1. */
-void job_rows_put_snapshot(struct db *db, int64_t id, int64_t last_serial);
-int64_t job_rows_snapshot(struct db *db, int64_t id);
-
-/* An array of all states, oldest first, for the caller to free. */
-json_t *job_rows_list(struct db *db);
+/* Forgets the counts of the jobs that the state topic does not have. */
+void job_rows_sweep(struct db *db);
 
 #endif

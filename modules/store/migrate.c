@@ -4,6 +4,7 @@
 #include "store/blocks.h"
 #include "store/dead.h"
 #include "store/dead_spans.h"
+#include "store/migrate_jobs.h"
 #include "store/queues.h"
 
 /* Version 1 kept no timestamps, and passed over a death that came after its decision. So both
@@ -28,12 +29,8 @@ static const char *const dead_letters_to_2[] = {
     ("CREATE TABLE dead_span (first_seq INTEGER PRIMARY KEY, count INTEGER NOT NULL, "
      "runs BLOB NOT NULL)"),
 
-    "CREATE TABLE snapshot (id INTEGER PRIMARY KEY, last_serial INTEGER NOT NULL)",
-    "ALTER TABLE job ADD done INTEGER NOT NULL DEFAULT 0",
-    ("UPDATE job SET done = ifnull(state ->> 'done', 0), state = json_set(json_remove(state, "
-     "'$.order'), '$.spec', state -> 'order', '$.last_serial', state ->> '$.order.snapshot', "
-     "'$.counted_at_ms', state ->> 'created_at_ms', '$.mark', (random() & 0xfffffffffffff) | 1) "
-     "WHERE json_valid(state)"),
+    "ALTER TABLE job RENAME TO job_1",
+    "CREATE TABLE job (mark INTEGER PRIMARY KEY, done INTEGER NOT NULL)",
     NULL,
 };
 
@@ -172,6 +169,7 @@ static void run_all(struct db *db, const char *const *statements)
 void migrate_to_2(struct db *db)
 {
     run_all(db, dead_letters_to_2);
+    migrate_jobs(db);
     dead_regroup(db);
     dead_spans_build(db);
     run_all(db, waiting_to_2);

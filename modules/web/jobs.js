@@ -26,8 +26,10 @@ function toneOf(job) {
 function jobRow(view, job) {
   const cancel = () =>
     view.act(async () => {
-      await call("POST", `jobs/${encodeURIComponent(job.id)}/cancel`, { body: {} });
-      return `The ${job.action} is cancelled. The rest stay dead letters.`;
+      /** @type {Job} */
+      const ended = await call("POST", `jobs/${encodeURIComponent(job.id)}/cancel`, { body: {} });
+      const gone = `${count(ended.done)} done and ${count(ended.on_way)} on the way`;
+      return `The ${job.action} is cancelled, with ${gone}. The rest stay dead letters.`;
     });
   const progress = [
     `${count(job.done)} of ${count(job.total)}`,
@@ -114,8 +116,5 @@ export function jobsView(view) {
       link,
     );
   });
-  return [
-    heading("Jobs", "Replays and discards on this instance, newest first"),
-    h("section", "card", list),
-  ];
+  return [heading("Jobs", "Replays and discards, newest first"), h("section", "card", list)];
 }

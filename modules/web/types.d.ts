@@ -223,6 +223,7 @@ interface Job {
   state: "counting" | "running" | "done" | "cancelled";
   total: number;
   done: number;
+  on_way: number;
   skipped: number;
   failed: number;
   problem: string | null;

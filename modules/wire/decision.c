@@ -5,8 +5,9 @@
 enum { FORMAT_VERSION = 1 };
 
 static const char *const key_prefixes[] = {
-    [DECISION_RESOLVED] = "dead/", [DECISION_EDIT] = "edit/",     [DECISION_CANCEL] = "cancel/",
-    [DECISION_PAUSE] = "pause/",   [DECISION_ERASURE] = "erase/",
+    [DECISION_RESOLVED] = "dead/", [DECISION_EDIT] = "edit/",         [DECISION_CANCEL] = "cancel/",
+    [DECISION_PAUSE] = "pause/",   [DECISION_RATE] = "rate/",         [DECISION_JOB] = "job/",
+    [DECISION_CLAIM] = "claim/",   [DECISION_SNAPSHOT] = "snapshot/", [DECISION_ERASURE] = "erase/",
 };
 
 char *decision_dead_letter_name(const struct wrapper *wrapper)

@@ -15,6 +15,10 @@ enum decision_kind {
     DECISION_EDIT,
     DECISION_CANCEL,
     DECISION_PAUSE,
+    DECISION_RATE,
+    DECISION_JOB,          /* wire/job_record.h */
+    DECISION_CLAIM,        /* dead/claims.h */
+    DECISION_SNAPSHOT,     /* dead/snapshot.h */
     DECISION_ERASURE = 10, /* cluster/purge.h */
 };
 
@@ -50,6 +54,18 @@ json_t *decision_new(const char *action, const char *by, int64_t at_ms,
 /* Returns NULL for a value that this version cannot read. `where` borrows from the result, and has
  * an empty topic if the value names none. */
 json_t *decision_parse(struct slice value, struct record_location *where);
+
+/* Claims and jobs go by their order on the topic. Whoever reads one first notes its offset in it,
+ * and copies keep that. */
+static inline bool decision_has_position(enum decision_kind kind)
+{
+    return kind == DECISION_JOB || kind == DECISION_CLAIM;
+}
+
+static inline int64_t decision_position(const json_t *value)
+{
+    return MIN(json_integer_value(json_object_get(value, "position")), INT64_MAX - 1);
+}
 
 /* A copy that is written later covers what the first one did. The second returns that, or ABSENT
  * for a value that is no copy. */

@@ -114,6 +114,13 @@ int filter_parse_selection(struct filter *filter, json_t *body, int64_t now_ms, 
     return filter_parse(filter, json_object_size(object) > 0 ? object : empty, now_ms, err);
 }
 
+uint32_t filter_crc32(const json_t *object)
+{
+    g_autofree char *text =
+        json_object_size(object) > 0 ? json_dumps(object, JSON_COMPACT | JSON_SORT_KEYS) : NULL;
+    return slice_crc32(0, slice_of(text));
+}
+
 bool filter_needs_wrapper(const struct filter *filter)
 {
     return filter->key.data || filter->request_id.data || filter->text.data;

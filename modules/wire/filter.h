@@ -30,6 +30,9 @@ MUST_CHECK int filter_check_selection(const json_t *body, struct error *err);
 MUST_CHECK int filter_parse_selection(struct filter *filter, json_t *body, int64_t now_ms,
                                       struct error *err);
 
+/* Tells the objects of two filters apart. NULL is one without conditions. */
+uint32_t filter_crc32(const json_t *object);
+
 /* Whether only the wrapper itself can tell: the filter has a key, a request id or a text. */
 bool filter_needs_wrapper(const struct filter *filter);
 

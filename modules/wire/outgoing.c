@@ -164,11 +164,27 @@ static uint64_t wait_left_ms(const struct wrapper *wrapper, int64_t now_ms)
     return (uint64_t)MAX(clock_add(refused_ms, wrapper->delay_ms) - now_ms, 0);
 }
 
+/* A replay to another topic keeps the usual one as the last header of its original. Like all of
+ * ours, that is not delivered, so it lasts as long as the replay. */
+#define USUAL_TARGET_HEADER "retryd-usual-target"
+
+static void restore_target(struct wrapper *wrapper)
+{
+    struct record *original = &wrapper->original;
+    size_t count = original->header_count;
+    if (count == 0 || !slice_is(original->headers[count - 1].name, USUAL_TARGET_HEADER))
+        return;
+    wrapper->target_topic = original->headers[--original->header_count].value;
+}
+
 int outgoing_replay(struct outgoing *out, struct wrapper *wrapper, const char *retry_topic,
                     const char *target, int64_t now_ms, struct error *err)
 {
-    if (target)
+    if (target) {
+        struct slice usual = { slice_data(wrapper->target_topic), wrapper->target_topic.size };
+        wrapper_add_header(wrapper, &(struct header){ slice_of(USUAL_TARGET_HEADER), usual });
         wrapper->target_topic = slice_of(target);
+    }
 
     if (wrapper->dead_reason == DEAD_MALFORMED && wrapper->target_topic.size == 0) {
         if (!names_a_target(&wrapper->original))
@@ -193,6 +209,8 @@ void wrapper_condemn(struct wrapper *wrapper, enum dead_reason reason, const cha
                      int64_t now_ms)
 {
     wrapper->dead_reason = reason;
+    if (reason != DEAD_MALFORMED)
+        restore_target(wrapper);
     if (wrapper->attempt == 0)
         wrapper->delay_ms = 0;
     wrapper_add_failure(wrapper, now_ms, slice_of("retryd"), slice_of(cause));

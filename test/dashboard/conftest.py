@@ -3,6 +3,7 @@
 TEST_CHROMIUM names the browser, if it is not `chromium` on the PATH.
 """
 
+import contextlib
 import os
 import re
 import shutil
@@ -11,6 +12,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from dashboard.stage import Demo, Stage
+from support.fleet import behind_a_proxy
 
 TIMEOUT_MS = 90_000
 FLAGS = ["--disable-gpu", "--disable-quic", "--no-first-run"]
@@ -60,9 +62,14 @@ def open_page(browser):
 
 
 @pytest.fixture
-def stage(brokers, daemon, open_page):
-    yield Stage(brokers, daemon)
-    open_page.close()
+def stage(brokers, name, tmp_path, make_daemon, open_page):
+    with (
+        behind_a_proxy(tmp_path, brokers, name)
+        if os.environ.get("TEST_PROXY")
+        else contextlib.nullcontext(make_daemon().start())
+    ) as daemon:
+        yield Stage(brokers, daemon)
+        open_page.close()
 
 
 @pytest.fixture

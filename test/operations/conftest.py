@@ -1,18 +1,25 @@
 """Most tests share a daemon, and keep apart by topic. One that needs its own takes `own`."""
 
+import os
 import uuid
 
 import pytest
 
 from support.api import Api, Cli
 from support.daemon import Daemon
+from support.fleet import behind_a_proxy, three_instances, wait_settled
 from support.records import create_topic
 from support.waiting import wait_for
 
 
 @pytest.fixture(scope="session")
 def shared(brokers, tmp_path_factory):
-    daemon = Daemon(tmp_path_factory.mktemp("retryd"), brokers, f"o{uuid.uuid4().hex[:10]}")
+    place = tmp_path_factory.mktemp("retryd"), brokers, f"o{uuid.uuid4().hex[:10]}"
+    if os.environ.get("TEST_PROXY"):
+        with behind_a_proxy(*place) as balanced:
+            yield balanced
+        return
+    daemon = Daemon(*place)
     try:
         api = Api(daemon.start())
         wait_for(lambda: not api.get("/status")["problems"], "the dead-letter topic to be read")
@@ -21,6 +28,22 @@ def shared(brokers, tmp_path_factory):
     finally:
         if daemon.is_running():
             daemon.kill()
+
+
+@pytest.fixture(scope="session")
+def running_fleet(brokers, tmp_path_factory):
+    """Their sessions outlast a test's freeze."""
+    settings = {"kafka": {"session.timeout.ms": 30_000}}
+    prefix = f"f{uuid.uuid4().hex[:10]}"
+    with three_instances(tmp_path_factory.mktemp("fleet"), brokers, prefix, settings) as apis:
+        yield apis
+
+
+@pytest.fixture
+def fleet(running_fleet):
+    """The APIs of three instances that tests share."""
+    wait_settled(running_fleet)
+    return running_fleet
 
 
 @pytest.fixture

@@ -2,8 +2,10 @@
 # make test-apicurio    the schemas' tests on a real registry, in place of the stand-in
 # make test-story       the outage story with 200,000 dead letters, on the optimised build
 # make bench-api        the API's answer times with a million dead letters (LETTERS=N for another size)
+# make test-proxy       the operations and dashboard suites, through a round-robin proxy over three instances
+# make bench-fleet      three instances' pages with a million waiting (WAITING=N), and a rate that they share
 
-.PHONY: test-operations test-apicurio test-story bench-api
+.PHONY: test-operations test-apicurio test-story bench-api test-proxy bench-fleet
 
 test: test-operations
 
@@ -33,3 +35,11 @@ bench-api: packages test-tools
 	@$(MAKE) --no-print-directory -s -j$$(nproc) all
 	TEST_BINARY=$(BUILD)/retryd PYTHONPATH=test:build/python \
 	    $(VENV)/bin/python -m operations.bench_api $(LETTERS)
+
+# A test that starts a daemon of its own, to stop it or to configure it, still asks that one.
+test-proxy:
+	TEST_PROXY=1 $(MAKE) --no-print-directory -j1 test-operations test-dashboard
+
+bench-fleet: packages test-tools
+	@$(MAKE) --no-print-directory -s -j$$(nproc) all
+	TEST_BINARY=$(BUILD)/retryd $(PYTEST) --quiet --capture=no test/operations/bench_fleet.py

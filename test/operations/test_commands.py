@@ -143,7 +143,7 @@ def test_a_bulk_change_without_a_terminal_needs_yes(own, brokers, name, other_to
     assert "--yes" in refusal
     assert "Would replay 12 dead letters" in cli(*command, "--dry-run", "--yes").out
     assert cli.json("DryRun", *command, "--dry-run")[0]["matched"] == 12
-    assert cli("jobs", "list").out == "This instance has no jobs.\n"
+    assert cli("jobs", "list").out == "There are no jobs.\n"
 
     assert "replayed 12 dead letters" in cli(*command, "--yes").out
     assert len(read(brokers, other_topic, 12)) == 12

@@ -3,7 +3,6 @@
 import itertools
 import random
 import signal
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -11,27 +10,12 @@ from confluent_kafka import Producer
 
 from operations.letters import HOUR_MS, ids_of, send, wrapper
 from support.api import Cli, to_bytes
-from support.fleet import NAMES, PARTITIONS, three_instances, wait_settled
+from support.fleet import NAMES, PARTITIONS, wait_settled
 from support.records import produce, read
 from support.scene import owned, places
 from support.waiting import wait_for
 
 pytestmark = pytest.mark.xdist_group("fleet")
-
-
-@pytest.fixture(scope="module")
-def running(brokers, tmp_path_factory):
-    """Their sessions outlast the freeze below."""
-    settings = {"kafka": {"session.timeout.ms": 30_000}}
-    prefix = f"f{uuid.uuid4().hex[:10]}"
-    with three_instances(tmp_path_factory.mktemp("fleet"), brokers, prefix, settings) as apis:
-        yield apis
-
-
-@pytest.fixture
-def fleet(running):
-    wait_settled(running)
-    return running
 
 
 def spread(fleet, wrappers):

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from operations.letters import bury, ids_of, letter, now_ms, outage, own_headers, send
-from support.api import Api, Cli
-from support.records import Reader, alter_topic, header, produce, read
+from support.api import Api
+from support.records import Reader, alter_topic, create_topic, header, produce, read
 from support.waiting import wait_for
 
 
@@ -29,6 +29,55 @@ def test_a_replay_delivers_the_original_once_and_resolves_it(api, brokers, topic
     assert (header(record, "retryd-replays"), header(record, "retryd-attempt")) == ("1", "0")
     assert api.ids("/dead", topic=topic) == ids[1:]
     assert api.run_job("replay", filter={"id": ids[0]})["total"] == 0
+
+
+def test_a_replay_of_a_discarded_record_says_why_nothing_was_done(api, cli, name):
+    [id] = bury(api, [letter(name, 0)])
+    order = {"action": "replay", "filter": {"id": id}}
+    order["snapshot"] = api.post("/jobs", order | {"dry_run": True})["snapshot"]
+    discard = {"action": "discard", "filter": {"id": id}}
+    api.finish(api.post("/jobs", discard, expect=202, headers={"X-Retryd-User": "ann"}))
+
+    job = api.finish(api.post("/jobs", order, expect=202))
+    assert (job["done"], job["skipped"], job["problem"]) == (0, 1, "it was discarded by ann")
+    assert "discarded by ann" in cli("jobs", "watch", str(job["id"]), expect=1).err
+    assert "discarded by ann" in cli("dead", "replay", id, expect=1).err
+
+
+def test_a_replays_target_does_not_outlive_it(api, brokers, topic):
+    table = create_topic(brokers, f"{topic}-table", config={"cleanup.policy": "compact"})
+    [id] = bury(api, [letter(topic, 0, headers=[(b"h", b"1")])])
+    api.run_job("replay", filter={"id": id}, target=table)
+    api.wait_for_dead(1, id=id, reason="REFUSED")
+    record = api.get("/dead/record", id=id)
+    assert (record["target"], len(record["original"]["headers"])) == (topic, 1)
+    assert table in record["error"]
+    api.run_job("replay", filter={"id": id})
+    assert ids_of(read(brokers, topic, 1)) == [id]
+
+
+def test_a_replay_waits_for_a_paused_target_and_keeps_its_rate(
+    api, cli, brokers, topic, other_topic
+):
+    api.call("PUT", f"/pauses/{topic}")
+    ids = bury(api, [letter(topic, n, group=topic) for n in range(20)])
+    bury(api, [letter(other_topic, 0, group=topic)])
+    first = api.start_job("replay", filter={"group": topic}, rate="20/s")
+    read(brokers, other_topic, 1)
+    wait_for(lambda: api.job(first)["problem"] == f"it waits until {topic} is resumed", "a reason")
+    said = cli("jobs", "cancel", str(first["id"])).out
+    assert "Of 21, it had replayed 1, with 0 more on the way" in said
+
+    second = api.start_job("replay", filter={"group": topic}, rate="20/s")
+    wait_for(lambda: api.job(second)["problem"], "the second to wait")
+    assert api.ids("/pending", topic=topic) == []
+    resumed_ms = now_ms()
+    api.call("DELETE", f"/pauses/{topic}")
+    ended = api.finish(second)
+    assert (ended["done"], ended["problem"]) == (20, None)
+    records = read(brokers, topic, 20)
+    assert sorted(ids_of(records)) == sorted(ids)
+    assert records[-1].timestamp()[1] - resumed_ms >= 19 * 50 - 100
 
 
 def test_one_group_goes_to_another_topic_and_the_others_stay(api, brokers, topic, other_topic):
@@ -83,15 +132,16 @@ def test_how_long_ago_counts_from_the_dry_run(api, name):
     assert counts["until"]["matched"] >= len(early)
 
 
-def test_a_snapshot_outlasts_a_restart_and_means_nothing_elsewhere(own, name):
+def test_a_snapshot_outlasts_a_lost_store(own, name):
     api = own()
     bury(api, [letter(name, 0)])
     order = {"action": "discard", "all": True}
     order["snapshot"] = api.post("/jobs", order | {"dry_run": True})["snapshot"]
     api.daemon.stop()
+    api.daemon.delete_store()
     api.daemon.start()
     late = bury(api, [letter(name, 1)])
-    assert "count again" in own().post("/jobs", order, expect=400)["error"]
+    assert "count again" in api.post("/jobs", order | {"snapshot": 7}, expect=400)["error"]
     assert api.finish(api.post("/jobs", order, expect=202))["done"] == 1
     assert api.ids("/dead") == late
 
@@ -149,10 +199,11 @@ def test_a_replay_is_not_sent_again_when_its_decision_cannot_be_written(own, bro
 
     def meets_a_refusal():
         """Races retryd, which mends the setting."""
-        ids.extend(bury(api, [letter(topic, len(ids) + n) for n in range(5)]))
+        ids.extend(bury(api, [letter(topic, len(ids) + n) for n in range(100)]))
+        job = api.start_job("replay", all=True, rate="100/s")
         alter_topic(brokers, f"{api.daemon.prefix}-state", "max.message.bytes", "10")
-        job = api.run_job("replay", all=True)
-        assert job["done"] == 5
+        job = api.finish(job)
+        assert job["done"] == 100
         return job["problem"]
 
     wait_for(meets_a_refusal, "a decision to be refused")
@@ -240,7 +291,7 @@ def test_a_job_resumes_after_a_restart_on_the_set_it_began_with(own, brokers, to
     assert not [at for at in sent_ms if began_ms < at < unready_ms]
 
 
-def test_a_job_is_cancelled_when_its_dead_letters_are_indexed_anew(own, name):
+def test_a_job_goes_on_when_its_dead_letters_are_indexed_anew(own, name):
     api = own()
     bury(api, [letter(name, n) for n in range(5)])
     job = api.start_job("discard", all=True, rate="1/h")
@@ -249,9 +300,9 @@ def test_a_job_is_cancelled_when_its_dead_letters_are_indexed_anew(own, name):
     with contextlib.closing(sqlite3.connect(api.daemon.store)) as store, store:
         store.execute("REPLACE INTO counter VALUES ('state_read_at_ms', 1)")
     api.daemon.start()
-    api.wait_for_dead(4)
-    assert api.job(job)["state"] == "cancelled"
-    assert "again" in Cli(api.daemon)("jobs", "watch", str(job["id"]), expect=1).err
+    going_on = wait_until_done(api, job, 2)
+    assert (going_on["state"], going_on["total"], going_on["done"]) == ("running", 5, 2)
+    assert api.count_dead() == 3
 
 
 def test_an_edit_racing_a_replay_sends_one_version(api, brokers, topic):

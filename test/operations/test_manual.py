@@ -62,7 +62,7 @@ def test_the_api_example_replays_the_largest_group(own, brokers, topic, tmp_path
 
 
 def test_the_pages_have_every_command_flag_and_route(cli):
-    commands = [("status",), ("pause",), ("resume",)]
+    commands = [("status",), ("pause",), ("resume",), ("rate",)]
     for family in ("pending", "dead", "jobs", "outages", "blocked"):
         verbs = re.findall(r"^  (\w+)  +[A-Z]", cli(family, "--help").out, re.MULTILINE)
         assert len(verbs) >= (2 if family == "outages" else 3)

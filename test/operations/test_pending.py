@@ -4,6 +4,7 @@ import random
 import signal
 
 from operations.letters import HOUR_MS, bury, delay, ids_of, letter, now_ms, send, wrapper
+from support.api import Cli
 from support.records import read
 from support.waiting import wait_for
 
@@ -126,7 +127,7 @@ def test_a_pause_holds_one_target_through_a_lost_disk(own, brokers, topic, other
     assert api.call("PUT", f"/pauses/{topic}") == {"topic": topic, "paused": True}
     ids = delay(api, [wrapper(topic, n, delay_ms=n) for n in range(5)])
     ids += bury(api, [letter(topic, 5)])
-    api.run_job("replay", all=True)
+    api.start_job("replay", all=True)
     api.post("/pending/release", {"all": True})
     pass_a_record(api, brokers, other_topic)
 
@@ -177,6 +178,25 @@ def test_sighup_reloads_rates_and_keeps_the_old_on_a_mistake(own, brokers, topic
     reload(api, {section: {"rate": "1000/s"}}, "reloaded")
     assert len(read(brokers, topic, 20)) == 20
     assert target_of(api, topic)["rate_per_s"] == 1000
+
+
+def test_a_rate_that_is_set_replaces_the_files_through_a_lost_disk(own, brokers, topic):
+    api = own({f"target:{topic}": {"rate": "1/h"}})
+    cli = Cli(api.daemon)
+    delay(api, [wrapper(topic, n, delay_ms=1) for n in range(20)])
+    assert cli("rate").out.split()[-6:] == [topic, "1/h", "-", "the", "ini", "file"]
+    assert "not a rate" in cli("rate", topic, "500", expect=2).err
+    cli("rate", api.daemon.dlq, "500/s", expect=2)
+    cli("rate", topic, "500/s")
+    assert len(read(brokers, topic, 20)) == 20
+
+    api.daemon.stop()
+    api.daemon.delete_store()
+    api.daemon.start()
+    assert [(rate["topic"], rate["rate_per_s"]) for rate in cli.json("Rate", "rate")] == [
+        (topic, 500)
+    ]
+    assert "1/h, as the ini file says" in cli("rate", topic, "OFF").out
 
 
 def test_a_release_says_that_a_pause_holds_the_record(api, cli, topic):

@@ -58,7 +58,7 @@ def test_decisions_are_on_the_state_topic_with_who_and_when(own, brokers, topic)
     ]:
         api.call(method, path, body, None, {"X-Retryd-User": who}, **query)
     wait_for(lambda: len(live_decisions(brokers, api)) == 5, "the jobs' decisions")
-    records = read(brokers, f"{api.daemon.prefix}-state")
+    records = read_decisions(brokers, api)
     decisions = [json.loads(record.value()) for record in records if record.value()]
     everyone = ["canceller", "discarder", "editor", "pauser", "replayer"]
     assert sorted(decision["by"] for decision in decisions) == everyone
@@ -74,8 +74,14 @@ def wait_for_trim(brokers, api, partition, first_offset):
         wait_for(lambda: dlq.consumer.get_watermark_offsets(where, 60)[0] == first_offset, "a trim")
 
 
+def read_decisions(brokers, api):
+    """Without what jobs keep on the same topic."""
+    records = read(brokers, f"{api.daemon.prefix}-state")
+    return [r for r in records if not r.key().startswith((b"job/", b"claim/", b"snapshot/"))]
+
+
 def live_decisions(brokers, api):
-    latest = {r.key(): r.value() for r in read(brokers, f"{api.daemon.prefix}-state")}
+    latest = {r.key(): r.value() for r in read_decisions(brokers, api)}
     return [key.decode() for key, value in latest.items() if value is not None]
 
 

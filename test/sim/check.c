@@ -120,14 +120,14 @@ static void check_dead_letter(const struct record *record)
     letter_add(copy.item, copy.replays, copy.value);
 }
 
-/* The dead letter that a node's replay may stem from: one that it was told to replay, and of which
- * it cannot be sure that it is resolved. So two replays that race on two nodes both pass. */
+/* The dead letter that a node's replay may stem from: one that was to be replayed, and of which
+ * it cannot be sure that it is resolved. */
 static void check_replay(const struct copy *copy, const struct host *host)
 {
     const char *rule = "invented", *problem = "is replayed without an order";
     for (guint i = 0; copy->item && i < copy->item->letters->len; i++) {
         struct letter *letter = copy->item->letters->pdata[i];
-        if (letter->replays + 1 != copy->replays || !letter->may_be_replayed[host->index])
+        if (letter->replays + 1 != copy->replays || !letter->may_be_replayed)
             continue;
         rule = "decision ignored";
         if (has_heard(host, letter->resolved_us) && !letter->came_again) {
@@ -135,11 +135,11 @@ static void check_replay(const struct copy *copy, const struct host *host)
         } else if (!is_edited(copy) && !letter->resolved_us &&
                    (letter->is_edited || has_heard(host, letter->edited_us))) {
             problem = "is replayed without its edit";
-        } else if (letter->replayed[host->index] > 0 && world.is_gentle && !letter->came_again) {
+        } else if (letter->replayed > 0 && world.is_gentle && !letter->came_again) {
             rule = "repeated";
-            problem = "is replayed twice by one node";
+            problem = "is replayed twice";
         } else {
-            letter->replayed[host->index]++;
+            letter->replayed++;
             return;
         }
     }

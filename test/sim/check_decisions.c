@@ -50,7 +50,10 @@ static bool check_resolution(struct letter *letter, struct slice value)
     if (!letter)
         return false;
     note_first(&letter->resolved_us);
-    if (slice_contains(value, slice_of("\"discarded\"")))
+    bool is_discard = slice_contains(value, slice_of("\"discarded\""));
+    if (is_discard && letter->replayed > 0 && !letter->came_again && world.is_gentle)
+        blame("decision ignored", "%s is discarded although it was replayed", letter->name);
+    if (is_discard)
         return letter->may_be_discarded;
     if (!debt_find(letter->item, letter->replays + 1, 0))
         blame("lost", "%s counts as replayed, but is on no retry topic", letter->name);

@@ -87,16 +87,20 @@ static void on_changed(void *context, const struct fleet_result *result)
         request->order->on_success(request->order);
 }
 
+static void on_ordered(void *context, const char *problem)
+{
+}
+
 static void start_job(struct node *node, const struct request *request)
 {
     struct jobs *jobs = dead_letters_jobs(node->dead_letters);
     const char *action = request->order->kind == ORDER_REPLAY ? "replay" : "discard";
     json_auto_t *body = json_pack("{s:s, s:O}", "action", action, "filter", request->filter);
-    struct snapshot now;
     struct error err;
-    int rc = jobs_find_snapshot(jobs, body, &now, &err);
-    if (query_check_store(node, &err) == 0 && rc == 0 && !jobs_are_full(jobs))
-        jobs_start(jobs, body, &now, "sim");
+    json_auto_t *now = jobs_find_snapshot(jobs, body, &err);
+    bool is_full = jobs_count_running(jobs) >= JOBS_RUNNING_MAX;
+    if (query_check_store(node, &err) == 0 && !is_full)
+        jobs_start(jobs, body, now, "sim", on_ordered, NULL);
 }
 
 static bool note_letter(void *refs, const struct dead_entry *entry)
@@ -136,7 +140,7 @@ void engine_order(struct engine *engine, struct order *order)
 {
     struct node *node = engine->node;
     bool is_job = order->kind == ORDER_REPLAY || order->kind == ORDER_DISCARD;
-    if (!query_has_decisions(node) || (!is_job && query_broker_is_away(node)))
+    if (!query_has_decisions(node) || query_broker_is_away(node))
         return;
     struct request *request = g_new(struct request, 1);
     *request =

@@ -39,8 +39,8 @@ struct letter {
     const char *name;
     int64_t replays;
     bool is_edited; /* It died as an edit. */
-    bool may_be_discarded, may_be_replayed[HOSTS_MAX];
-    int replayed[HOSTS_MAX];
+    bool may_be_discarded, may_be_replayed;
+    int replayed;
     int64_t edited_us, resolved_us;
     bool is_ordered; /* To be replayed or discarded. */
     bool came_again; /* Since then. A decision covers only earlier deaths, so it may stay listed. */

@@ -55,7 +55,7 @@ static void on_success(const struct order *order)
               verbs[order->kind], order->subject);
 }
 
-static void permit(struct item *item, enum order_kind kind, const struct host *host)
+static void permit(struct item *item, enum order_kind kind)
 {
     item->may_be_cancelled |= kind == ORDER_CANCEL;
     item->may_be_released |= kind == ORDER_RELEASE;
@@ -64,7 +64,7 @@ static void permit(struct item *item, enum order_kind kind, const struct host *h
         struct letter *letter = item->letters->pdata[i];
         letter->is_ordered |= kind == ORDER_REPLAY || kind == ORDER_DISCARD;
         letter->may_be_discarded |= kind == ORDER_DISCARD;
-        letter->may_be_replayed[host->index] |= kind == ORDER_REPLAY;
+        letter->may_be_replayed |= kind == ORDER_REPLAY;
     }
 }
 
@@ -79,10 +79,10 @@ static void hand_in(void *context)
         *(kind == ORDER_PAUSE ? &errand->pause->may_be_set : &errand->pause->may_be_lifted) = true;
         errand->pause_before = *errand->pause;
     } else if (errand->item) {
-        permit(errand->item, kind, errand->host);
+        permit(errand->item, kind);
     } else {
         for (guint i = 0; i < ledger.items->len; i++)
-            permit(ledger.items->pdata[i], kind, errand->host);
+            permit(ledger.items->pdata[i], kind);
     }
     engine_order(errand->host->engine, &errand->order);
 }

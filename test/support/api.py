@@ -180,7 +180,11 @@ class Api:
         return self.get(f"/jobs/{job['id']}")
 
     def finish(self, job):
-        wait_for(lambda: self.job(job)["finished_at_ms"], f"job {job['id']} to end")
+        wait_for(
+            lambda: self.job(job)["finished_at_ms"],
+            f"job {job['id']} to end",
+            progress=lambda: self.job(job)["done"],
+        )
         return self.job(job)
 
     def run_job(self, action, **order):

@@ -8,6 +8,7 @@
 #include "store/job_rows.h"
 #include "store/queues.h"
 #include "store/read_positions.h"
+#include "wire/job_record.h"
 
 #include <glib/gstdio.h>
 #include <sqlite3.h>
@@ -115,15 +116,16 @@ static void dead_letters_and_decisions_stay_while_their_topics_are_read_again(vo
 static void a_job_keeps_what_it_covers_and_what_it_has_done(void **state)
 {
     struct fixture *f = open_store(dead_letters_1);
-    json_auto_t *jobs = job_rows_list(f->db);
-    json_int_t last_serial = 0, counted_at_ms = 0, mark = 0;
-    assert_int_equal(json_unpack(jobs, "[{s:{}, s:I, s:I, s:I}]", "spec", "last_serial",
-                                 &last_serial, "counted_at_ms", &counted_at_ms, "mark", &mark),
-                     0);
-    assert_int_equal(last_serial, 1);
-    assert_int_equal(counted_at_ms, 9);
-    assert_true(mark > 0);
-    assert_int_equal(job_rows_done(f->db, 2), 5);
+    json_auto_t *decisions = decision_rows_list(f->db, DECISION_JOB, 10);
+    g_autoptr(GArray) jobs = job_records_in(decisions);
+    assert_int_equal(jobs->len, 1);
+    const struct job_record *job = &g_array_index(jobs, struct job_record, 0);
+    json_auto_t *covered =
+        json_pack("{s:i, s:[iiii], s:i}", "at_ms", 9, "ends", 0, 0, 0, 0, "latest_ms", 5000);
+    assert_true(json_equal(json_object_get(job->order, "snapshot"), covered));
+    assert_int_equal(job_record_id(job), 2);
+    assert_false(job_record_has_ended(job));
+    assert_int_equal(job_rows_done(f->db, job->mark), 5);
     close_store(f);
 }
 

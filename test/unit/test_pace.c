@@ -1,4 +1,5 @@
 #include "expect.h"
+#include "rules/fair_share.h"
 #include "rules/pace.h"
 
 enum { START_US = 1000000000 };
@@ -46,12 +47,22 @@ static void a_new_rate_takes_effect_at_once(void **state)
     assert_int_equal(take_all(&pace, START_US), 100000);
 }
 
+static void a_rate_is_shared_among_those_that_want_it(void **state)
+{
+    assert_float_equal(fair_share(600, NULL, 0), 600, 0);
+    assert_float_equal(fair_share(600, (double[]){ WANTS_ALL, WANTS_ALL }, 2), 200, 0);
+    assert_float_equal(fair_share(600, (double[]){ 30, 20 }, 2), 550, 0);
+    assert_float_equal(fair_share(600, (double[]){ 240, 100 }, 2), 260, 0);
+    assert_float_equal(fair_share(600, (double[]){ 500, 100, WANTS_ALL }, 3), 500.0 / 3, 0.001);
+}
+
 int main(void)
 {
     const struct CMUnitTest paces[] = {
         cmocka_unit_test(the_rate_holds_though_timers_are_late),
         cmocka_unit_test(an_idle_spell_earns_no_burst),
         cmocka_unit_test(a_new_rate_takes_effect_at_once),
+        cmocka_unit_test(a_rate_is_shared_among_those_that_want_it),
     };
     return cmocka_run_group_tests(paces, NULL, NULL);
 }
