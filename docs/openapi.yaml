@@ -33,9 +33,10 @@ paths:
     get:
       operationId: getMetrics
       summary: Metrics in Prometheus's text format
-      security: []
+      description: While any token is limited to some topics or groups, this needs one that is not.
       responses:
         "200": { $ref: "#/components/responses/Text" }
+        "401": { $ref: "#/components/responses/Error" }
         "403": { $ref: "#/components/responses/Forbidden" }
 
   /api/v1/session:
@@ -804,10 +805,10 @@ components:
       properties:
         error: { type: string, description: "What is wrong, and what to do next" }
     Bytes:
-      description: Null, text if the bytes are UTF-8, or else base64
+      description: Null, text if the bytes are UTF-8, or else base64. It is `hidden` from a token that sees no payloads
       oneOf:
         - type: "null"
-        - { type: object, required: [text], properties: { text: { type: string } } }
+        - { type: object, required: [text], properties: { text: { type: string }, hidden: { const: true } } }
         - { type: object, required: [base64], properties: { base64: { type: string, contentEncoding: base64 } } }
     BytesInput:
       description: Bytes, or a plain string as text
@@ -849,11 +850,14 @@ components:
         incomplete: { type: [string, "null"], description: "Why it lacks any" }
     Session:
       type: object
-      required: [role, name, has_tokens, is_demo, version]
+      required: [role, name, topics, groups, sees_payloads, has_tokens, is_demo, version]
       properties:
         role: { enum: [read, admin] }
         name: { type: string, description: "Whom decisions are put down to" }
-        has_tokens: { type: boolean }
+        topics: { type: [string, "null"], description: "The globs that the caller is limited to, with commas between" }
+        groups: { type: [string, "null"] }
+        sees_payloads: { type: boolean }
+        has_tokens: { type: boolean, description: "Whether the caller has signed in with one" }
         is_demo: { type: boolean }
         version: { type: string }
 
@@ -1414,6 +1418,8 @@ components:
         text: { type: string }
         since: { type: string }
         until: { type: string }
+        within_topics: { type: string, readOnly: true, description: "In a job, the limits of the token that started it" }
+        within_groups: { type: string, readOnly: true }
 
     JobOrder:
       description: Needs a filter that is not empty, or else `all`

@@ -165,6 +165,8 @@ static int write_value(struct invocation *call, const json_t *record, int form)
     g_autoptr(GString) value = reply_bytes(json_object_get(contents, "value"));
     if (!value)
         return FAIL(&call->err, "the value is null, so there are no bytes to write");
+    if (json_object_get(json_object_get(contents, "value"), "hidden"))
+        return FAIL(&call->err, "this token may not see payloads");
     const json_t *decoded = form == FORM_SOURCE ? decoded_of(contents, "value") : NULL;
     if (*reply_text(decoded, "problem"))
         return FAIL(&call->err, "%s; --as raw writes the bytes", reply_text(decoded, "problem"));

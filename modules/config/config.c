@@ -309,6 +309,10 @@ static int check_whole(const struct config *config, struct error *err)
         error_format(err, "must be at least four times [retry] max_record_size");
         return blame(config, "store", NULL, "max_size", err);
     }
+    if (config->proxies && !config->token_file) {
+        error_format(err, "needs [http] token_file, which says what its users may do");
+        return blame(config, "http", NULL, "proxy", err);
+    }
     if (!config->listen.is_loopback && !config->token_file) {
         error_format(err, "%s is open to other machines, so it needs [http] token_file",
                      config->listen.text);

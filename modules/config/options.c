@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/network.h"
 
 enum { LIST_MAX = 1000 };
 
@@ -49,6 +50,19 @@ static int parse_globs(const struct option *option, const char *text, void *fiel
     for (; *items; items++) {
         if (strpbrk(*items, " \t;"))
             return FAIL(err, "\"%.60s\" needs commas between the names", *items);
+    }
+    return 0;
+}
+
+static int parse_networks(const struct option *option, const char *text, void *field,
+                          struct error *err)
+{
+    if (parse_globs(option, text, field, err) != 0)
+        return -1;
+    for (char **item = *(char ***)field; *item; item++) {
+        if (!network_parse(*item, &(struct network){ 0 }))
+            return FAIL(err, "\"%.60s\" is not an IP address, or a range such as 10.1.0.0/16",
+                        *item);
     }
     return 0;
 }
@@ -181,6 +195,7 @@ static const struct option_type URL = { parse_url, clear_text };
 static const struct option_type TOPIC = { parse_topic, clear_text };
 static const struct option_type TOPICS = { parse_topics, clear_list };
 static const struct option_type GLOBS = { parse_globs, clear_list };
+static const struct option_type NETWORKS = { parse_networks, clear_list };
 static const struct option_type ADDRESS = { parse_address, clear_address };
 static const struct option_type CHOICE = { parse_choice, NULL };
 static const struct option_type SWITCH = { parse_switch, NULL };
@@ -223,6 +238,9 @@ const struct option options[] = {
 
     { "http", "listen", &ADDRESS, IN_CONFIG(listen), "127.0.0.1:8480" },
     { "http", "token_file", &TEXT, IN_CONFIG(token_file) },
+    { "http", "proxy", &NETWORKS, IN_CONFIG(proxies) },
+    { "http", "proxy_user_header", &TEXT, IN_CONFIG(proxy_user_header), "X-Forwarded-User" },
+    { "http", "proxy_groups_header", &TEXT, IN_CONFIG(proxy_groups_header), "X-Forwarded-Groups" },
 
     { "schema_registry", "url", &URL, IN_CONFIG(registry.url) },
     { "schema_registry", "username", &TEXT, IN_CONFIG(registry.username) },

@@ -70,6 +70,8 @@ struct config {
 
     struct address listen;
     char *token_file;
+    char **proxies;
+    char *proxy_user_header, *proxy_groups_header;
 
     struct registry_config registry;
 

@@ -102,6 +102,9 @@ static int find_changes(struct line *line, const struct wrapper *original, struc
     line->changes = exported_changes(&line->exported, original, current, err);
     if (json_object_size(line->changes) == 0)
         return line->changes ? 0 : -1;
+    struct slice target = json_slice(json_object_get(line->changes, "target"));
+    if (target.data && scope_check_topic(line->import->order.scope, target, err) != 0)
+        return -1;
     const struct instance *instance = line->import->instance;
     const struct record before = current->original;
     enum payload_edit result = payload_edit(instance->schemas, current, &original->original,
@@ -121,7 +124,10 @@ static void mend(struct line *line, struct slice bytes)
     int rc = wrapper_decode(&original, bytes, &err);
     rc |= earlier ? edit_load(&current, earlier, &err) : wrapper_decode(&current, bytes, &err);
 
-    if (rc == 0 && earlier && line->exported.drops_edit && asks_for_original(line, &original)) {
+    if (!scope_accepts(import->order.scope, original.original.topic, original.group)) {
+        end(line, "missing");
+    } else if (rc == 0 && earlier && line->exported.drops_edit &&
+               asks_for_original(line, &original)) {
         if (import->order.is_dry_run)
             end(line, "edited");
         else
@@ -198,7 +204,8 @@ static void restore(struct line *line)
         NULL, -1, -1, MIN(exported->died_ms, instance_now_ms(import->instance))
     };
     struct error err;
-    if (decision_rows_resolve(import->instance->db, exported->ref, &death))
+    if (!scope_is_limited(import->order.scope) &&
+        decision_rows_resolve(import->instance->db, exported->ref, &death))
         end(line, "resolved");
     else if (!import->order.may_restore)
         end(line, "missing");

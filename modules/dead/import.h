@@ -14,6 +14,8 @@ struct import_order {
     json_t *lines; /* An array. */
     const char *by;
     bool is_dry_run, may_restore;
+    struct scope
+        scope; /* What is outside it is not there. With a limit, nothing may be restored. */
 
     /* Called once, from the loop, with an array of the API's ImportOutcome, which it takes over. */
     void (*done)(void *context, json_t *outcomes);

@@ -103,7 +103,8 @@ static bool tell(struct job *job, bool is_final)
 
 char *job_explain_absence(struct db *db, const struct filter *filter)
 {
-    if (!filter->ref.data && !filter->id.data)
+    /* A decision does not say whose the dead letter was. */
+    if ((!filter->ref.data && !filter->id.data) || scope_is_limited(filter->scope))
         return NULL;
     json_auto_t *decision = filter->ref.data
                                 ? decision_rows_get(db, DECISION_RESOLVED, filter->ref.data)

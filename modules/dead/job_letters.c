@@ -143,6 +143,8 @@ static void replay(struct letter *letter, struct slice bytes, const json_t *edit
     struct wrapper wrapper;
     struct error err;
     if ((edit ? edit_load(&wrapper, edit, &err) : wrapper_decode(&wrapper, bytes, &err)) == 0 &&
+        scope_check_replay(letters->spec->filter.scope, &wrapper, letters->spec->target, &err) ==
+            0 &&
         outgoing_replay(out, &wrapper, instance->config->topics[0], letters->spec->target,
                         instance_now_ms(instance), &err) == 0) {
         letter->size = (int64_t)out->record.value.size;

@@ -1,14 +1,14 @@
-/* Who may read and who may change: tokens, and the guards against other origins' web pages. */
+/* Who may read and who may change: tokens, a sign-in proxy, and the guards against other origins'
+ * web pages. */
 #ifndef HTTP_ACCESS_H
 #define HTTP_ACCESS_H
 
 #include "config/config.h"
-
-enum role { ROLE_NONE, ROLE_READ, ROLE_ADMIN };
+#include "http/grants.h"
 
 /* Starts zeroed. */
 struct access {
-    GHashTable *tokens; /* By SHA-256; NULL without [http] token_file. */
+    struct grants *grants; /* NULL without [http] token_file. */
 };
 
 /* Reads [http] token_file. On failure nothing changes. */
@@ -18,11 +18,21 @@ void access_clear(struct access *access);
 /* A request's headers; NULL for one that is absent. */
 struct credentials {
     const char *authorization, *user, *host, *origin, *fetch_site, *accept_language;
+    const char *proxy_user, *proxy_groups; /* Only if it comes from [http] proxy. */
 };
 
-/* Returns the role, and sets `who` to a name for the caller to free. */
-enum role access_identify(const struct access *access, const struct credentials *credentials,
-                          char **who);
+bool access_is_proxy(const struct config *config, const struct sockaddr *peer);
+
+/* The name and the scope are for the caller to free. */
+struct caller {
+    enum role role;
+    char *name;
+    json_t *scope; /* As in a grant, or NULL. */
+    bool hides_payloads;
+    bool is_signed_in; /* The proxy has named a user, who may yet have no role. */
+};
+
+struct caller access_identify(const struct access *access, const struct credentials *credentials);
 
 /* Why a request must be taken for the work of another origin's page, or NULL. `is_page`: other
  * sites may link to it, and it holds no data. */

@@ -10,7 +10,7 @@ int api_allow_parameters(struct request *request, const char *const *names)
     const char *name = NULL;
     json_t *value = NULL;
     json_object_foreach (request->query, name, value) {
-        if (names && g_strv_contains(names, name))
+        if (scope_is_member(name) || (names && g_strv_contains(names, name)))
             continue;
         g_autofree char *list = names ? g_strjoinv(", ", (char **)names) : g_strdup("none");
         return request_fail(request, MHD_HTTP_BAD_REQUEST,

@@ -35,6 +35,7 @@ static void import_lines(struct request *request)
         request->who,
         json_is_true(json_object_get(request->body, "dry_run")),
         json_is_true(json_object_get(request->body, "restore")),
+        scope_of(request->query),
         on_imported,
         request,
     };

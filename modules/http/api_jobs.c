@@ -1,5 +1,6 @@
 /* Bulk actions on dead letters. */
 #include "http/api.h"
+#include "http/team.h"
 #include "io/admin.h"
 
 /* How long a cancellation waits for what is on its way. */
@@ -22,6 +23,13 @@ struct job_request {
 static struct jobs *jobs_of(const struct request *request)
 {
     return dead_letters_jobs(request->node->dead_letters);
+}
+
+/* NULL for another team's too. */
+static json_t *describe(const struct request *request, int64_t mark)
+{
+    json_auto_t *job = jobs_describe(jobs_of(request), mark);
+    return team_has_job(&request->caller, job) ? json_incref(job) : NULL;
 }
 
 static void clear_job_request(void *state)
@@ -72,7 +80,7 @@ static void step_dry_run(struct request *request)
  * which may hold a key or part of a payload. */
 static void reply_job(struct request *request, unsigned status, int64_t mark, const char *action)
 {
-    json_auto_t *job = jobs_describe(jobs_of(request), mark);
+    json_auto_t *job = describe(request, mark);
     if (api_check_store(request) != 0)
         return;
     if (!job) {
@@ -165,6 +173,10 @@ static void list_jobs(struct request *request)
     if (api_allow_nothing(request) != 0 || api_need_decisions(request) != 0)
         return;
     json_auto_t *items = jobs_describe_all(jobs_of(request));
+    for (size_t i = json_array_size(items); i-- > 0;) {
+        if (!team_has_job(&request->caller, json_array_get(items, i)))
+            json_array_remove(items, i);
+    }
     if (api_check_store(request) == 0)
         request_reply(request, MHD_HTTP_OK, json_pack("{s:O}", "items", items));
 }
@@ -186,7 +198,7 @@ static void await_settling(void *context)
 {
     struct request *request = context;
     struct job_request *asked = request->state;
-    json_auto_t *job = jobs_describe(jobs_of(request), asked->mark);
+    json_auto_t *job = describe(request, asked->mark);
     if (api_check_store(request) != 0)
         return;
     if (json_integer_value(json_object_get(job, "on_way")) > 0 &&
@@ -215,7 +227,7 @@ static void cancel_job(struct request *request)
     if (api_allow_nothing(request) != 0 || api_need_broker(request) != 0)
         return;
     asked->mark = mark_of(request);
-    json_auto_t *job = jobs_describe(jobs_of(request), asked->mark);
+    json_auto_t *job = describe(request, asked->mark);
     if (json_is_null(json_object_get(job, "finished_at_ms")))
         jobs_cancel(jobs_of(request), asked->mark, request->who, on_cancelled, request);
     else

@@ -118,7 +118,7 @@ static void look_up(struct request *request, struct dead_edit asked,
     if (api_allow_parameters(request, (const char *const[]){ "id", "ref", NULL }) != 0 ||
         api_read_filter(request, &lookup->filter) != 0 || api_need_decisions(request) != 0)
         return;
-    if (json_object_size(request->query) == 0)
+    if (!lookup->filter.id.data && !lookup->filter.ref.data)
         request_fail(request, MHD_HTTP_BAD_REQUEST, "give the dead letter's id or ref");
     else
         request_step(request, step_lookup);

@@ -53,6 +53,7 @@ static void probe(struct request *request)
         request_fail(request, MHD_HTTP_BAD_REQUEST, "%s", err.text);
         return;
     }
+    json_object_update(request->body, request->query); /* That has only the token's scope. */
     json_t *question = question_of(request, request->body);
     if (question)
         fleet_ask(request->node->fleet, &probe_question, question, on_probed, request);

@@ -98,7 +98,7 @@ static void get_record(struct request *request)
 {
     if (api_allow_parameters(request, (const char *const[]){ "id", NULL }) != 0)
         return;
-    if (json_object_size(request->query) == 0)
+    if (!json_object_get(request->query, "id"))
         request_fail(request, MHD_HTTP_BAD_REQUEST, "give the record's id");
     else
         ask(request, RANK_FIRST, 0);
@@ -107,8 +107,8 @@ static void get_record(struct request *request)
 static void get_upcoming(struct request *request)
 {
     if (api_allow_nothing(request) == 0)
-        fleet_ask(request->node->fleet, &upcoming_question, json_pack("{s:{}}", "filter"),
-                  api_reply_merged, request);
+        fleet_ask(request->node->fleet, &upcoming_question,
+                  json_pack("{s:O}", "filter", request->query), api_reply_merged, request);
 }
 
 const struct endpoint pending_routes[] = {

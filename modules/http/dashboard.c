@@ -41,7 +41,7 @@ static const char *type_of(const char *name)
 /* A browser shows the body of a 401, and the page then asks for a token. */
 static void get_page(struct request *request)
 {
-    request_send(request, request->role == ROLE_NONE ? MHD_HTTP_UNAUTHORIZED : MHD_HTTP_OK,
+    request_send(request, request->caller.role == ROLE_NONE ? MHD_HTTP_UNAUTHORIZED : MHD_HTTP_OK,
                  "text/html; charset=utf-8", slice_of(text_of("index.html")),
                  (const char *const[]){ "Content-Security-Policy", policy, NULL });
 }

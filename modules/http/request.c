@@ -1,6 +1,7 @@
 #include "http/request.h"
 
 #include "http/state.h"
+#include "http/team.h"
 
 enum { STREAM_BLOCK_BYTES = 64 * 1024, REST_MS = 5 };
 
@@ -60,6 +61,7 @@ void request_send(struct request *request, unsigned status, const char *content_
 void request_reply(struct request *request, unsigned status, json_t *json)
 {
     INVARIANT(json);
+    json = team_confine(&request->caller, request->instance->config, json);
     g_autoptr(GString) text = g_string_new(NULL);
     json_append(text, json);
     json_decref(json);
@@ -163,6 +165,7 @@ void request_free(struct request *request)
     json_decref(request->held);
     g_free(request->state);
     g_free(request->argument);
-    g_free(request->who);
+    g_free(request->caller.name);
+    json_decref(request->caller.scope);
     g_free(request);
 }

@@ -16,13 +16,13 @@ enum { PAGE_DEFAULT = 50, PAGE_MAX = 1000 };
 struct request {
     struct node *node;
     struct instance *instance;
-    enum role role;
+    struct caller caller;
     bool has_tokens;
-    char *who;
-    char *argument; /* What the route's "*" stood for. */
-    json_t *query;  /* An object of strings. */
-    json_t *body;   /* An object; empty if there was none. */
-    void *state;    /* See request_keep. */
+    const char *who; /* The caller's name. */
+    char *argument;  /* What the route's "*" stood for. */
+    json_t *query;   /* An object of strings. */
+    json_t *body;    /* An object; empty if there was none. */
+    void *state;     /* See request_keep. */
 
     /* The server's. */
     struct http *http;

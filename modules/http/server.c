@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "http/team.h"
+
 #include "node/query.h"
 
 enum { IDLE_TIMEOUT_S = 30, HEAD_MAX_BYTES = 64 * 1024, CATCH_UP_MS = 2000 };
@@ -56,27 +58,82 @@ static GString *find_route(struct request *request, const char *method, const ch
     return methods;
 }
 
+struct gathering {
+    const char *name;
+    GString *values;
+    int count;
+};
+
+static enum MHD_Result gather(void *context, enum MHD_ValueKind kind, const char *name,
+                              const char *value)
+{
+    struct gathering *gathering = context;
+    if (g_ascii_strcasecmp(name, gathering->name) == 0)
+        g_string_append_printf(gathering->values, "%s%s", gathering->count++ ? "," : "", value);
+    return MHD_YES;
+}
+
+/* Every header of this name, with commas between. Returns how many there are. */
+static int all_headers(const struct request *request, const char *name, GString *values)
+{
+    struct gathering gathering = { name, values };
+    MHD_get_connection_values(request->connection, MHD_HEADER_KIND, gather, &gathering);
+    return gathering.count;
+}
+
+static enum role role_needed(const struct request *request)
+{
+    /* They name every topic and group, so a team could otherwise just leave its token out. */
+    const struct grants *grants = request->http->access->grants;
+    if (!request->route ||
+        (grants && grants->has_scopes && g_str_equal(request->route->path, "/metrics")))
+        return ROLE_READ;
+    return request->route->needs;
+}
+
 static int check_access(struct request *request, bool is_page)
 {
+    const struct config *config = request->instance->config;
     const struct access *access = request->http->access;
-    const struct credentials credentials = {
+    struct credentials credentials = {
         header(request, "Authorization"),  header(request, "X-Retryd-User"),
         header(request, "Host"),           header(request, "Origin"),
         header(request, "Sec-Fetch-Site"), header(request, "Accept-Language"),
     };
-    request->has_tokens = access->tokens;
-    request->role = access_identify(access, &credentials, &request->who);
-    enum role needs = request->route ? request->route->needs : ROLE_READ;
-    if (request->role == ROLE_NONE && needs != ROLE_NONE)
+
+    /* Of two users, one is the client's own word. */
+    g_autoptr(GString) user = g_string_new(NULL);
+    g_autoptr(GString) groups = g_string_new(NULL);
+    if (access_is_proxy(
+            config, MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
+                        ->client_addr) &&
+        all_headers(request, config->proxy_user_header, user) == 1) {
+        all_headers(request, config->proxy_groups_header, groups);
+        credentials.proxy_user = user->str;
+        credentials.proxy_groups = groups->str;
+    }
+    const struct caller *caller = &request->caller;
+    request->has_tokens = access->grants;
+    request->caller = access_identify(access, &credentials);
+    request->who = caller->name;
+
+    enum role needs = role_needed(request);
+    if (caller->role == ROLE_NONE && needs != ROLE_NONE && caller->is_signed_in)
+        return request_fail(request, MHD_HTTP_FORBIDDEN,
+                            "%s is signed in, but [http] token_file has no line for that user or "
+                            "their groups",
+                            caller->name);
+    if (caller->role == ROLE_NONE && needs != ROLE_NONE)
         return request_fail(request, MHD_HTTP_UNAUTHORIZED,
                             "this needs a token from [http] token_file, sent as Authorization: "
                             "Bearer TOKEN");
-    const char *refusal = access_refusal(access, &credentials, request->role, is_page);
+    const char *refusal = access_refusal(access, &credentials, caller->role, is_page);
     if (refusal)
         return request_fail(request, MHD_HTTP_FORBIDDEN, "%s", refusal);
-    if (request->role < needs)
-        return request_fail(request, MHD_HTTP_FORBIDDEN,
-                            "this token may only read; use an admin token");
+    if (caller->role < needs)
+        return request_fail(request, MHD_HTTP_FORBIDDEN, "%s",
+                            caller->is_signed_in ? "this user may only read"
+                                                 : "this token may only read; use an admin token");
     return 0;
 }
 
@@ -146,8 +203,15 @@ static void on_caught_up(void *context, const struct partition_offset *behind, s
 /* Whatever another instance has just decided or listed must be known here too. */
 static void handle(struct request *request)
 {
-    if (request->route->needs == ROLE_NONE || fleet_is_alone(request->node->fleet))
-        request->route->handle(request);
+    const struct endpoint *route = request->route;
+    const char *refusal = role_needed(request) == ROLE_NONE
+                              ? NULL
+                              : team_admit(&request->caller, route->method, route->path,
+                                           request->argument, request->query, request->body);
+    if (refusal)
+        request_fail(request, MHD_HTTP_FORBIDDEN, "%s", refusal);
+    else if (route->needs == ROLE_NONE || fleet_is_alone(request->node->fleet))
+        route->handle(request);
     else
         catch_up_start(request->node, false, CATCH_UP_MS, on_caught_up, request);
 }

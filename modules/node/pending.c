@@ -148,11 +148,7 @@ static json_t *view_upcoming(const struct waiting_count *count)
 static void answer_upcoming(struct answer *answer)
 {
     struct error err;
-    if (!answer->state)
-        query_count(answer->node,
-                    answer_keep(answer, sizeof(struct waiting_count), waiting_count_clear),
-                    COUNT_UPCOMING);
-    if (!waiting_count_step(answer->state))
+    if (!waiting_count_step(query_count_for(answer, COUNT_UPCOMING)))
         answer_again(answer, 0);
     else if (query_check_store(answer->node, &err) != 0)
         answer_fail(answer, NULL, err.text);

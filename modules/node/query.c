@@ -9,6 +9,16 @@ void query_count(struct node *node, struct waiting_count *count, enum count_dept
     waiting_count_init(count, node->retry->backlog, depth);
 }
 
+struct waiting_count *query_count_for(struct answer *answer, enum count_depth depth)
+{
+    if (!answer->state) {
+        query_count(answer->node,
+                    answer_keep(answer, sizeof(struct waiting_count), waiting_count_clear), depth);
+        waiting_count_narrow(answer->state, scope_of(json_object_get(answer->question, "filter")));
+    }
+    return answer->state;
+}
+
 void query_search(struct node *node, struct search *search)
 {
     search_start(search, node->retry->intake);

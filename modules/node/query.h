@@ -15,6 +15,7 @@
 
 /* These start work that the caller steps through. */
 void query_count(struct node *node, struct waiting_count *count, enum count_depth depth);
+struct waiting_count *query_count_for(struct answer *answer, enum count_depth depth);
 void query_search(struct node *node, struct search *search);
 
 /* From a count that is complete. */

@@ -3,15 +3,18 @@
 #include "node/merge.h"
 #include "node/query.h"
 
-static int64_t waiting_in(const struct log *log)
+static int64_t waiting_in(const struct log *log, struct scope scope)
 {
     int64_t count = 0;
-    for (guint i = 0; log && log_is_listed(log) && i < log->queues->len; i++)
-        count += queue_waiting(log->queues->pdata[i]);
+    for (guint i = 0; log && log_is_listed(log) && i < log->queues->len; i++) {
+        const struct queue *queue = log->queues->pdata[i];
+        if (scope_accepts(scope, queue->route->name.source, queue->route->name.group))
+            count += queue_waiting(queue);
+    }
     return count;
 }
 
-static json_t *view_partitions(const struct node *node)
+static json_t *view_partitions(const struct node *node, struct scope scope)
 {
     const GPtrArray *all = query_partitions(node);
     json_t *partitions = query_scope(node);
@@ -19,20 +22,20 @@ static json_t *view_partitions(const struct node *node)
         const struct partition *partition = all->pdata[i];
         json_object_update_new(json_array_get(partitions, i),
                                json_pack("{s:I, s:I}", "waiting",
-                                         JSON_IN(waiting_in(partition->log)), "unread",
+                                         JSON_IN(waiting_in(partition->log, scope)), "unread",
                                          JSON_IN(reader_unread(&partition->reader))));
     }
     return partitions;
 }
 
-static void add_tiers(json_t *tiers, const struct node *node, char **topics)
+static void add_tiers(json_t *tiers, const struct node *node, char **topics, struct scope scope)
 {
     const GPtrArray *logs = node->retry->backlog->logs;
     for (; *topics; topics++) {
         int64_t waiting = 0;
         for (guint i = 0; i < logs->len; i++) {
             const struct log *log = logs->pdata[i];
-            waiting += g_str_equal(log->account.topic, *topics) ? waiting_in(log) : 0;
+            waiting += g_str_equal(log->account.topic, *topics) ? waiting_in(log, scope) : 0;
         }
         const struct tier_tally *tally = counters_tier(node->instance.counters, *topics);
         json_array_append_new(tiers,
@@ -42,13 +45,13 @@ static void add_tiers(json_t *tiers, const struct node *node, char **topics)
     }
 }
 
-static json_t *view_tiers(const struct node *node)
+static json_t *view_tiers(const struct node *node, struct scope scope)
 {
     const struct config *config = node->instance.config;
     json_t *tiers = json_array();
-    add_tiers(tiers, node, config->topics);
+    add_tiers(tiers, node, config->topics, scope);
     for (guint i = 0; i < config->adoptions->len; i++)
-        add_tiers(tiers, node, ((struct adopt_config *)config->adoptions->pdata[i])->topics);
+        add_tiers(tiers, node, ((struct adopt_config *)config->adoptions->pdata[i])->topics, scope);
     return tiers;
 }
 
@@ -77,6 +80,18 @@ static json_t *view_routes(const struct node *node, const struct waiting_count *
             json_array_append_new(routes, view_route(node, tally, waiting));
     }
     return routes;
+}
+
+static GList *tallies_within(const struct counters *counters, struct scope scope)
+{
+    GList *tallies = NULL;
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, counters->tallies);
+    for (struct tally *tally = NULL; g_hash_table_iter_next(&all, NULL, (void **)&tally);) {
+        if (scope_accepts(scope, slice_of(tally->source), slice_of(tally->group)))
+            tallies = g_list_prepend(tallies, tally);
+    }
+    return tallies;
 }
 
 static struct tally sum_tallies(const GList *tallies)
@@ -119,23 +134,22 @@ static void answer_status(struct answer *answer)
 {
     struct node *node = answer->node;
     struct instance *instance = &node->instance;
-    if (!answer->state)
-        query_count(node, answer_keep(answer, sizeof(struct waiting_count), waiting_count_clear),
-                    COUNT_OVERDUE);
-    const struct waiting_count *count = answer->state;
+    const struct waiting_count *count = query_count_for(answer, COUNT_OVERDUE);
     if (!waiting_count_step(answer->state)) {
         answer_again(answer, 0);
         return;
     }
 
-    g_autoptr(GList) tallies = g_hash_table_get_values(instance->counters->tallies);
+    struct scope scope = scope_of(json_object_get(answer->question, "filter"));
+    g_autoptr(GList) tallies = tallies_within(instance->counters, scope);
     const struct tally sum = sum_tallies(tallies);
-    answer_give(answer, json_pack("{s:o, s:I, s:o, s:o, s:o, s:o, s:o}", "name",
-                                  json_text(slice_of(instance_name(instance))), "started_at_ms",
-                                  JSON_IN(instance->started_ms), "problems", query_problems(node),
-                                  "partitions", view_partitions(node), "tiers", view_tiers(node),
-                                  "targets", view_routes(node, count, tallies), "counts",
-                                  view_counts(node, count, &sum)));
+    answer_give(answer,
+                json_pack("{s:o, s:I, s:o, s:o, s:o, s:o, s:o}", "name",
+                          json_text(slice_of(instance_name(instance))), "started_at_ms",
+                          JSON_IN(instance->started_ms), "problems", query_problems(node),
+                          "partitions", view_partitions(node, scope), "tiers",
+                          view_tiers(node, scope), "targets", view_routes(node, count, tallies),
+                          "counts", view_counts(node, count, &sum)));
 
     /* It goes out even if the store fails, which is then among the problems. */
     instance_check_store(instance);
@@ -211,7 +225,7 @@ static json_t *merge_tiers(const struct node *node, const json_t *answers)
     for (size_t i = 0; i < json_array_size(sums); i++)
         json_object_set(by_topic, text_in(json_array_get(sums, i), "topic"),
                         json_array_get(sums, i));
-    json_t *tiers = view_tiers(node);
+    json_t *tiers = view_tiers(node, (struct scope){ .topics = slice_of("") });
     for (size_t i = 0; i < json_array_size(tiers); i++) {
         json_t *tier = json_array_get(tiers, i);
         json_object_update(tier, json_object_get(by_topic, text_in(tier, "topic")));

@@ -43,7 +43,8 @@ int search_read_filter(struct search *search, json_t *object, struct error *err)
 bool search_accepts_route(const struct filter *filter, const struct route *route)
 {
     const struct route_name *name = &route->name;
-    return filter_accepts(filter->group, name->group) &&
+    return scope_accepts(filter->scope, name->source, name->group) &&
+           filter_accepts(filter->group, name->group) &&
            (filter_accepts(filter->topic, name->source) ||
             filter_accepts(filter->topic, name->target));
 }

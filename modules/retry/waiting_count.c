@@ -13,6 +13,16 @@ void waiting_count_init(struct waiting_count *count, struct backlog *backlog,
                                      .from_ms = ABSENT };
 }
 
+void waiting_count_narrow(struct waiting_count *count, struct scope scope)
+{
+    for (guint i = count->queue_ids->len; i-- > 0;) {
+        const struct queue *queue =
+            backlog_find_queue(count->backlog, g_array_index(count->queue_ids, int64_t, i));
+        if (!scope_accepts(scope, queue->route->name.source, queue->route->name.group))
+            g_array_remove_index_fast(count->queue_ids, i);
+    }
+}
+
 void waiting_count_clear(void *pointer)
 {
     struct waiting_count *count = pointer;

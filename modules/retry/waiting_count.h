@@ -4,6 +4,7 @@
 
 #include "base/counters.h"
 #include "retry/backlog.h"
+#include "wire/scope.h"
 
 enum { OVERDUE_AFTER_MS = 2000, UPCOMING_MINUTES = 60 };
 
@@ -33,6 +34,10 @@ struct waiting_count {
 
 void waiting_count_init(struct waiting_count *count, struct backlog *backlog,
                         enum count_depth depth);
+
+/* Before the first step: leaves out what is not in the scope. */
+void waiting_count_narrow(struct waiting_count *count, struct scope scope);
+
 void waiting_count_clear(void *count);
 
 /* Returns true when it is complete. It ends early if the store fails. */

@@ -390,7 +390,8 @@ static int64_t seq_below(const struct filter *filter)
 
 static bool tells_causes_apart(const struct filter *filter)
 {
-    return filter->topic.data || filter->group.data || filter->reason >= 0;
+    return filter->topic.data || filter->group.data || filter->reason >= 0 ||
+           scope_is_limited(filter->scope);
 }
 
 /* Binds what SCAN and FROM_CAUSES take. */
@@ -518,6 +519,7 @@ static bool accepts(struct dead_scan *scan)
         (filter->reason >= 0 && filter->reason != db_int(row, 6)) ||
         (filter->topic.data && !slice_equal(filter->topic, db_slice(row, 7))) ||
         (filter->group.data && !slice_equal(filter->group, db_slice(row, 8))) ||
+        !scope_accepts(filter->scope, db_slice(row, 7), db_slice(row, 8)) ||
         (filter->error.data && !strcasestr(db_text(row, 9), filter->error.data)) ||
         (filter_key_bytes(filter).data && hash_of(filter->key) != db_int(row, 10)) ||
         (filter->request_id.data && hash_of(filter->request_id) != db_int(row, 11) &&
@@ -609,6 +611,7 @@ bool dead_list_causes(struct db *db, const struct filter *filter, GArray *counts
         if ((filter->cause == 0 || filter->cause == count.cause) &&
             filter_accepts(filter->topic, db_slice(row, 2)) &&
             filter_accepts(filter->group, db_slice(row, 3)) &&
+            scope_accepts(filter->scope, db_slice(row, 2), db_slice(row, 3)) &&
             (filter->reason < 0 || filter->reason == db_int(row, 4)))
             g_array_append_val(counts, count);
     }

@@ -61,6 +61,8 @@ static int parse_member(struct filter *filter, const char *name, const json_t *j
         { "error", &filter->error },
         { "text", &filter->text },
         { "ref", &filter->ref },
+        { SCOPE_TOPICS, &filter->scope.topics },
+        { SCOPE_GROUPS, &filter->scope.groups },
     };
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
         if (g_str_equal(name, texts[i].name)) {

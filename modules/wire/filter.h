@@ -3,7 +3,7 @@
 #define WIRE_FILTER_H
 
 #include "base/json.h"
-#include "wire/wrapper.h"
+#include "wire/scope.h"
 
 enum { FILTER_TEXT_MAX = 4096 };
 
@@ -17,6 +17,7 @@ struct filter {
     int64_t reason;                   /* -1: any. */
     int64_t cause;                    /* 0: any. */
     int64_t since_ms, until_ms;       /* The time of death; since is included, until is not. */
+    struct scope scope;               /* Of the token that asks. */
 };
 
 /* Reads an object of strings. An unknown member is an error, and so is an empty one, except for

@@ -3,6 +3,7 @@ deserializers read the edits. TEST_APICURIO names the jar of a real registry to 
 
 import json
 import os
+import re
 import socket
 import subprocess
 import urllib.parse
@@ -14,7 +15,7 @@ from confluent_kafka.schema_registry import header_schema_id_serializer
 from operations.letters import HOUR_MS, bury, delay, letter, wrapper
 from operations.shop import Avro, JsonSchema, Protobuf, ProtobufText
 from operations.terminal import Terminal
-from support.api import from_bytes, to_bytes
+from support.api import Api, from_bytes, to_bytes
 from support.daemon import Daemon
 from support.records import read
 from support.registry import Apicurio, StandIn
@@ -144,6 +145,23 @@ def test_lists_counts_exports_and_jobs_find_the_same_in_what_is_shown(api, cli, 
 
     assert api.run_job("discard", filter=query)["done"] == 3
     assert api.ids("/dead", topic=name) == [ids[1], ids[0]]
+
+
+def test_a_token_without_payloads_sees_none_of_what_is_decoded(own, registry, name, tmp_path):
+    (tmp_path / "tokens").write_text("read all-0123456789abc\nread none-0123456789abc payloads=no")
+    settings = {
+        "schema_registry": {"url": registry.url},
+        "http": {"token_file": tmp_path / "tokens"},
+    }
+    daemon = own(settings).daemon
+    seeing, blind = Api(daemon, "all-0123456789abc"), Api(daemon, "none-0123456789abc")
+    form = Avro(registry.url, name)
+    payload = {"key": form.key(1), "value": form.write(form.order("EUR"))}
+    [id] = bury(seeing, [letter(name, 0, **payload)])
+    delay(seeing, [wrapper(name, 0, delay_ms=HOUR_MS, **payload)])
+    for path in ("/dead", "/dead/record", "/pending/record"):
+        assert "customer" in json.dumps(seeing.get(path, id=id))
+        assert not re.search("customer|EUR|base64", json.dumps(blind.get(path, id=id)))
 
 
 def test_many_are_mended_with_jq(api, cli, registry, name):
