@@ -11,6 +11,7 @@ enum {
     NOTE_EVERY_MS = 10000,
     HELD_MS = 3000,        /* A short retry can be in the way for a moment. */
     INCOMPLETE_MS = 60000, /* So can a rebalance, or a restart. */
+    PATIENCE_MS = 600000,
 };
 
 static bool is_all_held(const json_t *left)
@@ -60,13 +61,15 @@ static int follow(struct invocation *call, json_t *first)
     json_auto_t *erasure = first;
     int64_t asked_ms = reply_integer(erasure, "asked_at_ms");
     int64_t moved_ms = clock_steady_ms(), complete_ms = moved_ms, noted_ms = moved_ms;
+    const int64_t deadline_ms = moved_ms + PATIENCE_MS;
     while (!json_is_true(json_object_get(erasure, "done"))) {
         const json_t *left = json_object_get(erasure, "left");
         int64_t now_ms = clock_steady_ms();
         bool is_complete = !*reply_text(erasure, "incomplete");
         complete_ms = is_complete ? now_ms : complete_ms;
         moved_ms = is_complete && is_all_held(left) ? moved_ms : now_ms;
-        if (now_ms - moved_ms > HELD_MS || now_ms - complete_ms > INCOMPLETE_MS)
+        if (now_ms - moved_ms > HELD_MS || now_ms - complete_ms > INCOMPLETE_MS ||
+            now_ms > deadline_ms)
             break;
         if (now_ms - noted_ms > NOTE_EVERY_MS) {
             noted_ms = now_ms;
