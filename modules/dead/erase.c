@@ -9,11 +9,12 @@
 #include "store/decision_rows.h"
 #include "store/erasure_rows.h"
 #include "wire/edit.h"
+#include "wire/job_record.h"
 #include "wire/outgoing.h"
 
 #define BUSY "one of them is being replayed, discarded or edited"
 
-enum { WINDOW = 256, WINDOW_BYTES = 2 << 20 };
+enum { WINDOW = 256, WINDOW_BYTES = 2 << 20, JOB_ROWS_MAX = 10000 };
 
 struct dead_erase {
     struct claims *claims;
@@ -165,6 +166,7 @@ static void replace_letters(struct dead_erase *erase)
     erase->bytes = 0;
     g_ptr_array_set_size(erase->refs, 0);
     erase->is_through = dead_query_walk(erase->query, collect, erase);
+    note_problem(erase, dead_query_hindrance(erase->query).problem);
     for (guint i = 0; i < erase->refs->len; i++)
         replace_letter(erase, erase->refs->pdata[i]);
 }
@@ -181,6 +183,24 @@ static void end_void_edits(struct dead_erase *erase)
         erase->under_way++;
         decisions_make(instance->decisions, DECISION_EDIT, names->pdata[i], NULL, on_written,
                        erase);
+    }
+}
+
+/* Whoever selects by key or text puts a part of the payload in the job. */
+static void forget_telling_jobs(struct dead_erase *erase)
+{
+    struct instance *instance = erase->instance;
+    json_auto_t *decisions = decision_rows_list(instance->db, DECISION_JOB, JOB_ROWS_MAX);
+    g_autoptr(GArray) jobs = job_records_in(decisions);
+    g_autoptr(GString) order = g_string_new(NULL);
+    for (guint i = 0; i < jobs->len; i++) {
+        const struct job_record *job = &g_array_index(jobs, struct job_record, i);
+        json_append(g_string_truncate(order, 0), job->order);
+        if (!job_record_is_final(job) || !decision_may_hold_payload(slice_of_string(order)))
+            continue;
+        g_autofree char *name = job_record_name(job->mark, JOB_ORDER);
+        erase->under_way++;
+        decisions_make(instance->decisions, DECISION_JOB, name, NULL, on_written, erase);
     }
 }
 
@@ -206,6 +226,8 @@ static void run(void *context)
         return;
     }
     (erase->is_through ? ask : erase->query ? replace_letters : end_void_edits)(erase);
+    if (erase->is_through && !erase->query && !erase->has_asked)
+        forget_telling_jobs(erase);
     if (instance_check_store(erase->instance) != 0)
         note_problem(erase, "the store cannot be read");
     if (erase->under_way == 0)

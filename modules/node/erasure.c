@@ -232,7 +232,8 @@ static json_t *view_beyond(const struct config *config)
     json_t *beyond =
         json_pack("[s, s, s, s, s]",
                   "The records' own topics, and those that their retries were delivered to",
-                  "Records that still wait, until they are cancelled and it is run again",
+                  "Records that still wait and the filters of jobs that still run, unless you "
+                  "cancel them first",
                   "Exports, and copies of a store or of a topic",
                   "The store of an instance that is away, until that starts again",
                   "The brokers' files, which keep a deleted record until its whole segment goes");

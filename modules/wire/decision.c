@@ -85,5 +85,11 @@ int64_t decision_copy_covers_ms(const json_t *value)
 
 bool decision_may_hold_payload(struct slice value)
 {
-    return slice_contains(value, slice_of("\"wrapper\""));
+    /* An edit's wrapper, and what a job's filter can have. */
+    static const char *const members[] = { "\"wrapper\":", "\"key\":", "\"text\":", "\"error\":" };
+    for (size_t i = 0; i < G_N_ELEMENTS(members); i++) {
+        if (slice_contains(value, slice_of(members[i])))
+            return true;
+    }
+    return false;
 }

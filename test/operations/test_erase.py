@@ -85,7 +85,7 @@ def test_a_marker_leaves_every_store_and_topic_and_nothing_else_does(fleet, brok
     api.edit("redacted", value="redacted")
     api.edit("header", headers=[])
     wait_for(lambda: fleet[2].get("/dead/record", id="header", expect=None).get("edited"), "all")
-    cli("dead", "discard", "discarded")
+    cli("dead", "discard", "discarded", "--text", marker)
     cli("dead", "replay", "replayed")
     read(brokers, topic, 3 * PARTITIONS + 1)
     before = essence(api, topic)
@@ -100,7 +100,7 @@ def test_a_marker_leaves_every_store_and_topic_and_nothing_else_does(fleet, brok
     kept_as_edited = {"filter": {"id": "header"}}
     assert api.post("/dead/drop-originals", kept_as_edited) == {"matched": 1}
     assert "Kept 1 dead letter as edited" in cli("dead", "erase", "redacted", "--originals").out
-    said = cli("dead", "erase", "whole").out
+    said = cli("dead", "erase", "--key", marker, "--yes").out
     assert "is gone from the stores and from retryd's topics" in said
     assert "an instance that is away" in said
     assert places_of(marker, brokers, fleet) == {"cedar"}
@@ -144,8 +144,7 @@ def test_what_holds_an_erasure_up_is_named_and_it_goes_on_by_itself(fleet, broke
     assert places_of(marker, brokers, fleet) == {"-act-00h01m"}
 
     set_aside.unlink()
-    for each in fleet:
-        each.post("/pending/release", {"filter": {"topic": topic}})
+    api.post("/pending/release", {"filter": {"topic": topic}})
     wait_for(lambda: not places_of(marker, brokers, fleet), "the marker to go")
     assert len(read(brokers, topic, 2)) == 2
     wait_for(lambda: api.get("/erasure")["done"], "it to say so")
