@@ -25,6 +25,7 @@ struct letter {
     const char *name;
     struct record_location death;
     int64_t decided_ms, size;
+    GString *marker; /* Its wrapper, until it is sent; or NULL. */
     bool may_be_sent;
 };
 
@@ -53,6 +54,8 @@ static void end_batch(struct batch *batch)
 static void end_letter(struct letter *letter)
 {
     struct batch *batch = letter->batch;
+    if (letter->marker)
+        g_string_free(letter->marker, TRUE);
     g_free(letter);
     if (--batch->open == 0)
         end_batch(batch);
@@ -120,11 +123,40 @@ static void fail(struct letter *letter, const char *problem)
     end_letter(letter);
 }
 
+/* An ordered one that does not go back to its consumer leaves a marker, before it is resolved. */
+static void prepare_marker(struct letter *letter, struct slice bytes, struct slice replayed_to)
+{
+    struct wrapper wrapper;
+    if (wrapper_decode(&wrapper, bytes, &(struct error){ "" }) == 0 &&
+        outgoing_needs_marker(&wrapper, replayed_to)) {
+        wrapper_make_marker(&wrapper);
+        letter->marker = letter->marker ? letter->marker : g_string_new(NULL);
+        wrapper_encode(&wrapper, letter->marker);
+    }
+    wrapper_clear(&wrapper);
+}
+
+static void mark_or_resolve(struct letter *letter)
+{
+    struct job_letters *letters = letter->batch->letters;
+    struct instance *instance = letters->claims->instance;
+    g_autoptr(GString) bytes = g_steal_pointer(&letter->marker);
+    if (!bytes) {
+        resolve(letter);
+        return;
+    }
+    struct wrapper marker;
+    INVARIANT(wrapper_decode(&marker, slice_of_string(bytes), &(struct error){ "" }) == 0);
+    outgoing_waiting(&letters->outgoing, &marker, instance->config->topics[0]);
+    producer_send(instance->producer, &letters->outgoing.record, false, &letter->send);
+    wrapper_clear(&marker);
+}
+
 static void on_replayed(struct pending_send *send)
 {
     struct letter *letter = (struct letter *)send;
     if (send->result == SEND_DONE) {
-        resolve(letter);
+        mark_or_resolve(letter);
     } else if (send->result == SEND_REFUSED) {
         fail(letter, send->problem);
     } else {
@@ -142,11 +174,17 @@ static void replay(struct letter *letter, struct slice bytes, const json_t *edit
     struct outgoing *out = &letters->outgoing;
     struct wrapper wrapper;
     struct error err;
-    if ((edit ? edit_load(&wrapper, edit, &err) : wrapper_decode(&wrapper, bytes, &err)) == 0 &&
-        scope_check_replay(letters->spec->filter.scope, &wrapper, letters->spec->target, &err) ==
-            0 &&
-        outgoing_replay(out, &wrapper, instance->config->topics[0], letters->spec->target,
-                        instance_now_ms(instance), &err) == 0) {
+    int rc = edit ? edit_load(&wrapper, edit, &err) : wrapper_decode(&wrapper, bytes, &err);
+    if (rc == 0)
+        rc = scope_check_replay(letters->spec->filter.scope, &wrapper, letters->spec->target, &err);
+    if (rc == 0 && wrapper.order.is_set) {
+        const char *target = letters->spec->target;
+        prepare_marker(letter, bytes, target ? slice_of(target) : wrapper_target(&wrapper));
+        if (letter->marker)
+            wrapper.order = (struct retryd_order){ 0 };
+    }
+    if (rc == 0 && outgoing_replay(out, &wrapper, instance->config->topics[0],
+                                   letters->spec->target, instance_now_ms(instance), &err) == 0) {
         letter->size = (int64_t)out->record.value.size;
         letters->sent_bytes += letter->size;
         producer_send(instance->producer, &out->record, false, &letter->send);
@@ -178,10 +216,12 @@ static void act(struct job_letters *letters, struct letter *letter, int64_t now_
         letters->sent++;
         letter->death = stored.death;
         letter->size = 0;
-        if (letters->spec->is_replay)
+        if (letters->spec->is_replay) {
             replay(letter, slice_of_string(bytes), edit);
-        else
-            resolve(letter);
+        } else {
+            prepare_marker(letter, slice_of_string(bytes), NO_SLICE);
+            mark_or_resolve(letter);
+        }
     }
 }
 

@@ -67,6 +67,18 @@ static void leave_again(struct overflow *overflow, struct overflow_state *state,
                             (state->earliest_ms > soon_ms || intake->arrival.due_ms <= soon_ms);
 }
 
+/* A record can belong to another queue than when it was left: one that has become a marker, or for
+ * which there is now room for a gate. That queue must come to it. */
+static void hand_over(struct intake *intake, struct queue *queue, int64_t offset)
+{
+    if (queue->now.overflow.count > 0 && queue->now.overflow.offset <= offset)
+        return;
+    struct overflow_state *state = &backlog_change(intake->backlog, queue)->overflow;
+    intake_leave(intake, state, offset);
+    state->offset = offset;
+    state->left_ms = instance_now_ms(intake->instance);
+}
+
 static bool on_record(struct reader *reader, const struct record *record)
 {
     struct overflow *overflow = reader->context;
@@ -78,7 +90,10 @@ static bool on_record(struct reader *reader, const struct record *record)
     const struct log *log = partition->log;
     bool is_left = record->offset < log->read && !offset_set_has(&log->stored, record->offset) &&
                    !offset_set_has(&log->account.done, record->offset);
-    if (is_left && intake_read(overflow->intake, partition, record) == overflow->queue) {
+    struct queue *queue = is_left ? intake_read(overflow->intake, partition, record) : NULL;
+    if (queue && queue != overflow->queue) {
+        hand_over(overflow->intake, queue, record->offset);
+    } else if (queue) {
         struct arrival *arrival = &overflow->intake->arrival;
         arrival->due_ms = intake_due_if_left(overflow->intake, state);
         if (intake_admit(overflow->intake, overflow->queue, record, &overflow->room,

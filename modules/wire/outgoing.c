@@ -216,6 +216,11 @@ void wrapper_condemn(struct wrapper *wrapper, enum dead_reason reason, const cha
     wrapper_add_failure(wrapper, now_ms, slice_of("retryd"), slice_of(cause));
 }
 
+bool outgoing_needs_marker(const struct wrapper *letter, struct slice replayed_to)
+{
+    return letter->order.is_set && !slice_equal(replayed_to, wrapper_target(letter));
+}
+
 void wrapper_make_marker(struct wrapper *wrapper)
 {
     wrapper->order.is_marker = true;

@@ -60,6 +60,10 @@ void wrapper_condemn(struct wrapper *wrapper, enum dead_reason reason, const cha
 /* Leaves of an ordered record only its place, which the consumer finishes without a call. */
 void wrapper_make_marker(struct wrapper *wrapper);
 
+/* Whether resolving this dead letter would leave its key blocked. `replayed_to` is absent for a
+ * discard. */
+bool outgoing_needs_marker(const struct wrapper *letter, struct slice replayed_to);
+
 /* Starts a wrapper that holds `record` whole, as a MALFORMED dead letter. */
 void wrapper_init_malformed(struct wrapper *wrapper, const struct record *record, const char *cause,
                             int64_t now_ms);

@@ -72,6 +72,10 @@ SEEDS = {
     "state": [STATE, STATE + field(4, b"other") + field(10, 2) + field(12, 7) + field(15, 1)],
     "headers": [
         b"retryd-target=orders\nretryd-delays=500ms, 2s\nretryd-partition=1\nretryd-error=no\n\nv",
+        b"retryd-target=orders\nretryd-unavailable=db\nretryd-never-retry=true\n\nv",
+        b"retryd-receipt=retry:0:1f.2e.5.4\nretryd-done=-1\nretryd-unavailable=db\n\n",
+        b"retryd-cancel=reminder\n\n",
+        b"retryd-target=orders\nretryd-schedule-id=r\nretryd-deliver-at=1900000000000\n\nv",
         b"retryd-target=orders\nretryd-deliver-at=2030-03-17T18:00:00Z\ntraceparent=00-1\n\nv",
         b"retryd-target=orders\nretryd-group=billing\nretryd-state=" + base64.b64encode(STATE),
         b"kafka_dlt-original-topic=orders\nkafka_dlt-original-partition=\0\0\0\1\n"

@@ -1,9 +1,21 @@
 """The service's side of key order, with the test as the consumer."""
 
+import time
+
 import pytest
+from retry_pb2 import DEAD_REASON_EXHAUSTED
 
 from support.api import Api
-from support.records import Reader, create_topic, header, produce, state_of
+from support.records import (
+    Reader,
+    committed,
+    create_topic,
+    header,
+    produce,
+    read,
+    state_of,
+    wrapper_of,
+)
 from support.retries import HOUR_MS, ordered, receipt, values, wrapped
 from support.waiting import wait_for
 
@@ -65,6 +77,48 @@ def test_a_cancelled_record_leaves_a_marker(brokers, daemon, name, reader):
     assert state_of(marker).order.is_marker
     finish_all(brokers, daemon, reader, 2)
     assert values(reader.everything()) == [None, b"1"]
+
+
+@pytest.mark.parametrize("action", ["discard", "replay elsewhere", "edit its target", "replay"])
+def test_a_dead_letter_that_does_not_come_back_leaves_a_marker(
+    brokers, daemon, name, reader, action
+):
+    api, other = Api(daemon), create_topic(brokers, f"{name}-other")
+    produce(brokers, daemon.dlq, [ordered(name, 0, id="head", dead_reason=DEAD_REASON_EXHAUSTED)])
+    api.wait_for_dead(1)
+    if action == "edit its target":
+        api.edit("head", target=other)
+    target = {"target": other} if action == "replay elsewhere" else {}
+    job = api.run_job("discard" if action == "discard" else "replay", all=True, **target)
+    assert job["done"] == 1
+
+    (record,) = read(brokers, name, 1)
+    assert (state_of(record).order.offset, state_of(record).order.is_marker) == (
+        0,
+        action != "replay",
+    )
+    assert record.value() == (b"0" if action == "replay" else None)
+    if action not in ("discard", "replay"):
+        (replayed,) = read(brokers, other, 1)
+        assert replayed.value() == b"0"
+        assert not state_of(replayed).HasField("order")
+
+
+def test_held_records_are_copied_forward_before_retention_takes_them(
+    brokers, make_daemon, name, reader
+):
+    daemon = make_daemon({"retry": {"sweep_interval": "1s"}})
+    tier = create_topic(brokers, daemon.tiers[0], config={"message.timestamp.type": "CreateTime"})
+    paused = create_topic(brokers, f"{name}-paused")
+    Api(daemon.start()).call("PUT", f"/pauses/{paused}")
+    old = {"timestamp": int(time.time() * 1000) - 4 * 24 * HOUR_MS}
+    held = [ordered(name, 1, 0, id="follower"), wrapped(paused, id="paused")]
+    produce(brokers, tier, [*(record | old for record in held), wrapped(paused, id="young")])
+
+    copies = read(brokers, tier, 5)[3:]
+    assert sorted(wrapper_of(copy).id for copy in copies) == ["follower", "paused"]
+    wait_for(lambda: committed(brokers, f"{name}d", tier).offset == 2, "the old ones to be done")
+    wait_for(lambda: daemon.metric("retryd_pending") == 3, "each to wait once")
 
 
 def test_a_key_that_fills_the_store_holds_up_no_other(brokers, make_daemon, name, reader):

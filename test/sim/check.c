@@ -1,6 +1,7 @@
 /* Judges what the nodes write to the targets, the dead-letter topic and the retry topics. */
 #include "check.h"
 
+#include "bank.h"
 #include "consumer.h"
 #include "history.h"
 #include "protobuf.h"
@@ -155,6 +156,8 @@ static bool is_tier(const struct record *record)
 void check_sent(const struct record *record)
 {
     enum target target = target_named(record->topic);
+    if (bank_owns(record))
+        return;
     if (is_tier(record)) {
         const struct copy copy = read_wrapper(record->value);
         check_replay(&copy, world.host);
@@ -170,7 +173,9 @@ void check_sent(const struct record *record)
 
 void check_written(const struct record *record, const struct host *writer)
 {
-    if (target_named(record->topic) < TARGETS) {
+    if (bank_owns(record)) {
+        TELL("%s writes %.*s to %s", writer->name, SLICE_ARGS(record->key), record->topic.data);
+    } else if (target_named(record->topic) < TARGETS) {
         check_redelivery(record, writer);
     } else if (slice_is(record->topic, DEAD_LETTERS)) {
         check_dead_letter(record);

@@ -1,5 +1,6 @@
 #include "ledger.h"
 
+#include "bank.h"
 #include <libdeflate.h>
 
 #include "history.h"
@@ -110,6 +111,7 @@ void letter_add(struct item *item, int64_t replays, struct slice value)
 
 void ledger_note_last_copies(const struct topic *topic)
 {
+    bank_note_last_copies();
     for (guint i = 0; i < ledger.debts->len; i++) {
         struct debt *debt = ledger.debts->pdata[i];
         for (int p = 0; p < topic->count && debt_is_open(debt); p++)
@@ -124,7 +126,7 @@ bool ledger_has_last_copies(void)
         if (debt->is_last_copy && debt_is_open(debt))
             return true;
     }
-    return false;
+    return bank_may_have_last_copies();
 }
 
 bool has_heard(const struct host *host, int64_t at_us)

@@ -5,9 +5,26 @@
 #include "io/disk.h"
 #include "retry/targets.h"
 #include "rules/account.h"
+#include "rules/gate.h"
+#include "rules/key_order.h"
 #include "store/dead.h"
+#include "wire/outgoing.h"
 
-enum { COMMIT, LOG, MARK, PROGRESS, CLOCK, CHECKSUM, TARGET, CURRENT, RESOLVE, RELEASE };
+enum {
+    COMMIT,
+    LOG,
+    MARK,
+    PROGRESS,
+    CLOCK,
+    CHECKSUM,
+    TARGET,
+    CURRENT,
+    RESOLVE,
+    RELEASE,
+    GATE,
+    CHECK,
+    MARKER
+};
 
 const struct mistake mistakes[] = {
     [COMMIT] = { "commit what is only stored", "lost" },
@@ -20,6 +37,9 @@ const struct mistake mistakes[] = {
     [CURRENT] = { "act before the decisions are read", "decision ignored" },
     [RESOLVE] = { "go on listing what is resolved", "disagreement" },
     [RELEASE] = { "keep an early release from the next owner", "lost", "delete the store" },
+    [GATE] = { "leave a gate open", "flood" },
+    [CHECK] = { "wait for a lost receipt for ever", "lost" },
+    [MARKER] = { "discard an ordered record with no marker", "lost" },
     { NULL },
 };
 
@@ -100,4 +120,22 @@ WRAP(dead_resolve);
 bool wrong_dead_resolve(struct db *db, const char *name, int64_t covers_ms)
 {
     return !makes(RESOLVE) && real_dead_resolve(db, name, covers_ms);
+}
+
+WRAP(gate_wait_ms);
+int64_t wrong_gate_wait_ms(const struct gate *gate, int64_t now_ms)
+{
+    return makes(GATE) ? 0 : real_gate_wait_ms(gate, now_ms);
+}
+
+WRAP(key_order_allows);
+bool wrong_key_order_allows(const struct key_order *order, int64_t after, int64_t now_ms)
+{
+    return real_key_order_allows(order, after, makes(CHECK) ? 0 : now_ms);
+}
+
+WRAP(outgoing_needs_marker);
+bool wrong_outgoing_needs_marker(const struct wrapper *letter, struct slice replayed_to)
+{
+    return !makes(MARKER) && real_outgoing_needs_marker(letter, replayed_to);
 }

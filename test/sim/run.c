@@ -1,5 +1,6 @@
 #include "run.h"
 
+#include "bank_consumer.h"
 #include "check.h"
 #include "consumer.h"
 #include "disk.h"
@@ -10,6 +11,9 @@
 #include "traffic.h"
 
 enum { STEPS_MAX = 3000000, LOOK_MS = 1000, SETTLE_MS = 90000, STOP_MS = 15000 };
+
+/* A key waits 30 s for each receipt that is lost. */
+enum { BANK_EVERY = 8, BANK_SETTLE_MS = 600000 };
 
 static int64_t steps;
 
@@ -117,6 +121,9 @@ static void begin(uint64_t seed)
 
     int64_t until_us = MS(between(12000, 30000));
     traffic_begin(until_us);
+    bank_begin(seed % BANK_EVERY == 0 ? until_us : 0);
+    if (seed % BANK_EVERY == 0)
+        bank_consumer_begin(until_us);
     operators_begin(until_us);
     faults_begin(until_us);
     EACH (host)
@@ -133,7 +140,8 @@ void run_history(uint64_t seed, bool is_told)
     TELL("the faults are over");
     await("lost", find_due_debt, SETTLE_MS);
     await("lost", find_any_debt, SETTLE_MS);
-    await("disagreement", find_disagreement, SETTLE_MS);
+    await("lost", bank_find_unfinished, BANK_SETTLE_MS);
+    await("disagreement", find_disagreement, seed % BANK_EVERY == 0 ? BANK_SETTLE_MS : SETTLE_MS);
     EACH (host) {
         if (is_sound())
             process_stop(host);
