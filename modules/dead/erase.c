@@ -109,6 +109,30 @@ static void send_successor(struct letter *letter, const struct wrapper *wrapper)
     outgoing_clear(&out);
 }
 
+static void on_marked(struct pending_send *send)
+{
+    g_free(send);
+}
+
+/* A successor with another target no longer knows its consumer's topic, so its key goes on now. If
+ * the marker is lost, `retryd blocked` shows the record as gone. */
+static void leave_order(struct instance *instance, struct wrapper *successor, struct slice bytes)
+{
+    struct wrapper letter;
+    if (wrapper_decode(&letter, bytes, &(struct error){ "" }) == 0 &&
+        outgoing_needs_marker(&letter, wrapper_target(successor))) {
+        successor->order = (struct retryd_order){ 0 };
+        struct outgoing out;
+        outgoing_init(&out);
+        wrapper_make_marker(&letter);
+        outgoing_waiting(&out, &letter, instance->config->topics[0]);
+        producer_send(instance->producer, &out.record, false,
+                      g_memdup2(&(struct pending_send){ on_marked }, sizeof(struct pending_send)));
+        outgoing_clear(&out);
+    }
+    wrapper_clear(&letter);
+}
+
 static void on_claimed(void *context, const char *problem)
 {
     struct letter *letter = context;
@@ -122,14 +146,16 @@ static void on_claimed(void *context, const char *problem)
         end_letter(letter, problem ? problem : BUSY);
         return;
     }
-    g_string_free(stored.bytes, TRUE);
+    g_autoptr(GString) bytes = stored.bytes;
     letter->death = stored.death;
 
     struct wrapper wrapper;
     struct error err = { "the store cannot be read" };
     int rc = edit_load(&wrapper, edit, &err);
-    if (rc == 0)
+    if (rc == 0) {
         make_successor(db, &wrapper, letter->ref);
+        leave_order(instance, &wrapper, slice_of_string(bytes));
+    }
     if (instance_check_store(instance) == 0 && rc == 0)
         send_successor(letter, &wrapper);
     else

@@ -87,8 +87,9 @@ static bool may_hide_blocker(struct node *node, const struct log *log)
     struct dead_status dead = dead_letters_status(node->dead_letters);
     for (guint i = 0; i < log->queues->len; i++) {
         const struct queue *queue = log->queues->pdata[i];
-        if ((queue->route->name.traits & ROUTE_ORDERED) &&
-            !(queue->route->name.traits & ROUTE_FOLLOWERS) && queue->saved.overflow.count > 0)
+        int traits = queue->route->name.traits;
+        if (traits == ROUTE_DEAD ? queue_waiting(queue) > 0
+                                 : (traits & ROUTE_ORDERED) && queue->saved.overflow.count > 0)
             return true;
     }
     return dead.is_full || dead.is_behind;
@@ -298,7 +299,8 @@ static void on_marked(struct pending_send *send)
         answer_fail(answer, NULL, send->problem);
 }
 
-/* The marker is made from the first follower, and goes to that one's partition. */
+/* The marker is made from the first follower, and goes to that one's partition. One that waits
+ * for itself is a copy of what is gone, and goes in its place. */
 static void answer_release(struct answer *answer)
 {
     struct node *node = answer->node;
@@ -314,10 +316,12 @@ static void answer_release(struct answer *answer)
     struct loaded loaded;
     struct wrapper *wrapper = &loaded.wrapper;
     if (load(&loaded, node, &row) && !db_has_failed(node->instance.db)) {
-        wrapper_make_marker(wrapper);
-        wrapper->original.offset = wrapper->order.offset = row.after;
         wrapper->order.is_follower = false;
-        wrapper_name_after(wrapper, &wrapper->original);
+        if (row.after < row.position) {
+            wrapper_make_marker(wrapper);
+            wrapper->original.offset = wrapper->order.offset = row.after;
+            wrapper_name_after(wrapper, &wrapper->original);
+        }
         struct outgoing out;
         outgoing_init(&out);
         outgoing_waiting(&out, wrapper, queue->log->account.topic);

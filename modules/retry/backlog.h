@@ -77,8 +77,9 @@ struct queue {
         struct overflow_state overflow;
     } now, saved;
     bool is_dirty, has_row;
-    int users;                /* Sends and fetches that point to it. */
-    int64_t overflow_changes; /* By operators, since its overflow was last counted. */
+    int users; /* Sends and fetches that point to it. */
+    int64_t
+        overflow_changes; /* Reasons to read its overflow to the end, since that was last done. */
 
     /* Release's. */
     struct block_key cursor; /* The blocks up to here have been gone through. */

@@ -19,6 +19,8 @@ struct key {
     int64_t since_ms; /* By the wall clock. */
     int64_t stranded; /* The last check's position, or -1 after any sign of what blocks it. */
     int64_t stranded_offset; /* Where that check stood on the retry topic. */
+    bool is_stranded;        /* The consumer has answered that check: it still waits. */
+    int64_t queue_id;        /* Of the last follower that was sent. */
     bool has_rows, has_followers, is_queued;
 };
 
@@ -97,6 +99,17 @@ void followers_note(struct followers *followers, const struct queue *queue, int6
         wake(followers, key);
 }
 
+/* All that the key has sent is finished. If its next follower is not stored, it may wait in Kafka
+ * behind those of a key that stays blocked, where only a pass to the end finds it. */
+static void fetch_if_dry(const struct followers *followers, const struct key *key)
+{
+    struct queue *queue = backlog_find_queue(followers->backlog, key->queue_id);
+    struct key_row row = { key->id, key->order.done, INT64_MAX };
+    if (queue && queue->saved.overflow.count > 0 && queue->overflow_changes < 2 &&
+        (!followers_next(followers->backlog, &row) || row.after > key->order.done))
+        queue->overflow_changes++;
+}
+
 void followers_answer(struct followers *followers, const struct receipt *receipt)
 {
     /* Half, so that receipts alone cannot cost a record its place. */
@@ -109,7 +122,10 @@ void followers_answer(struct followers *followers, const struct receipt *receipt
         key->since_ms = instance_now_ms(followers->instance);
         key->stranded = -1;
     }
+    key->is_stranded |= receipt->offset == key->stranded && receipt->done < receipt->after;
     key_order_answer(&key->order, receipt->offset, receipt->done, clock_steady_ms());
+    if (receipt->done >= receipt->offset && key->order.unanswered == 0)
+        fetch_if_dry(followers, key);
     wake(followers, key);
 }
 
@@ -137,8 +153,8 @@ struct queue *followers_next(const struct backlog *backlog, struct key_row *row)
 bool followers_is_stranded(const struct followers *followers, const struct key_row *first)
 {
     const struct key *key = g_hash_table_lookup(followers->keys, &first->key_id);
-    return key && key->stranded == first->position && key->stranded_offset != first->offset &&
-           first->after < first->position;
+    return key && key->is_stranded && key->stranded == first->position &&
+           key->stranded_offset != first->offset;
 }
 
 static int compare_ages(const void *first, const void *second)
@@ -223,6 +239,8 @@ static enum next_turn take_turn(struct followers *followers, struct key *key)
         if (queue && row.after >= 0) {
             key->stranded = is_first && key->order.checked == row.position ? row.position : -1;
             key->stranded_offset = row.offset;
+            key->is_stranded = false;
+            key->queue_id = queue->id;
         }
         if ((!queue || row.after >= 0) && --left == 0)
             return TURN_NOW;

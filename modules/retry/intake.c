@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "cluster/decisions.h"
 #include "retry/schedules.h"
+#include "store/schedule_rows.h"
 #include "wire/plain_form.h"
 
 enum { FAILURE_RECHECK_MS = 1000 };
@@ -52,15 +53,16 @@ struct queue *intake_read(struct intake *intake, struct partition *partition,
     /* What cannot be read now may have had a delay when the marks were written. */
     int is_done = arrival->wrapper.dead_reason != DEAD_MALFORMED &&
                   checkpoint_marks_done(&partition->inherited, &arrival->claim);
-    if (!is_done && !arrival->is_dead)
+    if (!is_done && !arrival->is_dead) {
         is_done =
             decisions_cancel_covers(instance->decisions, &arrival->wrapper, record->timestamp_ms);
+        if (is_done > 0 && arrival->wrapper.order.is_set) {
+            arrival_make_marker(arrival, now_ms);
+            is_done = 0;
+        }
+    }
     if (is_done < 0)
         db_fail(instance->db, "cannot look up a cancellation");
-    if (is_done > 0 && arrival->wrapper.order.is_set) {
-        arrival_make_marker(arrival, now_ms);
-        is_done = 0;
-    }
     if (is_done > 0) {
         instance->counters->skipped++;
         progress_finish(intake->progress, log, record->offset, record->offset + 1);
@@ -69,6 +71,29 @@ struct queue *intake_read(struct intake *intake, struct partition *partition,
         return NULL;
 
     return choose_queue(intake, log, now_ms);
+}
+
+static struct queue *refuse_schedule(struct intake *intake, struct log *log)
+{
+    arrival_refuse(&intake->arrival,
+                   "the store has no room even for its schedule id; raise [store] max_size",
+                   instance_now_ms(intake->instance));
+    return backlog_queue(intake->backlog, log, &ROUTE_NAME_DEAD);
+}
+
+struct queue *intake_read_again(struct intake *intake, struct partition *partition,
+                                const struct record *record)
+{
+    struct queue *queue = intake_read(intake, partition, record);
+    int traits = queue ? queue->route->name.traits : 0;
+    if ((traits & ROUTE_GATED) && !queue->route->gate)
+        outages_note(intake->outages, queue->route, &intake->arrival.wrapper, record->timestamp_ms);
+
+    /* One that is not in the index was refused, and may have missed its cancel. */
+    if ((traits & ROUTE_SCHEDULED) &&
+        !schedule_rows_have(intake->instance->db, queue->id, record->offset))
+        return refuse_schedule(intake, queue->log);
+    return queue;
 }
 
 static bool is_needed_by_its_key(const struct intake *intake, const struct queue *queue)
@@ -240,12 +265,8 @@ static struct queue *take_schedule(struct intake *intake, struct queue *queue, i
     struct slice id = arrival->wrapper.schedule_id;
     struct log *log = queue->log;
     intake->room.free_bytes -= 2 * admission_bytes((int64_t)id.size);
-    if (!arrival->is_dead && intake->room.free_bytes < intake->room.passage_bytes / 2) {
-        arrival_refuse(arrival,
-                       "the store has no room even for its schedule id; raise [store] max_size",
-                       instance_now_ms(intake->instance));
-        queue = backlog_queue(intake->backlog, log, &ROUTE_NAME_DEAD);
-    }
+    if (!arrival->is_dead && intake->room.free_bytes < intake->room.passage_bytes / 2)
+        queue = refuse_schedule(intake, log);
     if (queue->route->name.traits & ROUTE_SCHEDULED)
         return schedules_note(intake->backlog, intake->progress, queue, id, offset, arrival->due_ms)
                    ? queue

@@ -66,6 +66,10 @@ struct store_room intake_room(const struct intake *intake);
 struct queue *intake_read(struct intake *intake, struct partition *partition,
                           const struct record *record);
 
+/* The same for a record that was left in Kafka. */
+struct queue *intake_read_again(struct intake *intake, struct partition *partition,
+                                const struct record *record);
+
 /* Stores that arrival if there is room for it, and takes that from `room`. With `needs_passage`,
  * only if it is about to leave. */
 enum admission intake_admit(struct intake *intake, struct queue *queue, const struct record *record,

@@ -94,13 +94,18 @@ static void turn_off(struct outages *outages, struct outage *outage)
     gate_init(&outage->gate, clock_steady_ms());
 }
 
-static bool has_queues(const struct outage *outage)
+/* Lets go of its routes that have no queue, but for one. Returns whether any has a queue. */
+static bool prune_routes(struct outage *outage)
 {
-    for (guint i = 0; i < outage->routes->len; i++) {
-        if (((struct route *)outage->routes->pdata[i])->queues->len > 0)
-            return true;
+    GPtrArray *routes = outage->routes;
+    for (guint i = routes->len; i-- > 0 && routes->len > 1;) {
+        struct route *route = routes->pdata[i];
+        if (route->queues->len == 0) {
+            route->gate = NULL;
+            g_ptr_array_remove_index_fast(routes, i);
+        }
     }
-    return false;
+    return ((struct route *)routes->pdata[0])->queues->len > 0;
 }
 
 /* Returns whether it is to be forgotten. */
@@ -118,7 +123,7 @@ static gboolean tend(void *id, void *pointer, void *outages)
         turn_on(outages, outage);
     else if (outage->is_on && !awaits_answer && ++outage->quiet_ticks >= QUIET_TICKS)
         turn_off(outages, outage);
-    return !outage->is_on && !has_queues(outage);
+    return !prune_routes(outage) && !outage->is_on;
 }
 
 static void tick(void *context)

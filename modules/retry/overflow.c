@@ -90,7 +90,7 @@ static bool on_record(struct reader *reader, const struct record *record)
     const struct log *log = partition->log;
     bool is_left = record->offset < log->read && !offset_set_has(&log->stored, record->offset) &&
                    !offset_set_has(&log->account.done, record->offset);
-    struct queue *queue = is_left ? intake_read(overflow->intake, partition, record) : NULL;
+    struct queue *queue = is_left ? intake_read_again(overflow->intake, partition, record) : NULL;
     if (queue && queue != overflow->queue) {
         hand_over(overflow->intake, queue, record->offset);
     } else if (queue) {

@@ -6,7 +6,7 @@ enum {
     PROBE_GAP_MS = 1000,
     PROBE_GAP_MAX_MS = 5000,
     /* It doubles, so that probes do not pile up before a consumer that hangs or is stopped. */
-    SILENCE_MS = 10000,
+    SILENCE_MS = 20000,
     SILENCE_MAX_MS = 60000,
     THRESHOLD_MIN = 8,
 };

@@ -14,6 +14,14 @@ void schedule_rows_remove(struct db *db, int64_t queue_id, int64_t offset)
                         queue_id, offset));
 }
 
+bool schedule_rows_have(struct db *db, int64_t queue_id, int64_t offset)
+{
+    return db_scalar(db,
+                     db_query(db, "SELECT 1 FROM schedule WHERE queue_id = ? AND offset = ?", "ii",
+                              queue_id, offset),
+                     0);
+}
+
 bool schedule_rows_next(struct db *db, struct slice id, struct schedule_row *row)
 {
     struct sqlite3_stmt *next =

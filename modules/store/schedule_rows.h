@@ -13,6 +13,8 @@ struct schedule_row {
 void schedule_rows_put(struct db *db, struct slice id, struct schedule_row row);
 void schedule_rows_remove(struct db *db, int64_t queue_id, int64_t offset);
 
+bool schedule_rows_have(struct db *db, int64_t queue_id, int64_t offset);
+
 /* Moves the row, all zero at first, on to the next with this id. Returns false if there is none. */
 bool schedule_rows_next(struct db *db, struct slice id, struct schedule_row *row);
 

@@ -125,11 +125,11 @@ def test_a_key_that_fills_the_store_holds_up_no_other(brokers, make_daemon, name
     daemon = make_daemon({"store": {"max_size": "8MiB"}}).start()
     produce(brokers, daemon.tiers[0], chain(name, 1, 9000, headers=[("pad", b"x" * 900)]))
     wait_for(lambda: daemon.logged("wait in Kafka"), "the store to fill")
-    others = chain(name, 10001, 5, key=b"bob")
+    others = chain(name, 10001, 1500, key=b"bob")
     produce(brokers, daemon.tiers[0], [*others, ordered(name, 10000, key=b"bob")])
-    finish_all(brokers, daemon, reader, 6)
-    assert values(reader.records) == [b"%d" % offset for offset in range(10000, 10006)]
+    finish_all(brokers, daemon, reader, 1501)
+    assert sorted(map(int, values(reader.records))) == list(range(10000, 11501))
 
     produce(brokers, daemon.tiers[0], [ordered(name, 0)])
-    finish_all(brokers, daemon, reader, 9007, answered=6)
-    assert sorted(map(int, values(reader.everything()[6:]))) == list(range(9001))
+    finish_all(brokers, daemon, reader, 10502, answered=1501)
+    assert sorted(map(int, values(reader.everything()[1501:]))) == list(range(9001))

@@ -105,9 +105,9 @@ def test_a_key_is_released_only_when_its_record_is_gone(own, brokers, topic, blo
     api.daemon.start()
     with Reader(brokers, topic) as reader:
         (check,) = reader.wait(1)
-        api.post(f"/blocked/{key['id']}/release", expect=409)
-        back = ordered(topic, 5, 4, key=topic.encode())
-        produce(brokers, api.daemon.tiers[0], [receipt(check, done=3), back])
+        produce(brokers, api.daemon.tiers[0], [ordered(topic, 5, 4, key=topic.encode())])
+        api.post(f"/blocked/{key['id']}/release", expect=409)  # A copy is not an answer.
+        produce(brokers, api.daemon.tiers[0], [receipt(check, done=3)])
         wait_for(lambda: keys_of(api, topic)[0]["blocker"]["kind"] == "gone", "the check")
         assert api.daemon.metric("retryd_followers_out_of_turn_total") == 1
         assert api.daemon.metric("retryd_blocked_keys") == 1

@@ -48,7 +48,7 @@ static void unanswered_probes_grow_rare_but_go_on(void **state)
     struct gate gate;
     gate_init(&gate, 0);
     int64_t now_ms = START_MS;
-    const int gaps_ms[] = { 10000, 20000, 40000, 60000, 60000 };
+    const int gaps_ms[] = { 20000, 40000, 60000, 60000 };
     EACH (gap_ms, gaps_ms) {
         assert_int_equal(take_all(&gate, now_ms), 1);
         assert_int_equal(gate_wait_ms(&gate, now_ms), *gap_ms);
@@ -96,8 +96,8 @@ static void an_open_gate_that_hears_nothing_shuts(void **state)
 {
     struct gate gate = gate_with_window(64);
     assert_int_equal(take_all(&gate, START_MS), 64);
-    assert_int_equal(take_all(&gate, START_MS + 9999), 0);
-    assert_int_equal(take_all(&gate, START_MS + 10000), 1);
+    assert_int_equal(take_all(&gate, START_MS + 19999), 0);
+    assert_int_equal(take_all(&gate, START_MS + 20000), 1);
 }
 
 static void a_receipt_that_nothing_waits_for_changes_nothing(void **state)
