@@ -65,10 +65,12 @@ static void zero_part(struct scrub *scrub, int64_t page, uint8_t *bytes, int64_t
         return;
     while (from < to && bytes[from] == 0)
         from++;
+    if (from >= to)
+        return;
     memset(bytes + from, 0, (size_t)(to - from));
     sqlite3_file *file = scrub->file;
-    if (from < to && file->pMethods->xWrite(file, bytes + from, (int)(to - from),
-                                            (page - 1) * scrub->page_bytes + from) != 0)
+    if (file->pMethods->xWrite(file, bytes + from, (int)(to - from),
+                               (page - 1) * scrub->page_bytes + from) != 0)
         db_fail(scrub->db, "it cannot be written");
 }
 

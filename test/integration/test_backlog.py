@@ -146,5 +146,6 @@ def test_retention_is_raised_to_outlast_a_long_pause(brokers, make_daemon, name)
     assert int(settings_of(brokers, tier)["retention.ms"]) == 14 * day_ms
 
     week_ago_ms = int(time.time() * 1000) - 7 * day_ms - HOUR_MS
-    produce(brokers, tier, [wrapped(name) | {"timestamp": week_ago_ms}])
+    # A retry would be copied forward instead.
+    produce(brokers, tier, [wrapped(name, schedule_id="id") | {"timestamp": week_ago_ms}])
     wait_for(lambda: int(settings_of(brokers, tier)["retention.ms"]) == 21 * day_ms, "a week more")
