@@ -50,6 +50,35 @@ def dead_id(group, key):
 
 
 @every_language
+def test_a_dead_letter_blocks_its_key_alone_until_someone_decides(make_group):
+    group = make_group()
+    keys = ["replayed", "edited", "rekeyed", "discarded", "moved"]
+    group.block(keys, answer="never")
+    group.send(["free"])
+    group.start().wait("followed", 2 * len(keys))
+    ids = {key: dead_id(group, key) for key in keys}
+    group.wait_saved("free")
+    assert group.oracle.saved() == {"free-0"}
+
+    group.answers.clear()
+    group.sequences["edited"][0] = "mended"
+    group.api.edit(ids["edited"], value="mended")
+    group.api.edit(ids["rekeyed"], key="free")
+    for key in ("replayed", "edited", "rekeyed"):
+        group.api.run_job("replay", filter={"id": ids[key]})
+    group.drop("discarded-0")
+    group.api.run_job("discard", filter={"id": ids["discarded"]})
+    elsewhere = create_topic(group.brokers, f"{group.topic}-elsewhere")
+    group.drop("moved-0")
+    group.api.run_job("replay", filter={"id": ids["moved"]}, target=elsewhere)
+
+    group.send(keys)
+    group.wait_saved()
+    group.expect_order()
+    assert [record.value() for record in read(group.brokers, elsewhere, 1)] == [b"moved-0"]
+    assert [len(group.oracle.calls_for(value)) for value in group.dropped_at] == [1, 1]
+
+
 def test_what_waits_outlasts_any_change_of_offsets_and_partitions(make_group, kind):
     """Each case has a partition, with a failed record and two followers of the key of its name."""
     cases = ["untouched", "retained", "back", "forward", "trimmed", "expired", "rewound"]

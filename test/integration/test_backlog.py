@@ -48,8 +48,9 @@ def test_a_store_that_held_routes_have_filled_stops_no_other(brokers, make_daemo
     assert daemon.metric("retryd_intake_paused") == 1
     assert daemon.logged("raise [store] max_size")
     assert daemon.metric("retryd_store_used_bytes") <= 4 << 20
-    for command in ("list", "cancel --all --dry-run", "release --all --dry-run"):
-        assert "in Kafka" in Cli(daemon)("pending", *command.split()).err
+    assert len(Cli(daemon)("pending", "list", "--json").out.splitlines()) == 9
+    for command in ("cancel", "release"):
+        assert "9 " in Cli(daemon)("pending", command, "--all", "--dry-run").out
 
     for target in targets:
         daemon.request("DELETE", f"/api/v1/pauses/{target}")

@@ -159,8 +159,15 @@ void check_sent(const struct record *record)
     if (bank_owns(record))
         return;
     if (is_tier(record)) {
+        /* Only what is copied forward names its partition. */
         const struct copy copy = read_wrapper(record->value);
-        check_replay(&copy, world.host);
+        struct debt *debt = debt_find(copy.item, copy.replays, copy.attempt);
+        if (record->partition == ABSENT)
+            check_replay(&copy, world.host);
+        else if (!debt || !ledger.pauses[debt->item->target].may_be_set)
+            BLAME("invented", &copy, "is copied forward although nothing holds it");
+        else
+            debt->is_copied = true;
     } else if (target < TARGETS) {
         const struct copy copy = read_redelivery(record);
         const struct debt *debt = debt_find(copy.item, copy.replays, copy.attempt);
@@ -188,8 +195,9 @@ void check_written(const struct record *record, const struct host *writer)
         if (!copy.item)
             return;
         check_content(&copy);
-        debt_ask(copy.item, copy.replays, copy.attempt, 0, record)->has_value[is_edited(&copy)] =
-            true;
+        struct debt *debt = debt_ask(copy.item, copy.replays, copy.attempt, 0, record);
+        debt->has_value[is_edited(&copy)] = true;
+        debt->asked -= debt->is_copied;
     } else {
         TELL("%s writes %.*s to %s [%" PRId64 "] at %" PRId64 ", %zu bytes", writer->name,
              SLICE_ARGS(record->key), record->topic.data, record->partition, record->offset,

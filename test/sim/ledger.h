@@ -31,6 +31,7 @@ struct debt {
     GPtrArray *sources;  /* Each struct partition that it was written to. */
     int64_t released_us; /* When the order was given, if a node has said that it did so. */
     bool is_last_copy;   /* Kafka has dropped it. */
+    bool is_copied;      /* A node has copied it forward, which asks for nothing more. */
     int64_t cancelled_us;
 };
 

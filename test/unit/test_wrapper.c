@@ -149,9 +149,13 @@ static void a_replay_is_attempt_0_with_no_delay_and_keeps_the_history(void **sta
 {
     const char dead[] = BARE "\x28\x09\x32\x01\x09\x38\x04\x42\x02\x08\x05\x50\x01\x58\x01";
     assert_int_equal(decode(BYTES(dead)), 0);
-    assert_int_equal(outgoing_replay(&out, &wrapper, "tier", "u", 0, &(struct error){ "" }), 0);
+    assert_int_equal(outgoing_replay(&out, &wrapper, "tier", NULL, 0, &(struct error){ "" }), 0);
     assert_text(out.record.topic, "tier");
-    assert_true(slice_equal(out.record.value, BYTES(BARE "\x22\x01u\x42\x02\x08\x05\x50\x02")));
+    assert_true(slice_equal(out.record.value, BYTES(BARE "\x42\x02\x08\x05\x50\x02")));
+
+    assert_int_equal(outgoing_replay(&out, &wrapper, "tier", "u", 0, &(struct error){ "" }), 0);
+    assert_int_equal(decode(out.record.value), 0);
+    assert_text(wrapper_target(&wrapper), "u");
 }
 
 static void what_was_malformed_is_replayed_as_it_stood(void **state)
