@@ -136,10 +136,10 @@ static void on_ended(void *context, const char *problem)
 void claims_end(struct claims *claims, const char *claim, decisions_callback *callback,
                 void *context)
 {
-    struct ending *ending = g_new(struct ending, 1);
-    *ending = (struct ending){ claims, claim, callback, context };
+    const struct ending ending = { claims, claim, callback, context };
     if (claims->instance->producer)
-        decisions_make(claims->instance->decisions, DECISION_CLAIM, claim, NULL, on_ended, ending);
+        decisions_make(claims->instance->decisions, DECISION_CLAIM, claim, NULL, on_ended,
+                       g_memdup2(&ending, sizeof ending));
     else
-        on_ended(ending, "retryd is stopping");
+        on_ended(g_memdup2(&ending, sizeof ending), "retryd is stopping");
 }

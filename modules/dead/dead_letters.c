@@ -59,7 +59,7 @@ void dead_letters_sweep(struct dead_letters *dead)
     if (!decisions_are_current(dead->instance->decisions))
         return;
     follower_discover(&dead->index.follower);
-    dead_trim_sweep(&dead->trim);
+    dead_trim_sweep(&dead->trim, jobs_count_running(dead->jobs) > 0);
     jobs_sweep(dead->jobs);
 
     /* What is unread may hold the copies already. */

@@ -136,9 +136,10 @@ static void mend(struct line *line, struct slice bytes)
         fail(line, err.text);
     } else if (json_object_size(line->changes) == 0) {
         end(line, line->is_restored ? "restored" : "unchanged");
-    } else if (earlier && line->exported.seen_ms >= 0 && line->exported.seen_ms != edited_ms) {
+    } else if ((earlier || !import->order.may_restore) && line->exported.seen_ms >= 0 &&
+               line->exported.seen_ms != edited_ms) {
         error_format(&err, "%.100s has edited this dead letter since the export; export it again",
-                     json_string_value(json_object_get(earlier, "by")));
+                     earlier ? json_string_value(json_object_get(earlier, "by")) : "an undo");
         fail(line, err.text);
     } else if (import->order.is_dry_run) {
         end(line, "edited");

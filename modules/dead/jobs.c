@@ -171,6 +171,11 @@ json_t *jobs_find_snapshot(struct jobs *jobs, const json_t *body, struct error *
                                   : snapshot_take(jobs->setting.index);
 }
 
+bool jobs_have_indexed(const struct jobs *jobs, const json_t *snapshot)
+{
+    return snapshot_is_indexed(snapshot, jobs->setting.index);
+}
+
 int jobs_count_running(const struct jobs *jobs)
 {
     struct records records = records_read(jobs);

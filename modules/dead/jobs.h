@@ -26,6 +26,9 @@ void jobs_sweep(struct jobs *jobs);
  * Returns NULL with err set if there is no such. */
 json_t *jobs_find_snapshot(struct jobs *jobs, const json_t *body, struct error *err);
 
+/* Whether this instance has read all that it covers. */
+bool jobs_have_indexed(const struct jobs *jobs, const json_t *snapshot);
+
 int jobs_count_running(const struct jobs *jobs);
 
 /* `body` is one that job_spec_parse accepts. Returns the job's mark. */

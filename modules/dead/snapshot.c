@@ -11,10 +11,16 @@ enum { IDS_PER_MS = 1000, EXPIRED_MAX = 1000, SETTLED_MS = 10000 };
 json_t *snapshot_take(const struct dead_index *index)
 {
     const struct follower *follower = &index->follower;
-    json_t *ends = json_array();
-    for (guint i = 0; i < follower->partitions->len; i++)
-        json_array_append_new(
-            ends, json_integer(((struct followed *)follower->partitions->pdata[i])->saved.next));
+
+    /* After a start, the store can list more than has been read again. */
+    json_t *ends = dead_ends(follower->instance->db);
+    for (guint i = 0; i < follower->partitions->len; i++) {
+        int64_t read = ((struct followed *)follower->partitions->pdata[i])->saved.next;
+        if (i == json_array_size(ends))
+            json_array_append_new(ends, json_integer(read));
+        else if (read > json_integer_value(json_array_get(ends, i)))
+            json_array_set_new(ends, i, json_integer(read));
+    }
     return json_pack("{s:I, s:o, s:I}", "at_ms", JSON_IN(instance_now_ms(follower->instance)),
                      "ends", ends, "latest_ms", JSON_IN(dead_latest_ms(follower->instance->db)));
 }

@@ -62,7 +62,7 @@ static void find_heads(struct dead_trim *trim)
     }
 }
 
-void dead_trim_sweep(struct dead_trim *trim)
+void dead_trim_sweep(struct dead_trim *trim, bool has_jobs)
 {
     const struct follower *follower = &trim->index->follower;
     struct instance *instance = follower->instance;
@@ -81,7 +81,8 @@ void dead_trim_sweep(struct dead_trim *trim)
     for (guint i = 0; i < follower->partitions->len; i++) {
         struct reader *reader = &partition_at(trim, i)->reader;
         int64_t low = reader_low_offset(reader);
-        decision_rows_forget_copies(instance->db, (int32_t)i, low);
+        if (!has_jobs)
+            decision_rows_forget_copies(instance->db, (int32_t)i, low);
         if (may_expire)
             decisions_expire_below(instance->decisions, follower->topic, (int32_t)i, low);
         reader->check.proved = 0;

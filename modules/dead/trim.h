@@ -16,7 +16,9 @@ struct dead_trim {
 
 void dead_trim_init(struct dead_trim *trim, struct dead_index *index);
 void dead_trim_clear(struct dead_trim *trim);
-void dead_trim_sweep(struct dead_trim *trim);
+
+/* A job knows a dead letter that was copied forward by its old place, so that is kept for it. */
+void dead_trim_sweep(struct dead_trim *trim, bool has_jobs);
 
 /* Takes a step towards ridding the topic of all that is resolved, for which it has what is not
  * copied forward. `caught_up_ms` is the latest erasure since which the topic has been read. */

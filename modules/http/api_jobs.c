@@ -159,6 +159,12 @@ static void start_job(struct request *request)
         request_fail(request, MHD_HTTP_BAD_REQUEST, "%s", err.text);
         return;
     }
+    if (asked->spec.is_dry_run && asked->snapshot_id != 0 &&
+        !jobs_have_indexed(jobs_of(request), asked->snapshot)) {
+        request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                     "this instance has not yet read all that the snapshot covers; try again");
+        return;
+    }
     if (asked->spec.is_dry_run)
         asked->query = dead_query_within(instance, &asked->spec.filter,
                                          asked->snapshot_id != 0 ? asked->snapshot : NULL);

@@ -61,7 +61,9 @@ void request_send(struct request *request, unsigned status, const char *content_
 void request_reply(struct request *request, unsigned status, json_t *json)
 {
     INVARIANT(json);
-    json = team_confine(&request->caller, request->instance->config, json);
+    /* The node has gone by the time that the last requests are turned away. */
+    if (!request->http->is_closing)
+        json = team_confine(&request->caller, request->instance->config, json);
     g_autoptr(GString) text = g_string_new(NULL);
     json_append(text, json);
     json_decref(json);

@@ -194,10 +194,21 @@ static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, con
     return request->is_answered ? MHD_NO : MHD_YES;
 }
 
+/* An erasure must not pass over a dead letter or a decision that is still unread. */
+static bool needs_all_read(const struct endpoint *route)
+{
+    return g_str_equal(route->method, "POST") && g_str_has_suffix(route->path, "/erasure");
+}
+
 static void on_caught_up(void *context, const struct partition_offset *behind, size_t count)
 {
     struct request *request = context;
-    request->route->handle(request);
+    if (count > 0 && needs_all_read(request->route) && !query_broker_is_away(request->node))
+        request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                     "%s has not been read to its end, so nothing was erased; try again",
+                     behind->topic);
+    else
+        request->route->handle(request);
 }
 
 /* Whatever another instance has just decided or listed must be known here too. */
@@ -210,7 +221,8 @@ static void handle(struct request *request)
                                            request->argument, request->query, request->body);
     if (refusal)
         request_fail(request, MHD_HTTP_FORBIDDEN, "%s", refusal);
-    else if (route->needs == ROLE_NONE || fleet_is_alone(request->node->fleet))
+    else if (route->needs == ROLE_NONE ||
+             (fleet_is_alone(request->node->fleet) && !needs_all_read(route)))
         route->handle(request);
     else
         catch_up_start(request->node, false, CATCH_UP_MS, on_caught_up, request);

@@ -1,4 +1,5 @@
 #include "node/erasure.h"
+#include "node/fleet.h"
 
 #include <inttypes.h>
 
@@ -145,10 +146,9 @@ static void tend_topics(struct erasure *erasure)
             tend_partition(erasure, partition);
         else
             purges_visit_partition(&erasure->purges, reader, 0);
-        if (reader->partition == 0 &&
-            g_str_equal(reader->topic, erasure->instance->config->topics[0]))
-            tend_shared_topics(erasure);
     }
+    if (fleet_is_leader(erasure->node->fleet))
+        tend_shared_topics(erasure);
 }
 
 static bool is_all_held(const GPtrArray *left)

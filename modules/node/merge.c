@@ -7,8 +7,9 @@ static bool is_among(const char *name, const char *const *names)
 
 static json_t *sum_of(const json_t *a, const json_t *b)
 {
-    return json_integer(
-        (json_int_t)((uint64_t)json_integer_value(a) + (uint64_t)json_integer_value(b)));
+    json_int_t sum = 0;
+    bool is_over = __builtin_add_overflow(json_integer_value(a), json_integer_value(b), &sum);
+    return json_integer(is_over ? INT64_MAX : sum);
 }
 
 static void add_member(json_t *total, const char *name, json_t *more, struct merge_rules rules)

@@ -219,12 +219,24 @@ static void run(void *context)
         task_after(&release->run, wake_ms - instance_now_ms(release->instance));
 }
 
+/* Starting over in the middle of a round could keep the window full for those behind them. */
+static bool is_trying_stuck(const struct log *log)
+{
+    for (int64_t offset = 0; (offset = offset_set_next(&log->stuck, offset)) != OFFSET_LIMIT;
+         offset++) {
+        if (offset_set_has(&log->in_flight, offset))
+            return true;
+    }
+    return false;
+}
+
 void release_sweep(struct release *release)
 {
     const GPtrArray *logs = release->backlog->logs;
     for (guint i = 0; i < logs->len; i++) {
         struct log *log = logs->pdata[i];
-        offset_set_clear(&log->resting);
+        if (!is_trying_stuck(log))
+            offset_set_clear(&log->resting);
         if (!log_is_listed(log))
             offset_set_clear(&log->stuck);
         for (guint q = 0; copies_may_send_any(log) && q < log->queues->len; q++) {

@@ -350,6 +350,18 @@ struct dead_totals dead_totals(struct db *db)
     return totals;
 }
 
+json_t *dead_ends(struct db *db)
+{
+    json_t *ends = json_array();
+    int64_t last = db_scalar(db, db_query(db, "SELECT max(partition) FROM dead", ""), -1);
+    for (int64_t partition = 0; partition <= last; partition++) {
+        struct sqlite3_stmt *row =
+            db_query(db, "SELECT max(offset) FROM dead WHERE partition = ?", "i", partition);
+        json_array_append_new(ends, json_integer(db_scalar(db, row, -1) + 1));
+    }
+    return ends;
+}
+
 int64_t dead_latest_ms(struct db *db)
 {
     return dead_time_ms(db_scalar(db, db_query(db, "SELECT max(seq) FROM dead", ""), 0));

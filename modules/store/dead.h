@@ -62,6 +62,9 @@ struct dead_totals {
 
 struct dead_totals dead_totals(struct db *db);
 
+/* An array, by partition, of the offset after the last that is listed. For the caller to free. */
+json_t *dead_ends(struct db *db);
+
 /* The time of the latest death that is listed, or 0. */
 int64_t dead_latest_ms(struct db *db);
 

@@ -31,6 +31,13 @@ int job_spec_parse(struct job_spec *spec, json_t *body, const struct config *con
         return -1;
     }
 
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach (json_object_get(body, "filter"), name, value) {
+        if (slice_contains(json_slice(value), (struct slice){ "", 1 }))
+            return FAIL(err, "%.60s has a NUL byte; give such a key as base64:...", name);
+    }
+
     spec->is_dry_run = json_is_true(json_object_get(body, "dry_run"));
     return filter_parse_selection(&spec->filter, body, now_ms, err);
 }

@@ -24,9 +24,12 @@ int64_t receipt_gate_id(struct slice group, struct slice dependency)
 
 int64_t receipt_key_id(const struct wrapper *ordered)
 {
-    const uint64_t key[] = { GUINT64_TO_LE(ordered->order.key_hash),
-                             GUINT64_TO_LE(ordered->order.epoch) };
-    return id_of((struct slice){ (const char *)key, sizeof key }, ordered->group);
+    char key[16];
+    for (size_t i = 0; i < 8; i++) {
+        key[i] = (char)(ordered->order.key_hash >> 8 * i);
+        key[8 + i] = (char)(ordered->order.epoch >> 8 * i);
+    }
+    return id_of((struct slice){ key, sizeof key }, ordered->group);
 }
 
 struct receipt receipt_for(const struct wrapper *wrapper, int64_t gate_id)

@@ -187,3 +187,13 @@ def test_the_route_has_its_limits(api):
     )
     answer = api.post("/dead/import", {"records": [5, {"ref": "0/00000000/none"}]})
     assert [item["outcome"] for item in answer["items"]] == ["failed", "missing"]
+
+
+def test_an_old_export_does_not_bring_back_an_edit_that_was_undone(api, cli, topic):
+    bury(api, [letter(topic, 0)])
+    (id,) = api.ids("/dead", topic=topic)
+    api.edit(id, value="a wrong amount")
+    exported = export(cli, topic)
+    cli("dead", "edit", id, "--undo")
+    assert counts(cli, exported, expect=1) == {"failed": 1}
+    assert api.get("/dead/record", id=id)["edit"] is None

@@ -8,11 +8,12 @@ $(VENV)/.outage: test/outage/requirements.txt $(VENV)/.done
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
 	@touch $@
 
-outage-tools: sanitized test-tools $(VENV)/.outage
+outage-tools: test-tools $(VENV)/.outage
 	@$(NEED) postgresql=$(or $(lastword $(wildcard /usr/lib/postgresql/*/bin/initdb)),initdb)
 
-test-outage: outage-tools client-c client-go $(BENCH_OUT)/java/.built
-	OUTAGE_S=600 $(PYTEST) test/outage $(if $(ONLY),-k '$(ONLY)')
+test-outage: packages outage-tools client-c client-go $(BENCH_OUT)/java/.built
+	@$(MAKE) --no-print-directory -s -j$$(nproc) all
+	TEST_BINARY=$(abspath $(BUILD)/retryd) OUTAGE_S=600 $(PYTEST) test/outage $(if $(ONLY),-k '$(ONLY)')
 
-test-outage-short: outage-tools client-go
+test-outage-short: sanitized outage-tools client-go
 	$(PYTEST) test/outage

@@ -116,14 +116,14 @@ def test_faulty_topics_are_found_and_the_printed_settings_mend_them(make, broker
         resource = ConfigResource("topic", topic, incremental_configs=entries)
         client.incremental_alter_configs([resource])[resource].result()
 
-    Doctor(daemon).one("ok", "topics", "8 of 9 have the settings")
+    Doctor(daemon).one("ok", "topics", "7 of 9 have the settings")
 
 
 def test_missing_topics_come_with_commands_that_create_them(make, brokers, name):
     daemon = make({"retry": {"create_topics": "false", "topics": f"{name}-act"}})
     doctor = Doctor(daemon)
     missing = doctor.all("fail", "topics", "does not exist")
-    assert len(missing) == 4
+    assert len(missing) == 5
     for finding in [*missing, doctor.one("warn", "round-trip", "cannot create its topic")]:
         topic, count = re.search(r"--topic (\S+) --partitions (\d+)", finding["mend"]).groups()
         settings = dict(re.findall(r"--config ([\w.]+)=([\w,-]+)", finding["mend"]))

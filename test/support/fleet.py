@@ -10,6 +10,7 @@ import threading
 from support.api import Api
 from support.daemon import Daemon
 from support.scene import wait_shared
+from support.waiting import wait_for
 
 NAMES = ("ash", "birch", "cedar")
 PARTITIONS = 3  # Of each topic, so that every instance has one.
@@ -37,6 +38,13 @@ def wait_settled(apis):
     daemons = [api.daemon for api in apis]
     each = daemons[0].settings["retry"]["partitions"]
     wait_shared(*daemons, partitions=each * len(daemons[0].tiers))
+
+    def is_indexed(api):
+        return all(
+            each["code"] != "dead_letters_unindexed" for each in api.get("/status")["problems"]
+        )
+
+    wait_for(lambda: all(map(is_indexed, apis)), "the dead-letter topic to be read")
 
 
 class Relay(socketserver.BaseRequestHandler):

@@ -18,6 +18,7 @@ from retryd._outbox import Outbox
 from retryd._records import Partition, RawRecord
 from retryd._table import EPOCH_BITS, Chase, Table, capacity
 
+WATERMARK_TIMEOUT_S = 5
 MIN_INTERVAL_S = 0.25
 MAX_ROOM_BYTES = 4096
 MIN_ROOM_BYTES = 128
@@ -81,6 +82,10 @@ class Pairs:
                 continue
             table = Table.parse(_metadata(source), source.offset)
             start = own.offset if table.epoch is None else min(own.offset, table.own)
+            if table.epoch is not None and self._starts_above(source, table.next):
+                text = "%s [%d] starts after its commit, so its order starts anew"
+                log.warning(text, source.topic, source.partition)
+                table = Table()
             table.own, own.offset = (start, start) if start >= 0 else (-1, OFFSET_BEGINNING)
             pair = _Pair((source.topic, source.partition), key, table)
             self._pairs[pair.source] = self._pairs[pair.own] = pair
@@ -141,6 +146,14 @@ class Pairs:
     def drop(self, key: Partition) -> None:
         if pair := self._pairs.pop(key, None):
             pair.copy = None
+
+    def _starts_above(self, source: TopicPartition, offset: int) -> bool:
+        """No record may come to show that. One that is offline must not stop the others."""
+        try:
+            marks = self._kafka.get_watermark_offsets(source, WATERMARK_TIMEOUT_S)
+        except KafkaException:
+            return False
+        return marks is not None and marks[0] > offset
 
     def _log_start(self, key: Partition) -> int:
         """As the latest fetch gave it."""

@@ -25,6 +25,7 @@ final class Calls<K, V> {
   private final Outcomes outcomes;
   private final Decoder<K, V> decoder;
   private Dealer dealer;
+  private Transactions transactions;
   private boolean isOneByOne;
   private long roundMs = USUAL_ROUND.toMillis();
   private long roundStartMs;
@@ -46,8 +47,9 @@ final class Calls<K, V> {
     this.dealer = dealer;
   }
 
-  void use(Dealer dealer) {
-    this.dealer = dealer;
+  void use(Transactions transactions) {
+    this.transactions = transactions;
+    dealer = transactions.dealer();
   }
 
   void oneByOne(Duration round) {
@@ -180,7 +182,8 @@ final class Calls<K, V> {
         partitions,
         () -> {
           long nowMs = Outcomes.monotonicMs();
-          if (nowMs - roundStartMs >= roundMs || inbox.drops() != drops) {
+          boolean mayShareTransaction = transactions != null && !transactions.isPerRecord();
+          if (mayShareTransaction || nowMs - roundStartMs >= roundMs || inbox.drops() != drops) {
             return null;
           }
           List<Delivery<K, V>> dealt = deal(1, nowMs);

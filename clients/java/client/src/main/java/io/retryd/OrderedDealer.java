@@ -81,6 +81,9 @@ final class OrderedDealer implements Dealer {
     if (arrival.isDropped || pair.order == null || queue.handed.isEmpty()) {
       return false;
     }
+    if (transactions != null) {
+      dealtFrom.add(pair); // An earlier transaction of this poll has taken its copy.
+    }
     return advance(pair, queue, queue.handed.get(queue.handed.size() - 1).offset());
   }
 

@@ -109,7 +109,14 @@ final class Pairs {
   /** Forgets all that is not committed. The next poll goes on from the commits. */
   void restart() {
     all.forEach(pair -> pair.use(null));
-    byPartition.keySet().forEach(inbox::drop);
+    for (TopicPartition partition : byPartition.keySet()) {
+      // After a seek of the application's, nothing else goes back to what was fetched.
+      if (inbox.queue(partition) != null && inbox.has(partition)) {
+        inbox.seek(partition, inbox.position(partition));
+      } else {
+        inbox.drop(partition);
+      }
+    }
   }
 
   void catchUp() {
@@ -162,10 +169,9 @@ final class Pairs {
 
   /** A new epoch is committed before it is used, so that any wrapper's epoch can be known. */
   private boolean start(List<Pair> pairs) {
-    Map<TopicPartition, OffsetAndMetadata> committed =
-        consumer.committed(withPartners(pairs.stream().map(pair -> pair.source).toList()));
-    Map<TopicPartition, Long> earliest =
-        consumer.beginningOffsets(pairs.stream().filter(p -> p.hasOwn).map(p -> p.own).toList());
+    var partitions = withPartners(pairs.stream().map(pair -> pair.source).toList());
+    Map<TopicPartition, OffsetAndMetadata> committed = consumer.committed(partitions);
+    Map<TopicPartition, Long> earliest = consumer.beginningOffsets(partitions);
     Map<Pair, Table> tables = new LinkedHashMap<>();
     Map<TopicPartition, OffsetAndMetadata> fresh = new HashMap<>();
     for (Pair pair : pairs) {
@@ -181,9 +187,12 @@ final class Pairs {
             Math.max(Math.min(own, itsOwn == null ? -1 : itsOwn.offset()), earliest.get(pair.own));
         inbox.seek(pair.own, own);
       }
+      if (table != null && earliest.get(pair.source) > table.next) {
+        Retryd.LOG.warn("{} starts after its commit, so its order starts anew", pair.source);
+        table = null;
+      }
       if (table == null) {
         table = newTable(inbox.position(pair.source), pair.hasOwn ? own : -1);
-        pair.hasSought = false;
         fresh.putAll(pair.copyOf(table));
       } else {
         table.own = own;
@@ -195,6 +204,7 @@ final class Pairs {
         || !commits.commit(fresh)) {
       return false;
     }
+    pairs.stream().filter(p -> fresh.containsKey(p.source)).forEach(p -> p.hasSought = false);
     tables.forEach(this::use);
     return true;
   }

@@ -221,7 +221,7 @@ final class Session<K, V> {
     if (ordered != null) {
       ordered.include(transactions);
     }
-    calls.use(transactions.dealer());
+    calls.use(transactions);
     return transactions;
   }
 

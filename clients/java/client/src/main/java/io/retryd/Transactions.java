@@ -46,6 +46,8 @@ public final class Transactions {
   private final Map<TopicPartition, NavigableMap<Long, Verdict>> failures = new HashMap<>();
   private final Map<TopicPartition, Hold> holds = new HashMap<>();
 
+  private boolean isPerRecord;
+
   private record Span(long first, long end) {}
 
   private record Hold(long lengthNs, long endNs) {}
@@ -67,6 +69,20 @@ public final class Transactions {
     this.outcomes = outcomes;
     this.pairs = pairs;
     this.ordered = ordered;
+  }
+
+  /**
+   * Says that each record's transaction ends before the next record is taken. Only then does a poll
+   * under {@link RetryConsumer#oneByOne} return more than one record, since an abort brings back
+   * only the last.
+   */
+  public Transactions perRecord() {
+    isPerRecord = true;
+    return this;
+  }
+
+  boolean isPerRecord() {
+    return isPerRecord;
   }
 
   /**

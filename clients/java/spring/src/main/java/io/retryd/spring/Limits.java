@@ -14,7 +14,10 @@ record Limits(ContainerProperties properties, boolean hasTransactions) {
 
   /** Otherwise the container keeps an account of each poll's records, and expects them all. */
   boolean canEndPollsEarly() {
-    return !(properties.isAsyncAcks() && isManualAck()) && !properties.isSubBatchPerPartition();
+    boolean wouldIdleAfterEachRecord = round().isZero() && properties.getIdleBetweenPolls() > 0;
+    return !(properties.isAsyncAcks() && isManualAck())
+        && !properties.isSubBatchPerPartition()
+        && !wouldIdleAfterEachRecord;
   }
 
   /** How long a record listener's calls may keep its container from polling. */

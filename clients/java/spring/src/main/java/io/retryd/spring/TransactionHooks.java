@@ -99,7 +99,9 @@ final class TransactionHooks<K, V> implements KafkaAwareTransactionManager<K, V>
   void beforePoll(Consumer<?, ?> consumer) {
     if (ofThread.get() == null || ofThread.get().consumer != consumer) {
       String id = idPrefix + "retryd-" + CONSUMERS.getAndIncrement();
-      ofThread.set(new State(consumer, ContainerHooks.retrying(consumer).transactions(id)));
+      // Only a record listener takes its records one by one, and each in a transaction.
+      Transactions transactions = ContainerHooks.retrying(consumer).transactions(id).perRecord();
+      ofThread.set(new State(consumer, transactions));
     }
     ofThread.get().isListening = false;
   }
