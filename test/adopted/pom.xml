@@ -59,5 +59,16 @@
 
   <build>
     <directory>${project.basedir}/../../${out}</directory>
+    <plugins>
+      <plugin>
+        <artifactId>maven-checkstyle-plugin</artifactId>
+        <configuration>
+          <!-- With the programs in frameworks/, whose dependencies the linter does not need. -->
+          <sourceDirectories>
+            <sourceDirectory>${project.basedir}</sourceDirectory>
+          </sourceDirectories>
+        </configuration>
+      </plugin>
+    </plugins>
   </build>
 </project>

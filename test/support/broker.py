@@ -32,8 +32,9 @@ class Broker:
     Classes in its subfolder `plugins` can be named in the settings.
     """
 
-    def __init__(self, folder, port=None, settings=None):
+    def __init__(self, folder, port=None, settings=None, jars=ROOT / "build/kafka/libs"):
         self.folder = Path(folder)
+        self.jars = jars
         self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.process = None
@@ -75,7 +76,7 @@ class Broker:
                     "-XX:+UseParallelGC",
                     "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
                     "-cp",
-                    f"{ROOT}/build/kafka/libs/*:{self.folder}/plugins",
+                    f"{self.jars}/*:{self.folder}/plugins",
                     *arguments,
                 ],
                 stdin=subprocess.DEVNULL,

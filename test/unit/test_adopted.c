@@ -1,5 +1,5 @@
 /* Each framework's dead letter, with the headers that its source code writes. test/adopted runs
- * Spring Kafka, Connect and Streams themselves. */
+ * the frameworks themselves, all but Karafka. */
 #include "expect.h"
 #include "wire/arrival.h"
 
