@@ -7,7 +7,7 @@ CLIENTS := c go java python
 VECTORS := clients/vectors clients/machines
 PRINT_VECTORS := PYTHONPATH=build/python $(VENV)/bin/python -B
 
-.PHONY: test-clients lint-clients lint-vectors vectors
+.PHONY: test-clients test-clients-long lint-clients lint-vectors vectors
 
 -include clients/*/*.mk
 
@@ -17,7 +17,10 @@ lint: lint-clients
 # The scenarios mostly wait, so there are more workers than cores.
 test-clients: sanitized test-tools $(CLIENTS:%=client-%) $(CLIENTS:%=test-client-%)
 	@$(NEED) kcat=kcat
-	$(PYTEST) -n 6 --maxschedchunk 1 test/clients
+	$(PYTEST) -n 6 --maxschedchunk 1 -m 'not long' test/clients
+
+test-clients-long: sanitized test-tools $(CLIENTS:%=client-%)
+	$(PYTEST) -n 3 --maxschedchunk 1 -m long test/clients
 
 lint-clients: lint-vectors $(CLIENTS:%=lint-client-%)
 

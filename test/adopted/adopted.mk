@@ -37,6 +37,7 @@ build/frameworks/watermill: $(wildcard $(FRAMEWORKS)/watermill/*)
 	@touch $@
 
 test-frameworks: sanitized test-tools $(FRAMEWORK_BUILDS) build/frameworks/watermill
+	$(WATERMILL_GO) vet -race .
 	$(PYTEST) $(FRAMEWORKS)
 
 lint-adopted: $(JAVA_FORMAT)
@@ -44,5 +45,3 @@ lint-adopted: $(JAVA_FORMAT)
 	rm -rf build/adopted-lint
 	$(ADOPTED_MVN) -Dwerror=true -Dout=build/adopted-lint compile checkstyle:check
 	changes=$$("$$($(WATERMILL_GO) env GOROOT)/bin/gofmt" -d $(FRAMEWORKS)) && test -z "$$changes" || { echo "$$changes"; false; }
-	@$(GO_TOOLS)
-	$(WATERMILL_GO) vet -race .

@@ -7,6 +7,8 @@ import pytest
 
 from support.records import committed, create_topic, produce
 
+pytestmark = pytest.mark.long
+
 HOUR_MS = 3_600_000
 BATCHES = {"batch": True}
 

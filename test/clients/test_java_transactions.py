@@ -112,6 +112,7 @@ def test_a_refused_output_fails_its_record_and_a_fenced_listener_fails_none(brok
 
 
 @pytest.mark.parametrize("mode", [{}, {"batch": True}], ids=["records", "batches"])
+@pytest.mark.long
 def test_ordered_transactions_write_each_output_once_and_in_order(
     brokers, name, service, oracle, start, mode
 ):

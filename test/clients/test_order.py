@@ -14,13 +14,14 @@ from confluent_kafka.admin import NewPartitions
 from order.consumers import CONSUMERS
 from order.group import HOUR_MS, Group
 from support.commits import ask, text
+from support.driver import long_on_a_jvm
 from support.records import create_topic, has_leaders, partitions_of, produce, read, wrapper_of
 from support.waiting import wait_for
 
 TABLE_KEYS = 203
 OFFSET_DELETE = 47
 
-every_language = pytest.mark.parametrize("kind", CONSUMERS)
+every_language = pytest.mark.parametrize("kind", long_on_a_jvm(CONSUMERS))
 
 
 @pytest.fixture

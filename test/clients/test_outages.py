@@ -8,19 +8,13 @@ import threading
 import pytest
 import retry_pb2
 
+from support.driver import LANGUAGES, long_on_a_jvm
 from support.records import create_topic, header, produce, read, wrapper_of
 
-LANGUAGES = [
-    "c",
-    "go",
-    "java",
-    "python",
-    "spring",
-]
 HOUR_MS = 3_600_000
 
 
-@pytest.fixture(params=LANGUAGES)
+@pytest.fixture(params=long_on_a_jvm(LANGUAGES))
 def start(request, brokers, name, service, oracle, make_driver):
     """Writes the values to a new topic, and starts a driver whose calls decide() answers."""
 

@@ -44,11 +44,19 @@ import json
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from support.broker import ROOT
 from support.waiting import wait_for
 
 LANGUAGES = ("c", "go", "java", "python", "spring")
 TIMEOUT_S = 120
+
+
+def long_on_a_jvm(kinds):
+    """As pytest's parameters. The short ledger of test/order covers these kinds in `make test`."""
+    long = [pytest.mark.long]
+    return [pytest.param(k, marks=long if k.startswith(("java", "spring")) else []) for k in kinds]
 
 
 class Driver:
