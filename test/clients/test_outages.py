@@ -9,7 +9,8 @@ import pytest
 import retry_pb2
 
 from support.driver import LANGUAGES, long_on_a_jvm
-from support.records import create_topic, header, produce, read, wrapper_of
+from support.records import Reader, create_topic, header, produce, read, wrapper_of
+from support.waiting import wait_for
 
 HOUR_MS = 3_600_000
 
@@ -26,9 +27,16 @@ def start(request, brokers, name, service, oracle, make_driver):
     return start
 
 
-def wrappers(brokers, tier, topic):
-    found = (wrapper_of(record) for record in read(brokers, tier) if record.value())
-    return [wrapper for wrapper in found if wrapper.original.topic == topic]
+def wrappers(brokers, tier, topic, count):
+    """The tier is shared, and other tests leave transactions and the plain form on it."""
+    with Reader(brokers, tier) as reader:
+
+        def found():
+            reader.poll()
+            ours = [r for r in reader.records if topic.encode() in (r.value() or b"")]
+            return len(ours) >= count and [wrapper_of(record) for record in ours]
+
+        return wait_for(found, f"{count} wrappers")
 
 
 def test_an_outage_spends_no_option_and_ends_unaided(brokers, name, service, oracle, start):
@@ -48,7 +56,7 @@ def test_an_outage_spends_no_option_and_ends_unaided(brokers, name, service, ora
     driver.until(lambda: oracle.saved() == set(values), "all to be saved")
 
     assert not driver.events("retried") + driver.events("dead")
-    sent = wrappers(brokers, service.tiers[0], name)
+    sent = wrappers(brokers, service.tiers[0], name, len(driver.events("unavailable")))
     assert {tuple(wrapper.remaining_ms) for wrapper in sent} == {(HOUR_MS,)}
     assert {(w.original.value[:2], w.outage.dependency) for w in sent} == {
         (b"db", "ledger db"),
