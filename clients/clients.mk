@@ -7,15 +7,17 @@ CLIENTS := c go java python
 VECTORS := clients/vectors clients/machines
 PRINT_VECTORS := PYTHONPATH=build/python $(VENV)/bin/python -B
 
-.PHONY: test-clients test-clients-long lint-clients lint-vectors vectors
+.PHONY: test-clients test-scenarios test-clients-long lint-clients lint-vectors vectors
 
 -include clients/*/*.mk
 
 test: test-clients
 lint: lint-clients
 
-# The scenarios mostly wait, so there are more workers than cores.
-test-clients: sanitized test-tools $(CLIENTS:%=client-%) $(CLIENTS:%=test-client-%)
+test-clients: test-scenarios $(CLIENTS:%=test-client-%)
+
+# They mostly wait, so there are more workers than cores.
+test-scenarios: sanitized test-tools $(CLIENTS:%=client-%)
 	@$(NEED) kcat=kcat
 	$(PYTEST) -n 6 --maxschedchunk 1 -m 'not long' test/clients
 
