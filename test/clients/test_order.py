@@ -50,7 +50,6 @@ def dead_id(group, key):
     return found
 
 
-@every_language
 def test_a_dead_letter_blocks_its_key_alone_until_someone_decides(make_group):
     group = make_group()
     keys = ["replayed", "edited", "rekeyed", "discarded", "moved"]
@@ -80,6 +79,7 @@ def test_a_dead_letter_blocks_its_key_alone_until_someone_decides(make_group):
     assert [len(group.oracle.calls_for(value)) for value in group.dropped_at] == [1, 1]
 
 
+@every_language
 def test_what_waits_outlasts_any_change_of_offsets_and_partitions(make_group, kind):
     """Each case has a partition, with a failed record and two followers of the key of its name."""
     cases = ["untouched", "retained", "back", "forward", "trimmed", "expired", "rewound"]
