@@ -37,13 +37,13 @@ struct followers {
     struct task run, again, tick;
 };
 
-static struct key *key_of(struct followers *followers, int64_t id, int64_t check_after_ms)
+static struct key *key_of(struct followers *followers, int64_t id)
 {
     struct key *key = g_hash_table_lookup(followers->keys, &id);
     if (!key) {
         key = g_new(struct key, 1);
         *key = (struct key){ id, .since_ms = instance_now_ms(followers->instance), .stranded = -1 };
-        key_order_init(&key->order, clock_steady_ms() + check_after_ms);
+        key_order_init(&key->order, clock_steady_ms() + KEY_CHECK_MS);
         g_hash_table_insert(followers->keys, &key->id, key);
         if (!followers->is_ticking)
             task_after(&followers->tick, TICK_MS);
@@ -85,7 +85,7 @@ void followers_note(struct followers *followers, const struct queue *queue, int6
     const struct receipt names = receipt_for(ordered, 0);
     key_rows_put(followers->instance->db, &(struct key_row){ names.key_id, names.offset, queue->id,
                                                              record->offset, due_ms, names.after });
-    struct key *key = key_of(followers, names.key_id, KEY_CHECK_MS);
+    struct key *key = key_of(followers, names.key_id);
     if (record->timestamp_ms < followers->taken_ms && key->order.done < 0 && key->order.checked < 0)
         key->order.check_ms = clock_steady_ms() + TAKEOVER_CHECK_MS;
     if (!key->has_followers && key->order.done < 0)
@@ -116,7 +116,7 @@ void followers_answer(struct followers *followers, const struct receipt *receipt
     if (receipt->done == ABSENT ||
         !has_room_for(followers, receipt->key_id, FOLLOWERS_KEYS_MAX / 2))
         return;
-    struct key *key = key_of(followers, receipt->key_id, KEY_CHECK_MS);
+    struct key *key = key_of(followers, receipt->key_id);
     followers->instance->counters->followers_out_of_turn += receipt->done < receipt->after;
     if (receipt->done >= receipt->offset) {
         key->since_ms = instance_now_ms(followers->instance);
@@ -334,7 +334,7 @@ struct followers *followers_new(struct backlog *backlog, struct deliveries *deli
     task_init(&followers->again, again, followers);
     task_init(&followers->tick, tick, followers);
     for (int64_t id = 0; (id = key_rows_next_key(backlog->instance->db, id)) != 0;)
-        key_of(followers, id, KEY_CHECK_MS)->has_rows = true;
+        key_of(followers, id)->has_rows = true;
     return followers;
 }
 

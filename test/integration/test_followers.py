@@ -7,7 +7,6 @@ from retry_pb2 import DEAD_REASON_EXHAUSTED
 
 from support.api import Api
 from support.records import (
-    Reader,
     committed,
     create_topic,
     header,
@@ -18,12 +17,6 @@ from support.records import (
 )
 from support.retries import HOUR_MS, ordered, receipt, values, wrapped
 from support.waiting import wait_for
-
-
-@pytest.fixture
-def reader(brokers, name):
-    with Reader(brokers, create_topic(brokers, name)) as reader:
-        yield reader
 
 
 def finish_all(brokers, daemon, reader, count, answered=0):

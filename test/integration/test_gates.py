@@ -2,18 +2,11 @@
 
 import time
 
-import pytest
 from retry_pb2 import DEAD_REASON_EXHAUSTED, DEAD_REASON_MALFORMED, DEAD_REASON_NOT_RETRYABLE
 
-from support.records import Reader, create_topic, header, produce, read, state_of
+from support.records import header, produce, read, state_of
 from support.retries import dead_letters, forwarded, gated, plain, receipt, values, wrapped
 from support.waiting import wait_for
-
-
-@pytest.fixture
-def reader(brokers, name):
-    with Reader(brokers, create_topic(brokers, name)) as reader:
-        yield reader
 
 
 def answer_all(brokers, daemon, reader, count, answered=0):
