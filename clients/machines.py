@@ -405,9 +405,19 @@ def paces():
         *[*row(20), (0, "ask", 5000), (4000, "ask", 1000), (6000, "ask", 0)],
         *[(6000, "call"), (7000, "unavailable"), (7000, "ask", 4000)],
     )
-    yield pace("any other outcome ends the row", *row(19), (0, "other"), *row(19), (0, "ask", 0))
     yield pace(
-        "one record that keeps failing slows no other, and does not end a row",
+        "one failure in five brings no limit", *[*row(1), *[(0, "other")] * 4] * 25, (0, "ask", 0)
+    )
+    yield pace(
+        "a dependency that takes every other call brings one",
+        *[*[*row(1), (0, "other")] * 26, (0, "ask", 0), *row(1), (0, "ask", 5000)],
+    )
+    yield pace(
+        "under a limit, any other outcome ends the strain",
+        *[*row(20), (0, "other"), *row(1, 3000), (3000, "other"), *row(1, 3000), (3000, "ask", 0)],
+    )
+    yield pace(
+        "one record that keeps failing slows no other, and eases no strain",
         *[*row(19), *[(0, "unavailable_again")] * 30, (0, "ask", 0), *row(1), (0, "ask", 5000)],
     )
     yield pace(

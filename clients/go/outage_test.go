@@ -54,10 +54,10 @@ func TestTheSourceWaitsWhileNothingCanSucceedButTheOwnTopicDoesNot(t *testing.T)
 		}
 		return Unavailable("", errBoom)
 	})
-	r.awaitEvents(WasUnavailable, longestRow)
+	r.awaitEvents(WasUnavailable, maxStrain/failureStrain)
 	r.write("orders.billing.retry", 1, "probe")
 	r.awaitCommit(0, 100)
-	if failed := slices.Index(seen.all(), "probe"); failed >= 2*longestRow {
+	if failed := slices.Index(seen.all(), "probe"); failed >= 2*maxStrain/failureStrain {
 		t.Errorf("%d calls failed", failed)
 	}
 }

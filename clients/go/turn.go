@@ -85,7 +85,7 @@ func (l *loop) deliver(ctx context.Context, p *partition, d *Delivery, at kgo.Ep
 		}
 		if now = time.Now(); !f.isUnavailable("") {
 			l.pace.speedUp(now)
-		} else if l.pace.slowDown(now, d.base.Outage == nil); l.pace.step < unlimitedStep && !d.isFromOwnTopic {
+		} else if l.pace.slowDown(now, d.base.Outage == nil); l.pace.isWary() && !d.isFromOwnTopic {
 			wait = time.Millisecond // A call that hangs uses up the wait, and the own topics need their turn.
 		}
 	}

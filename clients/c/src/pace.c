@@ -1,6 +1,6 @@
 #include "pace.h"
 
-enum { STEPS = 20, STEP_MS = 200, SLOWEST_MS = 5000, ROW_MAX = 20 };
+enum { STEPS = 20, STEP_MS = 200, SLOWEST_MS = 5000, STRAIN_MAX = 20 * RETRYD_FAILURE_STRAIN };
 
 static int halvings_at(const struct retryd_pace *pace, int64_t now_ms)
 {
@@ -20,15 +20,16 @@ void retryd_pace_slow_down(struct retryd_pace *pace, bool is_new, int64_t now_ms
     pace->is_rising = false;
     if (pace->halvings > 0 && pace->halvings < STEPS)
         pace->halvings++;
-    if (is_new && pace->failures_in_a_row < ROW_MAX)
-        pace->failures_in_a_row++;
-    if (is_new && pace->failures_in_a_row == ROW_MAX)
+    if (is_new && pace->strain < STRAIN_MAX)
+        pace->strain += RETRYD_FAILURE_STRAIN;
+    if (is_new && pace->strain >= STRAIN_MAX)
         pace->halvings = STEPS;
 }
 
 void retryd_pace_speed_up(struct retryd_pace *pace, int64_t now_ms)
 {
-    pace->failures_in_a_row = 0;
+    if (pace->strain > 0)
+        pace->strain = halvings_at(pace, now_ms) > 0 ? 0 : pace->strain - 1;
     if (!pace->is_rising)
         pace->rising_since_ms = now_ms;
     pace->is_rising = true;

@@ -6,22 +6,25 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* A success takes 1 off, so strain grows when over a fifth of the calls fail. */
+enum { RETRYD_FAILURE_STRAIN = 4 };
+
 /* All zero is a pace with no limit. */
 struct retryd_pace {
     int halvings; /* How many steps it is below the one that has no limit. */
     bool is_rising;
     int64_t rising_since_ms;
-    int failures_in_a_row;
+    int strain;
     int64_t last_call_ms; /* The caller sets it as it starts one for a record of a source topic. */
 };
 
 int64_t retryd_pace_wait_ms(const struct retryd_pace *pace, int64_t now_ms);
 
-/* Several calls in a row have failed. Records of the source are then set aside as they come, so
+/* Several calls have just failed. Records of the source are then set aside as they come, so
  * that a probe is not stuck behind them while each call hangs. */
 static inline bool retryd_pace_is_wary(const struct retryd_pace *pace)
 {
-    return pace->failures_in_a_row >= 3;
+    return pace->strain >= 3 * RETRYD_FAILURE_STRAIN;
 }
 
 /* A call has said unavailable, with no name. is_new: its record had no outage. */

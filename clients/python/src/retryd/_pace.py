@@ -1,7 +1,8 @@
 """How fast a consumer takes new records while its handler says that nothing can succeed."""
 
-ROW = 20  # Failures in a row that bring the slowest pace.
-WARY_ROW = 3
+FAILURE_STRAIN = 4  # A success takes 1 off, so strain grows when over a fifth of the calls fail.
+STRAIN_MAX = 20 * FAILURE_STRAIN
+WARY_STRAIN = 3 * FAILURE_STRAIN
 SLOWEST_MS = 5000
 UNLIMITED = 20
 RISE_MS = 200
@@ -13,7 +14,7 @@ class Pace:
     def __init__(self) -> None:
         self._step = UNLIMITED
         self._rising_since_ms: int | None = None
-        self._row = 0
+        self._strain = 0
         self._started_ms = 0
         self.is_wary = False  # There is a limit, or one may be near.
 
@@ -30,18 +31,19 @@ class Pace:
         step = self._step_at(now_ms)
         self._step = step if step == UNLIMITED else max(0, step - 1)
         self._rising_since_ms = None
-        self._row += is_first
-        if is_first and self._row >= ROW:
+        self._strain += FAILURE_STRAIN * is_first
+        if is_first and self._strain >= STRAIN_MAX:
             self._step = 0
-        self.is_wary = self._step < UNLIMITED or self._row >= WARY_ROW
+        self.is_wary = self._step < UNLIMITED or self._strain >= WARY_STRAIN
 
     def rise(self, now_ms: int) -> None:
         """A call had any other outcome."""
-        self._row = 0
-        if self.is_wary:
+        if self.is_wary or self._strain:
             if self._rising_since_ms is None:
                 self._rising_since_ms = now_ms
-            self.is_wary = self._step_at(now_ms) < UNLIMITED
+            is_limited = self._step_at(now_ms) < UNLIMITED
+            self._strain = 0 if is_limited else max(0, self._strain - 1)
+            self.is_wary = is_limited or self._strain >= WARY_STRAIN
 
     def _step_at(self, now_ms: int) -> int:
         if self._rising_since_ms is None:

@@ -3,7 +3,9 @@ package io.retryd;
 /** Limits how often calls for source records start while nothing can succeed. No I/O. */
 final class Pace {
   private static final int UNLIMITED = 20;
-  private static final int ROW_TO_SLOW_DOWN = 20;
+  // A success takes 1 off, so strain grows when over a fifth of the calls fail.
+  private static final int FAILURE_STRAIN = 4;
+  private static final int MAX_STRAIN = 20 * FAILURE_STRAIN;
   private static final long SLOWEST_MS = 5000;
   private static final long RISE_MS = 200;
 
@@ -11,7 +13,7 @@ final class Pace {
   private boolean isRising;
   private long risingSinceMs;
   private long lastCallMs;
-  private int row;
+  private int strain;
 
   /** How long the next call must wait, at the present step. */
   long waitMs(long nowMs) {
@@ -29,14 +31,14 @@ final class Pace {
     step = present == UNLIMITED ? UNLIMITED : Math.max(present - 1, 0);
     isRising = false;
     if (!hadOutage) {
-      row = Math.min(row + 1, ROW_TO_SLOW_DOWN);
-      step = row == ROW_TO_SLOW_DOWN ? 0 : step;
+      strain = Math.min(strain + FAILURE_STRAIN, MAX_STRAIN);
+      step = strain == MAX_STRAIN ? 0 : step;
     }
   }
 
   /** A call had any other outcome. */
   void other(long nowMs) {
-    row = 0;
+    strain = stepAt(nowMs) == UNLIMITED ? Math.max(strain - 1, 0) : 0;
     if (!isRising) {
       isRising = true;
       risingSinceMs = nowMs;
