@@ -196,6 +196,7 @@ static enum next_turn send_follower(struct followers *followers, struct key *key
         !copies_may_send(queue->log, row->offset) || route->backoff_until_ms > now_us / 1000 ||
         offset_set_has(&queue->log->resting, row->offset))
         return TURN_AT_TICK;
+    deliveries_age_window(route, now_us);
     struct error cause;
     enum target_verdict verdict = target_judge(route->target, &cause);
     if (verdict == TARGET_WAIT || route_pace_wait_ms(route, now_us) > 0 ||

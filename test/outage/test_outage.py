@@ -18,6 +18,7 @@ IS_FULL = "OUTAGE_S" in os.environ
 OUTAGE_S = int(os.environ.get("OUTAGE_S", 15))
 MARGIN_S = max(3, OUTAGE_S // 10)  # Of load, before the outage and after it.
 PROBES = 2 * (OUTAGE_S // 5 + 10)  # Each instance sends one every 5 s, and sooner at first.
+CATCH_UP_S = 40
 NAMED, UNNAMED, PLAIN = "unavailable ledger-db", "unavailable", "fail"
 PYTHON = ("python", "python")
 
@@ -31,7 +32,10 @@ def tenth(number):
 
 
 def go_down(stage):
-    time.sleep(MARGIN_S)
+    """The cases share a machine. Those with a backlog of every record return last, so that they do
+    not take the cores from those whose catching up is timed."""
+    is_last = IS_FULL and stage.daemons and all(kind == "db" for _, kind in stage.sent)
+    time.sleep(MARGIN_S + (MARGIN_S + CATCH_UP_S if is_last else 0))
     stage.database.stop()
     return stage.database.uptimes[0][1]
 
@@ -74,7 +78,7 @@ def expect_as_for_tenth(figures):
     expect_calm(figures)
     needed = figures["needed_it"]
     assert figures["failed_calls"] <= (1.1 * needed if IS_FULL else needed + PROBES)
-    assert not IS_FULL or figures["caught_up_s"] <= 40
+    assert not IS_FULL or figures["caught_up_s"] <= CATCH_UP_S
 
 
 def expect_as_prompt(before_ms, during_ms):
