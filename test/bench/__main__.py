@@ -21,7 +21,7 @@ from bench.report import peers_wins, tables
 from bench.results import Results
 from bench.rig import BUILT, Rig, require_complete, say
 from bench.services import MARIADB
-from support.broker import ROOT, Broker
+from support.broker import FULL_SPEED, ROOT, Broker
 
 BINARY = ROOT / "build/retryd"
 PARTS = {
@@ -170,7 +170,9 @@ def main():
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="run-", dir=BUILT))
             brokers = settings.brokers
             if not brokers:
-                broker = Broker(f"{folder}/kafka", settings={"log.segment.delete.delay.ms": 0})
+                broker = Broker(
+                    f"{folder}/kafka", settings={"log.segment.delete.delay.ms": 0}, jvm=FULL_SPEED
+                )
                 stack.callback(broker.start().kill)
                 brokers = broker.address
             rig = Rig(brokers, folder, settings.binary, settings.scale, wanted)

@@ -21,7 +21,7 @@ from confluent_kafka.admin import (
     OffsetSpec,
 )
 
-from support.broker import ROOT, free_port
+from support.broker import ROOT, SHORT_LIVED, free_port
 from support.commits import ask, commits
 from support.waiting import wait_for
 
@@ -33,8 +33,7 @@ SEALED = {"internal.segment.bytes": str(SEALED_BYTES), "min.insync.replicas": "1
 # A restarted broker can give a topic those settings of a deleted namesake that it lacks itself.
 UNSEALED = {"internal.segment.bytes": str(1 << 30), "min.insync.replicas": "2"}
 JAVA = (
-    "java -Xmx384m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData"
-    " -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+    f"java -Xmx384m {' '.join(SHORT_LIVED)}"
     " -Dorg.slf4j.simpleLogger.defaultLogLevel=warn -Dorg.slf4j.simpleLogger.showDateTime=true"
     " -Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS"
 )

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from operations.letters import letter, outage, send
 from support.api import Api
-from support.broker import Broker
+from support.broker import FULL_SPEED, Broker
 from support.daemon import Daemon
 from support.waiting import wait_for
 
@@ -139,7 +139,7 @@ def main():
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="retryd-bench-"))
         brokers = os.environ.get("TEST_BROKERS")
         if not brokers:
-            broker = Broker(f"{folder}/kafka").start()
+            broker = Broker(f"{folder}/kafka", jvm=FULL_SPEED).start()
             stack.callback(broker.kill)
             brokers = broker.address
         daemon = Daemon(f"{folder}/retryd", brokers, f"b{uuid.uuid4().hex[:10]}")

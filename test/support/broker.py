@@ -13,6 +13,12 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 START_TIMEOUT_S = 300
+# In a run of a few minutes, the optimizing compiler takes nearly half of a broker's CPU time.
+SHORT_LIVED = (
+    *("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"),
+    *("-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"),
+)
+FULL_SPEED = ("-XX:+UseParallelGC",)
 
 
 def free_port():
@@ -32,9 +38,12 @@ class Broker:
     Classes in its subfolder `plugins` can be named in the settings.
     """
 
-    def __init__(self, folder, port=None, settings=None, jars=ROOT / "build/kafka/libs"):
+    def __init__(
+        self, folder, port=None, settings=None, jars=ROOT / "build/kafka/libs", jvm=SHORT_LIVED
+    ):
         self.folder = Path(folder)
         self.jars = jars
+        self.jvm = jvm
         self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.process = None
@@ -73,7 +82,7 @@ class Broker:
                 [
                     "java",
                     "-Xmx1g",
-                    "-XX:+UseParallelGC",
+                    *self.jvm,
                     "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
                     "-cp",
                     f"{self.jars}/*:{self.folder}/plugins",
@@ -108,7 +117,7 @@ def main():
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="retryd-kafka-") as folder:
         port = int(os.environ.get("KAFKA_PORT", "9092"))
-        broker = Broker(folder, port, {"auto.create.topics.enable": "true"}).start()
+        broker = Broker(folder, port, {"auto.create.topics.enable": "true"}, jvm=FULL_SPEED).start()
         print(
             f"Kafka listens on {broker.address}. Ctrl-C stops it and deletes its data.", flush=True
         )
