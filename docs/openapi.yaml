@@ -3,7 +3,7 @@ info:
   title: retryd
   version: "1"
   description: >-
-    See, hold, mend and replay what retryd keeps; api.md introduces it. Times are epoch milliseconds.
+    See, hold, mend and replay what retryd keeps; operations.md introduces it. Times are epoch milliseconds.
     An unknown parameter or member of a request is refused. Later versions may add members to answers.
 servers:
   - url: http://127.0.0.1:8480

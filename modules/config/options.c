@@ -209,7 +209,7 @@ static const struct option_type RATE = { parse_rate, NULL };
 #define IN_TARGET(field) .offset = offsetof(struct target_config, field)
 #define IN_ADOPT(field) .offset = offsetof(struct adopt_config, field)
 
-/* conf/retryd.ini and docs/configuration.md explain these; a test holds both to this table. */
+/* conf/retryd.ini explains these; a test holds it to this table. */
 const struct option options[] = {
     { "retry", "prefix", &TOPIC, IN_CONFIG(prefix), "retry" },
     { "retry", "topics", &TOPICS, IN_CONFIG(topics),

@@ -1,1 +1,1 @@
-"""The benchmark. docs/performance.md has the method, and __main__.py the settings."""
+"""The benchmark. README.md has the method, and __main__.py the settings."""

@@ -1,5 +1,5 @@
-# make bench        measures retryd, its peers and the bare limits; see docs/performance.md
-# make bench-docs   writes the figures of build/bench.json into that page
+# make bench        measures retryd, its peers and the bare limits; see test/bench/README.md
+# make bench-docs   writes the figures of build/bench.json into docs/performance.md
 
 .PHONY: bench bench-tools bench-core bench-java bench-clients bench-docs lint-bench
 

@@ -6,12 +6,12 @@ import sys
 
 from bench.chart import draw
 from bench.digits import show
-from bench.figures import CONTESTS, SECTIONS
+from bench.figures import CONTESTS, FIGURES, SECTIONS
 from bench.results import Results
 from support.broker import ROOT
 
 PAGE = ROOT / "docs/performance.md"
-RUN = "Measured by `{command}` at commit {commit}, on {machine}, with {software}."
+RUN = "Measured by `{command}` at commit {commit}, on {machine}."
 # Failures a second, and how long each waits in minutes.
 LOADS = [(10, 60), (100, 60), (1000, 5), (1000, 60), (10_000, 1)]
 SIZING_KEYS = ("disk_bytes", "steady_cpu_us", "idle_cpu_percent", "intake_per_s", "release_per_s")
@@ -25,18 +25,16 @@ def table(rows):
 
 
 def row_of(figure, results):
-    cells, verdict = ["not measured", "", ""], ""
+    median, verdict = "not measured", ""
     if figure.key in results:
         samples = results.samples(figure.key)
-        cells = [
-            show(results[figure.key], figure.unit),
-            f"{show(min(samples))} to {show(max(samples))}" if len(samples) > 1 else "",
-            str(len(samples)),
-        ]
+        median = show(results[figure.key], figure.unit)
+        if len(samples) > 1:
+            median += f" ({show(min(samples))} to {show(max(samples))})"
         if results.scale == 1:
             verdict = {True: ": met", False: ": **missed**", None: ""}[figure.is_met(results)]
     target = [figure.target + verdict] if figure.target else []
-    return [figure.label, f"`{figure.key}`", *cells, *target]
+    return [figure.label, f"`{figure.key}`", median, *target]
 
 
 def tables(results, parts=None):
@@ -44,7 +42,7 @@ def tables(results, parts=None):
     for title, figures in SECTIONS.items():
         figures = [f for f in figures if parts is None or (f.part in parts and f.key in results)]
         if figures:
-            head = ["Figure", "Key", "Median", "Range", "Runs"] + ["Target"] * (title == "Targets")
+            head = ["Figure", "Key", "Median"] + ["Target"] * (title == "Targets")
             yield f"### {title}\n\n" + table([head, *(row_of(f, results) for f in figures)])
 
 
@@ -59,7 +57,7 @@ def peers_wins(results):
 
 
 def provenance(results):
-    """A sentence for each run that the figures come from, and for each part that failed."""
+    """Sentences on the runs that the figures come from, and on each part that failed."""
     runs = {}
     for name, part in results.parts.items():
         runs.setdefault(RUN.format_map(part["run"]), []).append(f"`{name}`")
@@ -67,6 +65,13 @@ def provenance(results):
             yield f"The part `{name}` did not finish: its figures are those it had checked by then."
     for run, names in runs.items():
         yield f"{', '.join(names)}: {run}" if len(runs) > 1 else run
+    software = sorted({part["run"]["software"] for part in results.parts.values()})
+    yield f"The software was {'; or '.join(software)}."
+    most = max(len(results.samples(key)) for key in FIGURES)
+    if most > 1:
+        yield f"A figure with a range is the median of up to {most} runs. The others are from one."
+    else:
+        yield "Each figure is from one run."
 
 
 def figures_section(results):

@@ -1,1 +1,1 @@
-"""The fault campaign. docs/guarantees.md says what it does; campaign.py runs it."""
+"""The fault campaign. test/README.md says what it does; campaign.py runs it."""

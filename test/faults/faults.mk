@@ -1,4 +1,4 @@
-# The fault campaign; docs/guarantees.md describes it.
+# The fault campaign; test/README.md describes it.
 #
 # make test-faults [SEED=1] [FAULTS=200] [RECORDS=1000000] [KINDS='kill freeze']
 

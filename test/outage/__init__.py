@@ -1,1 +1,1 @@
-"""Outages of a real PostgreSQL. docs/performance.md has the method."""
+"""Outages of a real PostgreSQL. test/README.md has the method."""

@@ -1,4 +1,4 @@
-# make test-outage   ten-minute outages of a real PostgreSQL, side by side; see docs/performance.md
+# make test-outage   ten-minute outages of a real PostgreSQL, side by side; see test/README.md
 
 .PHONY: test-outage test-outage-short outage-tools
 

@@ -1,4 +1,4 @@
-/* Runs histories. docs/robustness.md describes them. */
+/* Runs histories. test/README.md describes them. */
 #include <malloc.h>
 #include <signal.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-# The simulation; docs/robustness.md describes it.
+# The simulation; test/README.md describes it.
 #
 # make simulate [SEED=1] [SEEDS=] [FAULTS=]
 

@@ -1,4 +1,4 @@
-/* Holds conf/retryd.ini and docs/configuration.md to the option table. */
+/* Holds conf/retryd.ini to the option table. */
 #include "config/options.h"
 #include "expect.h"
 
@@ -49,61 +49,49 @@ static void the_sample_shows_every_option_with_its_default(void **state)
     config_free(config);
 }
 
-/* `cell` starts with "`MIN` to `MAX`". */
-static void check_range(const struct option *option, const char *cell)
+/* The comment just above an option's line, or "". */
+static char *comment_on(const struct option *option, const char *sample)
 {
-    g_auto(GStrv) parts = g_strsplit(cell, "`", 5);
-    assert_int_equal(g_strv_length(parts), 5);
+    g_autofree char *pattern =
+        g_strdup_printf("^;?\\[%s(?s:.*?)((?:^; .*\n)*)^;%s = ", option->section, option->key);
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_MULTILINE, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    if (!g_regex_match(regex, sample, 0, &match))
+        fail_msg("it lacks [%s] %s", option->section, option->key);
+    return g_match_info_fetch(match, 1);
+}
+
+static void check_range(const struct option *option, const char *comment)
+{
+    g_auto(GStrv) parts =
+        g_regex_split_simple("^; From (\\S+) to (\\S+)\\.$", comment, G_REGEX_MULTILINE, 0);
+    if (g_strv_length(parts) < 3)
+        fail_msg("[%s] %s lacks \"; From MIN to MAX.\"", option->section, option->key);
     struct error err;
     int64_t min = -1, max = -1;
     assert_int_equal(option->type->parse(option, parts[1], &min, &err), 0);
-    assert_int_equal(option->type->parse(option, parts[3], &max, &err), 0);
+    assert_int_equal(option->type->parse(option, parts[2], &max, &err), 0);
     assert_int_equal(min, option->min);
     assert_int_equal(max, option->max);
 }
 
-static void check_row(const struct option *option, const char *heading, const char *row)
+static void the_sample_gives_every_range_and_choice(void **state)
 {
-    g_auto(GStrv) cells = g_strsplit(row, " | ", -1);
-    g_autofree char *section = g_strconcat("## `[", option->section, NULL);
-    g_autofree char *key = g_strdup_printf("| `%s`", option->key);
-    g_autofree char *text = shown_default(option);
-    g_autofree char *value = *text ? g_strdup_printf("`%s`", text) : g_strdup("none");
-    assert_int_equal(g_strv_length(cells), 4);
-    assert_contains(heading, section);
-    assert_string_equal(cells[0], key);
-    assert_string_equal(cells[1], value);
-    if (option->max > 0)
-        check_range(option, cells[2]);
-    for (const char *const *choice = option->choices; choice && *choice; choice++)
-        assert_contains(cells[2], *choice);
-}
-
-static void the_reference_has_the_tables_rows_with_their_defaults_and_ranges(void **state)
-{
-    g_autofree char *reference = contents_of("docs/configuration.md");
-    g_auto(GStrv) lines = g_strsplit(reference, "\n", -1);
-    const struct option *option = options;
-    const char *heading = "";
-    for (char **line = lines; *line; line++) {
-        if (g_str_has_prefix(*line, "##"))
-            heading = *line;
-        if (!g_str_has_prefix(heading, "## `[") || !g_str_has_prefix(*line, "| `"))
-            continue;
-        if (option->section)
-            check_row(option++, heading, *line);
-        else
-            fail_msg("the table lacks %s", *line);
+    g_autofree char *sample = contents_of("conf/retryd.ini");
+    for (const struct option *option = options; option->section; option++) {
+        g_autofree char *comment = comment_on(option, sample);
+        if (option->max > 0)
+            check_range(option, comment);
+        for (const char *const *choice = option->choices; choice && *choice; choice++)
+            assert_contains(comment, *choice);
     }
-    if (option->section)
-        fail_msg("the reference lacks [%s] %s", option->section, option->key);
 }
 
 int main(void)
 {
     const struct CMUnitTest reference[] = {
         cmocka_unit_test(the_sample_shows_every_option_with_its_default),
-        cmocka_unit_test(the_reference_has_the_tables_rows_with_their_defaults_and_ranges),
+        cmocka_unit_test(the_sample_gives_every_range_and_choice),
     };
     return cmocka_run_group_tests(reference, NULL, NULL);
 }
