@@ -12,6 +12,8 @@ enum {
     SEND_AGAIN_MS = 250,
     READ_BACK_MS = 3000,
     UNREADABLE_AFTER_MS = 30000,
+    LAG_MS = 100,
+    LAG_MAX_MS = 10000, /* By then Kafka has replaced a leader that is gone, if it can. */
 };
 
 /* So that retention never takes the account of a log that is idle. */
@@ -34,7 +36,7 @@ struct progress {
     enum send_result result;
     int64_t asked, telling, written, caught_up; /* Tickets. */
     int64_t last_offset, awaited_offset;
-    int64_t unread_since_ms;
+    int64_t unwritten_since_ms, unread_since_ms; /* Or 0. */
 
     const char *problem;
     int64_t logged_ms;
@@ -146,6 +148,8 @@ static void on_sent(struct pending_send *send)
     if (--progress->sends > 0)
         return;
 
+    if (progress->result != SEND_FAILED)
+        progress->unwritten_since_ms = 0;
     if (progress->result == SEND_DONE) {
         progress->problem = NULL;
         if (progress->written < progress->telling) {
@@ -221,6 +225,10 @@ static void tell(void *context)
     g_ptr_array_set_size(progress->changed, 0);
     if (progress->sends == 0 && progress->telling > progress->written)
         send_entry(progress, NULL, "end", NULL);
+    if (progress->sends == 0 || progress->problem)
+        progress->unwritten_since_ms = 0;
+    else if (progress->unwritten_since_ms == 0)
+        progress->unwritten_since_ms = progress->told_ms;
 }
 
 int64_t progress_ask(struct progress *progress)
@@ -240,6 +248,12 @@ bool progress_is_written(const struct progress *progress, int64_t ticket)
 bool progress_has_caught_up(const struct progress *progress, int64_t ticket)
 {
     return progress->caught_up >= ticket;
+}
+
+bool progress_is_lagging(const struct progress *progress)
+{
+    int64_t lag_ms = clock_steady_ms() - progress->unwritten_since_ms;
+    return progress->unwritten_since_ms != 0 && lag_ms > LAG_MS && lag_ms < LAG_MAX_MS;
 }
 
 bool progress_is_followed(const struct progress *progress)

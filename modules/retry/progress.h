@@ -41,6 +41,10 @@ bool progress_is_written(const struct progress *progress, int64_t ticket);
  * if the topic cannot be used: when in doubt, repeat. */
 bool progress_has_caught_up(const struct progress *progress, int64_t ticket);
 
+/* Whether the broker is slow to take what was told. A crash would repeat all that is delivered
+ * meanwhile, so deliveries wait, but not for a topic that stays out of reach. */
+bool progress_is_lagging(const struct progress *progress);
+
 /* Whether it has read the topic to its end at least once. */
 bool progress_is_followed(const struct progress *progress);
 

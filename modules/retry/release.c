@@ -7,12 +7,13 @@ enum {
     UNSETTLED_MAX = 20000, /* Blocks. Sending must not outrun their removal for long. */
     BACKOFF_MS = 1000,
     RECHECK_MS = 100,
-    ANSWER_MS = 5, /* Between looks for the broker's first answer about a target. */
+    ANSWER_MS = 5, /* Between looks for an answer of the broker. */
 };
 
 struct release {
     struct instance *instance;
     struct backlog *backlog;
+    const struct progress *progress;
     struct deliveries *deliveries;
     const struct release_events *events;
     void *context;
@@ -191,6 +192,11 @@ static void run(void *context)
     release->wake_ms = NEVER;
     if (!routes->knows_pauses || !release->events->may_release(release->context))
         return;
+    if (progress_is_lagging(release->progress)) {
+        release->wake_ms = 0;
+        task_after(&release->run, ANSWER_MS);
+        return;
+    }
 
     /* It starts behind the last route that sent, so that routes that share a rate take turns. */
     int64_t deadline_us = clock_steady_us() + SLICE_US, now_ms = instance_now_ms(release->instance);
@@ -264,11 +270,12 @@ int64_t release_stuck_count(const struct release *release)
     return count;
 }
 
-struct release *release_new(struct backlog *backlog, struct deliveries *deliveries,
-                            const struct release_events *events, void *context)
+struct release *release_new(struct backlog *backlog, const struct progress *progress,
+                            struct deliveries *deliveries, const struct release_events *events,
+                            void *context)
 {
     struct release *release = g_new(struct release, 1);
-    *release = (struct release){ backlog->instance, backlog,         deliveries, events,
+    *release = (struct release){ backlog->instance, backlog,         progress, deliveries, events,
                                  context,           .wake_ms = NEVER };
     task_init(&release->run, run, release);
     return release;

@@ -14,8 +14,9 @@ struct release_events {
     void (*needs_current)(void *context, struct log *log);
 };
 
-struct release *release_new(struct backlog *backlog, struct deliveries *deliveries,
-                            const struct release_events *events, void *context);
+struct release *release_new(struct backlog *backlog, const struct progress *progress,
+                            struct deliveries *deliveries, const struct release_events *events,
+                            void *context);
 void release_free(struct release *release);
 
 /* A record waits at this place of the queue. */

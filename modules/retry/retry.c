@@ -106,7 +106,8 @@ struct retry *retry_open(struct instance *instance, struct error *err)
     retry->backlog = backlog_open(instance, retry->routes, &backlog_events, retry);
     retry->progress = progress_new(retry->backlog, &progress_events, retry);
     retry->deliveries = deliveries_new(retry->backlog, retry->progress, &delivery_events, retry);
-    retry->release = release_new(retry->backlog, retry->deliveries, &release_events, retry);
+    retry->release =
+        release_new(retry->backlog, retry->progress, retry->deliveries, &release_events, retry);
     retry->outages = outages_new(retry->backlog, on_room, retry);
     retry->followers = followers_new(retry->backlog, retry->deliveries, may_release, retry);
     retry->renewal = renewal_new(retry->backlog, retry->deliveries, may_release, retry);
