@@ -681,7 +681,7 @@ components:
     error:
       name: error
       in: query
-      description: Part of the last error, in any letter case
+      description: Part of the last error or its cause's title, in any letter case
       schema: { type: string, maxLength: 4096 }
     key:
       name: key
@@ -696,7 +696,7 @@ components:
     text:
       name: text
       in: query
-      description: Part of the original value. For a dead letter, also of the JSON that its schemas make of its key and value
+      description: Part of the value, however its JSON is indented. For a dead letter, also of its edit and of its decoded key and value
       schema: { type: string, maxLength: 4096 }
     since:
       name: since
@@ -962,9 +962,10 @@ components:
         sum_ms: { type: integer, minimum: 0 }
     Instances:
       type: object
-      required: [group, items, problem]
+      required: [group, items, is_rebalancing, problem]
       properties:
         group: { type: string }
+        is_rebalancing: { type: boolean, description: "Then instances and partitions may be missing" }
         problem:
           type: [string, "null"]
           description: Why the broker did not list them; `items` then has this instance alone
@@ -1434,21 +1435,34 @@ components:
         rate: { type: string, description: "Such as 500/s or 20/m" }
         dry_run: { type: boolean }
         snapshot: { type: integer, minimum: 0, description: "From a dry run: the job takes what that counted" }
+    About:
+      description: The cause or the one dead letter that a filter names
+      oneOf:
+        - type: "null"
+        - type: object
+          required: [error, topic, group]
+          properties:
+            error: { type: string }
+            topic: { type: string }
+            group: { type: string }
+            key: { $ref: "#/components/schemas/Bytes" }
     DryRun:
       type: object
-      required: [matched, snapshot, note]
+      required: [matched, about, snapshot, note]
       properties:
+        about: { $ref: "#/components/schemas/About" }
         matched: { type: integer, minimum: 0 }
         snapshot: { type: integer, minimum: 0, description: "Valid for a day, on every instance" }
         note: { type: [string, "null"], description: "Who has resolved the dead letter that the filter names" }
     Job:
       type: object
-      required: [id, action, filter, target, rate_per_s, by, state, total, done, on_way, skipped, failed, problem,
+      required: [id, action, filter, about, target, rate_per_s, by, state, total, done, on_way, skipped, failed, problem,
         created_at_ms, finished_at_ms, eta_ms]
       properties:
         id: { type: integer }
         action: { enum: [replay, discard] }
         filter: { $ref: "#/components/schemas/DeadFilter" }
+        about: { $ref: "#/components/schemas/About" }
         target: { type: [string, "null"] }
         rate_per_s: { type: [number, "null"] }
         by: { type: string }

@@ -4,16 +4,20 @@
 #include "cli/listing.h"
 #include "cli/reply.h"
 #include "cli/screen.h"
+#include "cli/selection.h"
 #include "cli/watch.h"
 
 static void decorate(json_t *job)
 {
-    g_autoptr(GString) what = g_string_new(NULL);
+    g_autofree char *about = selection_describe(json_object_get(job, "about"));
+    g_autoptr(GString) what = g_string_new(about);
     const char *name = NULL;
     json_t *value = NULL;
-    json_object_foreach (json_object_get(job, "filter"), name, value)
-        g_string_append_printf(what, "%s%s=%s", what->len ? " " : "", name,
-                               slice_data(json_slice(value)));
+    json_object_foreach (json_object_get(job, "filter"), name, value) {
+        if (!about || !g_strv_contains((const char *[]){ "cause", "id", "ref", NULL }, name))
+            g_string_append_printf(what, "%s%s=%s", what->len ? " " : "", name,
+                                   slice_data(json_slice(value)));
+    }
     if (what->len == 0)
         g_string_append(what, "all");
     if (*reply_text(job, "target"))

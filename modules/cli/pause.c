@@ -4,9 +4,10 @@
 #include "cli/command.h"
 #include "cli/reply.h"
 #include "cli/screen.h"
+#include "cli/selection.h"
 #include "config/options.h"
 
-void note_if_unknown(struct invocation *call, const char *topic, const char *what)
+bool note_if_unknown(struct invocation *call, const char *topic, const char *what)
 {
     const char *group = action_value(call, "group");
     json_auto_t *status = action_get(call, "/status", NULL);
@@ -16,10 +17,11 @@ void note_if_unknown(struct invocation *call, const char *topic, const char *wha
         if ((g_str_equal(reply_text(route, "topic"), topic) ||
              g_str_equal(reply_text(route, "source"), topic)) &&
             (!group || g_str_equal(reply_text(route, "group"), group)))
-            return;
+            return false;
     }
     if (status)
         screen_note("There has been no record for %s so far; check the name.", what);
+    return status != NULL;
 }
 
 static char *pause_words(const char *topic, const char *its_group)
@@ -47,6 +49,9 @@ static int set_paused(struct invocation *call, bool is_paused)
     const char *topic = call->arguments[0], *group = action_value(call, "group");
     g_autofree char *path = g_strconcat("/pauses/", topic, NULL);
     g_autofree char *what = pause_words(topic, group);
+    if (is_paused && note_if_unknown(call, topic, what) && selection_can_ask() &&
+        !action_has(call, "yes") && selection_ask(call, "pause it anyway") != 0)
+        return -1;
     json_auto_t *query = json_pack("{s:o*}", "group", json_string(group));
     json_auto_t *answer =
         action_send(call, &(struct remote_request){ is_paused ? "PUT" : "DELETE", path, query });
@@ -58,8 +63,6 @@ static int set_paused(struct invocation *call, bool is_paused)
         screen_say("%s is paused. Its records wait until `retryd resume %s`.", what, what);
     else
         say_resumed(json_object_get(answer, "remaining"), what);
-    if (is_paused)
-        note_if_unknown(call, topic, what);
     return 0;
 }
 
@@ -80,7 +83,8 @@ int pause_main(int argc, char **argv)
         "TOPIC",
         "Hold a topic's retries and replays, on every instance.",
         "TOPIC is the one that the records came from, or the one that they go to. The pause\n"
-        "lasts through restarts, until `retryd resume TOPIC`. Records keep arriving and wait.",
+        "lasts through restarts, until `retryd resume TOPIC`. Records keep arriving and wait.\n"
+        "On a terminal, it asks about a name that has had no record, unless --yes is given.",
         FLAGS_GROUP,
         hold
     };

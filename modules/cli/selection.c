@@ -47,16 +47,31 @@ json_t *selection_one(struct invocation *call)
     return json_incref(json_array_get(filters, 0));
 }
 
-static int ask(struct invocation *call, const struct bulk *bulk, const char *what)
+char *selection_describe(const json_t *about)
 {
-    if (!isatty(STDIN_FILENO) || !isatty(STDERR_FILENO))
-        return MISUSE(
-            call, "this would %s, and there is no terminal to ask on; add --yes to go ahead", what);
+    if (!json_is_object(about))
+        return NULL;
+    const json_t *key = json_object_get(about, "key");
+    const char *group = reply_text(about, "group"), *error = reply_text(about, "error");
+    GString *text = g_string_new(NULL);
+    if (json_object_get(key, "base64"))
+        g_string_printf(text, "key base64:%s, ", reply_text(key, "base64"));
+    else if (json_is_object(key))
+        g_string_printf(text, "key %s, ", reply_text(key, "text"));
+    g_string_append_printf(text, "topic %s, %s%s%s%s", reply_text(about, "topic"),
+                           *group ? "group " : "every group", group, *error ? ": " : "", error);
+    return g_string_free(text, FALSE);
+}
 
+bool selection_can_ask(void)
+{
+    return isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
+}
+
+int selection_ask(struct invocation *call, const char *what)
+{
     g_autofree char *question = screen_escape(slice_of(what));
     question[0] = g_ascii_toupper(question[0]);
-    if (bulk->warning)
-        screen_note("%s", bulk->warning);
     fprintf(stderr, "%s? [y/N] ", question);
     char answer[64] = "";
     if (!fgets(answer, sizeof answer, stdin))
@@ -65,6 +80,16 @@ static int ask(struct invocation *call, const struct bulk *bulk, const char *wha
     if (g_ascii_strcasecmp(answer, "y") != 0 && g_ascii_strcasecmp(answer, "yes") != 0)
         return FAIL(&call->err, "nothing was changed");
     return 0;
+}
+
+static int ask(struct invocation *call, const struct bulk *bulk, const char *what)
+{
+    if (!selection_can_ask())
+        return MISUSE(
+            call, "this would %s, and there is no terminal to ask on; add --yes to go ahead", what);
+    if (bulk->warning)
+        screen_note("%s", bulk->warning);
+    return selection_ask(call, what);
 }
 
 /* Appends the body for a filter if it matches anything. Returns the count, or -1. */
@@ -116,6 +141,11 @@ json_t *selection_confirm(struct invocation *call, const struct bulk *bulk)
             return NULL;
         total += matched;
     }
+    if (json_array_size(filters) > 1 && json_object_get(result, "about"))
+        json_object_set_new(result, "about", json_null());
+    g_autofree char *about = selection_describe(json_object_get(result, "about"));
+    if (about && total > 0 && !call->as_json)
+        screen_note("Selected %s", about);
     g_autofree char *what =
         g_strdup_printf("%s %s%s", bulk->verb, screen_amount(total, bulk->noun).text, bulk->manner);
 

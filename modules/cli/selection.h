@@ -10,6 +10,14 @@ json_t *selection_filters(const struct invocation *call);
 /* The filter that names one record, for the caller to release, or NULL with the error set. */
 json_t *selection_one(struct invocation *call);
 
+/* The API's About on one line, for the caller to free; or NULL if there is none. */
+char *selection_describe(const json_t *about);
+
+/* Whether there is a terminal to ask on. The second asks there, and fails unless the answer is yes.
+ */
+bool selection_can_ask(void);
+MUST_CHECK int selection_ask(struct invocation *call, const char *what);
+
 /* A change to many records. */
 struct bulk {
     const char *path;

@@ -117,6 +117,8 @@ static int run(struct invocation *call)
         screen_json(status);
     else
         print_instances(json_object_get(group, "items"));
+    if (json_is_true(json_object_get(group, "is_rebalancing")))
+        screen_note("The group is rebalancing, so instances and partitions may be missing.");
     if (*reply_text(group, "problem"))
         screen_note("The other instances are unknown: %s", reply_text(group, "problem"));
     return 0;

@@ -212,7 +212,15 @@ static void end_void_edits(struct dead_erase *erase)
     }
 }
 
-/* Whoever selects by key or text puts a part of the payload in the job. */
+static void forget_job_part(struct dead_erase *erase, int64_t mark, enum job_part part)
+{
+    g_autofree char *name = job_record_name(mark, part);
+    erase->under_way++;
+    decisions_make(erase->instance->decisions, DECISION_JOB, name, NULL, on_written, erase);
+}
+
+/* Whoever selects by key or text puts a part of the payload in the job. So does its `about`, which
+ * can outlast its order. */
 static void forget_telling_jobs(struct dead_erase *erase)
 {
     struct instance *instance = erase->instance;
@@ -222,11 +230,14 @@ static void forget_telling_jobs(struct dead_erase *erase)
     for (guint i = 0; i < jobs->len; i++) {
         const struct job_record *job = &g_array_index(jobs, struct job_record, i);
         json_append(g_string_truncate(order, 0), job->order);
-        if (!job_record_is_final(job) || !decision_may_hold_payload(slice_of_string(order)))
-            continue;
-        g_autofree char *name = job_record_name(job->mark, JOB_ORDER);
-        erase->under_way++;
-        decisions_make(instance->decisions, DECISION_JOB, name, NULL, on_written, erase);
+        if (job_record_is_final(job) && decision_may_hold_payload(slice_of_string(order)))
+            forget_job_part(erase, job->mark, JOB_ORDER);
+    }
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach (decisions, name, value) {
+        if (json_object_get(value, "about"))
+            forget_job_part(erase, job_record_mark(name), JOB_ABOUT);
     }
 }
 

@@ -202,6 +202,15 @@ int64_t jobs_start(struct jobs *jobs, const json_t *body, const json_t *snapshot
     return mark;
 }
 
+void jobs_name(struct jobs *jobs, int64_t mark, json_t *about, const char *by,
+               decisions_callback *callback, void *context)
+{
+    g_autofree char *name = job_record_name(mark, JOB_ABOUT);
+    json_t *value = decision_new("named", by, instance_now_ms(jobs->instance), NULL);
+    json_object_set(value, "about", about);
+    decisions_make(jobs->instance->decisions, DECISION_JOB, name, value, callback, context);
+}
+
 void jobs_cancel(struct jobs *jobs, int64_t mark, const char *by, decisions_callback *callback,
                  void *context)
 {

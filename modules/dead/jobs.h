@@ -35,6 +35,10 @@ int jobs_count_running(const struct jobs *jobs);
 int64_t jobs_start(struct jobs *jobs, const json_t *body, const json_t *snapshot, const char *by,
                    decisions_callback *callback, void *context);
 
+/* Keeps the words of dead/job_about.h with a job, since its dead letters will be gone. */
+void jobs_name(struct jobs *jobs, int64_t mark, json_t *about, const char *by,
+               decisions_callback *callback, void *context);
+
 /* What is on its way is still finished. */
 void jobs_cancel(struct jobs *jobs, int64_t mark, const char *by, decisions_callback *callback,
                  void *context);

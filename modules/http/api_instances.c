@@ -22,25 +22,32 @@ static void on_members(void *context, const struct admin_answer *answer)
     struct instance *instance = request->instance;
     g_autofree char *own_id = query_member_id(request->node);
     json_t *items = json_array();
+    bool has_self = false;
     for (size_t i = 0; i < answer->member_count; i++) {
         const struct admin_member *member = &answer->members[i];
+        bool is_self = g_str_equal(member->id, own_id);
+        has_self |= is_self;
+
+        /* An instance that joins anew is there twice, until its old session ends. */
+        if (answer->is_rebalancing && !is_self && !fleet_name_of(request->node->fleet, member->id))
+            continue;
         json_t *partitions = json_array();
         for (size_t p = 0; p < member->partition_count; p++)
             json_array_append_new(partitions, view_partition(member->partitions[p].topic,
                                                              member->partitions[p].partition));
-        json_array_append_new(
-            items, view_member(request, member, g_str_equal(member->id, own_id), partitions));
+        json_array_append_new(items, view_member(request, member, is_self, partitions));
     }
 
     bool has_failed = answer->result != ADMIN_DONE;
-    if (has_failed)
+    if (has_failed || (answer->is_rebalancing && !has_self))
         json_array_append_new(
             items, view_member(request, &(struct admin_member){ own_id, "", g_get_host_name() },
                                true, query_scope(request->node)));
     request_reply(request, MHD_HTTP_OK,
-                  json_pack("{s:o, s:o, s:o?}", "group",
+                  json_pack("{s:o, s:o, s:b, s:o?}", "group",
                             json_text(slice_of(instance->config->group_id)), "items", items,
-                            "problem", has_failed ? json_text(slice_of(answer->problem)) : NULL));
+                            "is_rebalancing", answer->is_rebalancing, "problem",
+                            has_failed ? json_text(slice_of(answer->problem)) : NULL));
 }
 
 static void list_instances(struct request *request)

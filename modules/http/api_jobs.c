@@ -1,4 +1,5 @@
 /* Bulk actions on dead letters. */
+#include "dead/job_about.h"
 #include "http/api.h"
 #include "http/team.h"
 #include "io/admin.h"
@@ -9,6 +10,7 @@ enum { SETTLE_MS = 2000, POLL_MS = 10 };
 struct job_request {
     struct job_spec spec;
     json_t *snapshot;
+    struct job_about about;
     int64_t mark;
 
     /* Of a dry run. */
@@ -38,6 +40,7 @@ static void clear_job_request(void *state)
     if (asked->deadline_ms != 0)
         task_stop(&asked->settle);
     dead_query_free(asked->query);
+    job_about_clear(&asked->about);
     json_decref(asked->snapshot);
 }
 
@@ -55,8 +58,8 @@ static void on_counted(void *context, const char *problem)
                      request->instance->config->state_topic, problem);
     else
         request_reply(request, MHD_HTTP_OK,
-                      json_pack("{s:I, s:I, s:o?}", "matched", JSON_IN(asked->count), "snapshot",
-                                JSON_IN(asked->snapshot_id), "note",
+                      json_pack("{s:I, s:O?, s:I, s:o?}", "matched", JSON_IN(asked->count), "about",
+                                asked->about.words, "snapshot", JSON_IN(asked->snapshot_id), "note",
                                 note ? json_text(slice_of(note)) : NULL));
 }
 
@@ -100,25 +103,39 @@ static void reply_job(struct request *request, unsigned status, int64_t mark, co
     request_reply(request, status, json_incref(job));
 }
 
+/* The job runs, whether or not it could be named. */
+static void on_named(void *context, const char *ignored)
+{
+    struct request *request = context;
+    const struct job_request *asked = request->state;
+    reply_job(request, MHD_HTTP_ACCEPTED, asked->mark,
+              asked->spec.is_replay ? "replay" : "discard");
+}
+
 static void on_started(void *context, const char *problem)
 {
     struct request *request = context;
     const struct job_request *asked = request->state;
     if (problem)
         api_fail_decision(request, problem);
+    else if (asked->about.words)
+        jobs_name(jobs_of(request), asked->mark, asked->about.words, request->who, on_named,
+                  request);
     else
-        reply_job(request, MHD_HTTP_ACCEPTED, asked->mark,
-                  asked->spec.is_replay ? "replay" : "discard");
+        on_named(request, NULL);
 }
 
 static void count_or_start(struct request *request)
 {
     struct job_request *asked = request->state;
     struct jobs *jobs = jobs_of(request);
+    bool has_words = job_about_step(&asked->about, request->instance, &asked->spec.filter);
     bool is_full = !asked->spec.is_dry_run && jobs_count_running(jobs) >= JOBS_RUNNING_MAX;
     if (api_check_store(request) != 0)
         return;
-    if (asked->spec.is_dry_run)
+    if (!has_words)
+        request_step(request, count_or_start);
+    else if (asked->spec.is_dry_run)
         step_dry_run(request);
     else if (is_full)
         request_fail(request, MHD_HTTP_TOO_MANY_REQUESTS,

@@ -55,6 +55,7 @@ struct admin_answer {
     /* From admin_list_members. */
     struct admin_member *members;
     size_t member_count;
+    bool is_rebalancing; /* Then they have no partitions, and former members are among them. */
 };
 
 typedef void admin_callback(void *context, const struct admin_answer *answer);

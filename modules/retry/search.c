@@ -4,6 +4,7 @@
 
 #include "retry/overflow_scan.h"
 #include "wire/outgoing.h"
+#include "wire/value_text.h"
 
 enum { SCAN_POLL_MS = 5 };
 
@@ -105,7 +106,7 @@ static bool look_at(struct search *search, struct found found, struct slice byte
 {
     const struct filter *filter = &search->filter;
     if (!slice_contains(bytes, filter->id) || !slice_contains(bytes, filter_key_bytes(filter)) ||
-        !slice_contains(bytes, filter->request_id) || !slice_contains(bytes, filter->text))
+        !slice_contains(bytes, filter->request_id) || !value_may_have_text(bytes, filter->text))
         return true;
 
     struct wrapper wrapper;

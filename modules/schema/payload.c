@@ -1,6 +1,7 @@
 #include "schema/payload.h"
 
 #include "wire/edit.h"
+#include "wire/value_text.h"
 
 /* Of several subjects, the one that is named after the topic. */
 static const json_t *choose_use(const json_t *uses, const struct record *record, enum part part)
@@ -41,20 +42,10 @@ bool payload_describe(struct schemas *schemas, const struct record *record, enum
     return true;
 }
 
-/* The screen has a space after each name, and people copy from there. */
-static bool has_text(struct slice json, struct slice text)
-{
-    if (slice_contains(json, text) || !slice_contains(text, slice_of("\": ")))
-        return slice_contains(json, text);
-    g_autoptr(GString) compact = g_string_new_len(text.data, (gssize)text.size);
-    g_string_replace(compact, "\": ", "\":", 0);
-    return slice_contains(json, slice_of_string(compact));
-}
-
 enum payload_match payload_search(struct schemas *schemas, const struct record *record,
                                   struct slice text, struct error *err)
 {
-    if (slice_contains(record->value, text))
+    if (value_has_text(record->value, text))
         return PAYLOAD_HAS;
     enum payload_match match = PAYLOAD_LACKS;
     for (enum part part = 0; schemas && part < PART_COUNT; part++) {
@@ -66,7 +57,7 @@ enum payload_match payload_search(struct schemas *schemas, const struct record *
             g_autoptr(GString) json = g_string_new(NULL);
             struct error unread;
             if (schema_show(found.schema, &frame, json, &unread) == 0 &&
-                has_text(slice_of_string(json), text))
+                value_has_text(slice_of_string(json), text))
                 return PAYLOAD_HAS;
         } else if (found.state != SCHEMA_NONE) {
             error_format(err, "%s", found.problem);

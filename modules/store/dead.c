@@ -7,8 +7,10 @@
 #include "store/dead_spans.h"
 #include "store/decision_rows.h"
 #include "wire/cause.h"
+#include "wire/edit.h"
 #include "wire/outgoing.h"
 #include "wire/receipt.h"
+#include "wire/value_text.h"
 
 enum {
     SEQ_COUNTER_BITS = 20,
@@ -447,6 +449,19 @@ static struct sqlite3_stmt *query_rows(const struct dead_scan *scan)
     return db_query(db, SCAN_FOR(scan, "TRUE"), "iii", above, below, limit);
 }
 
+/* Saves asking the store about each dead letter. NULL if there are too many to list in each slice.
+ */
+static GHashTable *list_few_edits(struct db *db)
+{
+    g_autoptr(GPtrArray) names = decision_rows_older(db, DECISION_EDIT, INT64_MAX, SCAN_ROWS);
+    if (names->len == SCAN_ROWS)
+        return NULL;
+    GHashTable *set = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    while (names->len > 0)
+        g_hash_table_add(set, g_ptr_array_steal_index(names, names->len - 1));
+    return set;
+}
+
 void dead_scan_start(struct dead_scan *scan, struct db *db)
 {
     scan->db = db;
@@ -454,6 +469,7 @@ void dead_scan_start(struct dead_scan *scan, struct db *db)
     scan->rows_left = 0;
     scan->is_finished = false;
     scan->wait_ms = 0;
+    scan->edited = scan->filter->text.data ? list_few_edits(db) : NULL;
     scan->deadline_us = clock_steady_us() + SLICE_US;
 }
 
@@ -478,19 +494,56 @@ static bool has_text(struct dead_scan *scan, const struct record *record)
     return match == PAYLOAD_HAS;
 }
 
+/* An edit that came after a snapshot must not add to what was counted. */
+static bool edit_has_text(struct dead_scan *scan)
+{
+    if (!scan->filter->text.data ||
+        (scan->edited && !g_hash_table_contains(scan->edited, scan->letter.name)))
+        return false;
+    json_auto_t *edit = decision_rows_get_edit(scan->db, scan->letter.name);
+    if (!edit ||
+        (scan->snapshot && json_integer_value(json_object_get(edit, "at_ms")) >
+                               json_integer_value(json_object_get(scan->snapshot, "at_ms"))))
+        return false;
+    struct wrapper wrapper;
+    bool has =
+        edit_load(&wrapper, edit, &(struct error){ "" }) == 0 && has_text(scan, &wrapper.original);
+    wrapper_clear(&wrapper);
+    return has;
+}
+
 static bool accepts_body(struct dead_scan *scan)
 {
     struct slice bytes = dead_scan_bytes(scan);
-    if (!scan->schemas && !slice_contains(bytes, scan->filter->text))
+    int64_t guessed = scan->guessed;
+    bool is_in_edit = edit_has_text(scan);
+    if (scan->wait_ms > 0 ||
+        (!is_in_edit && !scan->schemas && !value_may_have_text(bytes, scan->filter->text)))
         return false;
     struct filter others = *scan->filter;
     others.text = NO_SLICE;
     struct wrapper wrapper;
     bool is_accepted = wrapper_decode(&wrapper, bytes, &(struct error){ "" }) == 0 &&
                        filter_accepts_wrapper(&others, &wrapper) &&
-                       has_text(scan, &wrapper.original);
+                       (is_in_edit || has_text(scan, &wrapper.original));
     wrapper_clear(&wrapper);
+    scan->guessed = MIN(scan->guessed, guessed + 1);
     return is_accepted;
+}
+
+/* A cause's title is its type and its pattern, which has a # for each number and id. */
+static bool has_error(struct dead_scan *scan, const char *error)
+{
+    const char *wanted = scan->filter->error.data;
+    if (strcasestr(error, wanted))
+        return true;
+    return strpbrk(wanted, DEAD_TITLE_GAPS) &&
+           db_scalar(scan->db,
+                     db_query(scan->db,
+                              "SELECT instr(lower(error_type || ': ' || pattern), lower(?)) FROM "
+                              "cause WHERE id = ?",
+                              "si", wanted, scan->letter.cause),
+                     0) > 0;
 }
 
 static bool is_below(const json_t *ends, int64_t partition, int64_t offset)
@@ -532,7 +585,7 @@ static bool accepts(struct dead_scan *scan)
         (filter->topic.data && !slice_equal(filter->topic, db_slice(row, 7))) ||
         (filter->group.data && !slice_equal(filter->group, db_slice(row, 8))) ||
         !scope_accepts(filter->scope, db_slice(row, 7), db_slice(row, 8)) ||
-        (filter->error.data && !strcasestr(db_text(row, 9), filter->error.data)) ||
+        (filter->error.data && !has_error(scan, db_text(row, 9))) ||
         (filter_key_bytes(filter).data && hash_of(filter->key) != db_int(row, 10)) ||
         (filter->request_id.data && hash_of(filter->request_id) != db_int(row, 11) &&
          quoted_hash_of(filter->request_id) != db_int(row, 11)))
@@ -555,8 +608,8 @@ static bool skip_other_errors(struct dead_scan *scan)
         return true;
     if (scan->cursor == 0)
         scan->cursor = scan->is_newest_first ? MAX(seq_below(filter), 1) : seq_above(filter);
-    return dead_spans_skip(scan->db, slice_of(filter->error.data), scan->is_newest_first,
-                           &scan->cursor, scan->deadline_us);
+    return dead_spans_skip(scan->db, filter->error.data, scan->is_newest_first, &scan->cursor,
+                           scan->deadline_us);
 }
 
 bool dead_scan_next(struct dead_scan *scan)
@@ -595,6 +648,7 @@ void dead_scan_end(struct dead_scan *scan)
 {
     g_clear_pointer(&scan->body, db_end);
     g_clear_pointer(&scan->rows, db_end);
+    g_clear_pointer(&scan->edited, g_hash_table_unref);
     scan->letter.seq = 0;
 }
 

@@ -109,7 +109,8 @@ struct dead_scan {
     struct db *db;
     struct sqlite3_stmt *rows, *body;
     int64_t deadline_us;
-    int64_t rows_left; /* Of what `rows` may give. */
+    int64_t rows_left;  /* Of what `rows` may give. */
+    GHashTable *edited; /* In a search by text, the names that have edits, if they are few. */
 };
 
 void dead_scan_start(struct dead_scan *scan, struct db *db);

@@ -111,11 +111,13 @@ static bool has_all(struct slice stored, const struct runs *wanted)
     return true;
 }
 
-bool dead_spans_skip(struct db *db, struct slice part, bool is_newest_first, int64_t *cursor,
+bool dead_spans_skip(struct db *db, const char *part, bool is_newest_first, int64_t *cursor,
                      int64_t deadline_us)
 {
     struct runs wanted = { 0 };
-    add_runs(&wanted, part);
+    g_auto(GStrv) pieces = g_strsplit_set(part, DEAD_TITLE_GAPS, -1);
+    for (char **piece = pieces; *piece; piece++)
+        add_runs(&wanted, slice_trim(slice_of(*piece)));
     struct sqlite3_stmt *row = db_query(
         db,
         is_newest_first

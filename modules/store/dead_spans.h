@@ -15,9 +15,12 @@ void dead_spans_remove(struct db *db, int64_t seq);
 /* Makes the spans of a table that has none yet. */
 void dead_spans_build(struct db *db);
 
-/* Moves a scan's cursor past the spans in which no error has `part`, in any letter case. Returns
- * false if the deadline came first. */
-bool dead_spans_skip(struct db *db, struct slice part, bool is_newest_first, int64_t *cursor,
+/* Where a cause's title can leave out some of an error. */
+#define DEAD_TITLE_GAPS "#:"
+
+/* Moves a scan's cursor past the spans in which no error has the pieces of `part` between those, in
+ * any letter case. Returns false if the deadline came first. */
+bool dead_spans_skip(struct db *db, const char *part, bool is_newest_first, int64_t *cursor,
                      int64_t deadline_us);
 
 /* About which share of the dead letters between two seqs lies below a third, from 0 to 1. */

@@ -31,7 +31,7 @@ static void request_free(void *request)
 static void set_result(struct admin_answer *answer, rd_kafka_resp_err_t code, const char *problem)
 {
     answer->code = code;
-    answer->problem = problem && *problem ? problem : rd_kafka_err2str(code);
+    answer->problem = code >= 0 && problem && *problem ? problem : client_explain(code);
     switch (code) {
     case RD_KAFKA_RESP_ERR_NO_ERROR:
     case RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS:
@@ -177,6 +177,9 @@ static void read_members(struct admin_answer *answer, rd_kafka_event_t *event)
         return;
     set_result(answer, rd_kafka_error_code(rd_kafka_ConsumerGroupDescription_error(groups[0])),
                NULL);
+    rd_kafka_consumer_group_state_t state = rd_kafka_ConsumerGroupDescription_state(groups[0]);
+    answer->is_rebalancing = state == RD_KAFKA_CONSUMER_GROUP_STATE_PREPARING_REBALANCE ||
+                             state == RD_KAFKA_CONSUMER_GROUP_STATE_COMPLETING_REBALANCE;
     answer->member_count = rd_kafka_ConsumerGroupDescription_member_count(groups[0]);
     answer->members = g_new(struct admin_member, answer->member_count);
     for (size_t i = 0; i < answer->member_count; i++)

@@ -28,6 +28,52 @@ static void log_trouble(rd_kafka_resp_err_t code, const char *text)
         log_debug("kafka: %s", text);
 }
 
+const char *client_explain(int code)
+{
+    switch (code) {
+    case RD_KAFKA_RESP_ERR__PURGE_QUEUE:
+    case RD_KAFKA_RESP_ERR__PURGE_INFLIGHT:
+    case RD_KAFKA_RESP_ERR__DESTROY:
+        return "the broker had not answered when retryd stopped waiting";
+    case RD_KAFKA_RESP_ERR__MSG_TIMED_OUT:
+    case RD_KAFKA_RESP_ERR__TIMED_OUT:
+    case RD_KAFKA_RESP_ERR__TIMED_OUT_QUEUE:
+        return "the broker did not answer in time";
+    case RD_KAFKA_RESP_ERR__TRANSPORT:
+    case RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN:
+    case RD_KAFKA_RESP_ERR__RESOLVE:
+        return "the broker cannot be reached";
+    case RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC:
+        return "the topic does not exist";
+    case RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION:
+        return "the broker has not named the topic's partitions yet";
+    case RD_KAFKA_RESP_ERR__NO_OFFSET:
+        return "the broker did not confirm it";
+    case RD_KAFKA_RESP_ERR__QUEUE_FULL:
+        return "too many records are waiting for the broker";
+    case RD_KAFKA_RESP_ERR__AUTHENTICATION:
+        return "the login to the broker has failed";
+    case RD_KAFKA_RESP_ERR__SSL:
+        return "the TLS connection to the broker has failed";
+    case RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE:
+        return "the broker does not support that";
+    case RD_KAFKA_RESP_ERR__WAIT_COORD:
+        return "the group's coordinator is not known yet";
+    case RD_KAFKA_RESP_ERR__ASSIGNMENT_LOST:
+    case RD_KAFKA_RESP_ERR__MAX_POLL_EXCEEDED:
+        return "this instance has lost its place in the group";
+    case RD_KAFKA_RESP_ERR__INVALID_ARG:
+        return "the request is not valid";
+    case RD_KAFKA_RESP_ERR__BAD_MSG:
+    case RD_KAFKA_RESP_ERR__BAD_COMPRESSION:
+    case RD_KAFKA_RESP_ERR__UNDERFLOW:
+        return "what the broker sent cannot be read";
+    default:
+        return code < RD_KAFKA_RESP_ERR__END ? "the connection to the broker has failed"
+                                             : rd_kafka_err2str(code);
+    }
+}
+
 void client_log_topic_trouble(const char *action, const char *topic, int code)
 {
     static GHashTable *lines; /* When each was last logged. */
@@ -40,7 +86,7 @@ void client_log_topic_trouble(const char *action, const char *topic, int code)
         g_hash_table_insert(lines, g_strdup(what), logged_ms);
     }
     if (log_is_due(logged_ms))
-        log_warn("cannot %s: %s", what, rd_kafka_err2str(code));
+        log_warn("cannot %s: %s", what, client_explain(code));
 }
 
 /* librdkafka's text does not always say which topic it is about. */

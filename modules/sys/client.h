@@ -45,7 +45,11 @@ void client_close(struct client *client);
 /* The same without blocking, for a loop that goes on. */
 void client_retire(struct client *client);
 
-/* "cannot ACTION topic TOPIC", with librdkafka's error. Each topic has its own turn in the log, so
+/* What an error code means. librdkafka's words for its own errors say little to an operator. The
+ * broker's stand. */
+const char *client_explain(int code);
+
+/* "cannot ACTION topic TOPIC", with the error. Each topic has its own turn in the log, so
  * that one's trouble does not hide another's. */
 void client_log_topic_trouble(const char *action, const char *topic, int code);
 

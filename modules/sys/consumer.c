@@ -323,7 +323,7 @@ char *consumer_member_id(const struct consumer *consumer)
 const char *consumer_fatal_error(const struct consumer *consumer)
 {
     rd_kafka_resp_err_t code = rd_kafka_fatal_error(consumer->client.handle, NULL, 0);
-    return code ? rd_kafka_err2str(code) : NULL;
+    return code ? client_explain(code) : NULL;
 }
 
 /* Returns a list of the one partition, whose records in the queue are about to be outdated. */

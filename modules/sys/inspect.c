@@ -176,7 +176,7 @@ static int explain(struct inspector *inspector, rd_kafka_resp_err_t code, struct
 {
     ev_run(EV_DEFAULT, EVRUN_NOWAIT);
     return FAIL(err, "%s",
-                *inspector->trouble.text ? inspector->trouble.text : rd_kafka_err2str(code));
+                *inspector->trouble.text ? inspector->trouble.text : client_explain(code));
 }
 
 enum contact inspect_cluster(struct inspector *inspector, const struct cluster **cluster,
@@ -251,7 +251,7 @@ int inspect_broker(struct inspector *inspector, int32_t id, struct error *err)
 static enum permit judge(rd_kafka_resp_err_t code, bool is_granted, bool is_denied,
                          struct error *err)
 {
-    error_format(err, "%s", rd_kafka_err2str(code));
+    error_format(err, "%s", client_explain(code));
     return is_granted ? PERMIT_GRANTED : is_denied ? PERMIT_DENIED : PERMIT_UNKNOWN;
 }
 

@@ -64,7 +64,7 @@ static void tell_commit(struct offsets *offsets, rd_kafka_resp_err_t code)
                                 : code == RD_KAFKA_RESP_ERR_OFFSET_METADATA_TOO_LARGE
                                     ? COMMIT_TOO_LARGE
                                     : COMMIT_FAILED;
-    offsets->events->commit_done(offsets->context, result, code ? rd_kafka_err2str(code) : NULL);
+    offsets->events->commit_done(offsets->context, result, code ? client_explain(code) : NULL);
 }
 
 static void commit(struct offsets *offsets, const struct partition_offset *partitions, size_t count,
@@ -141,7 +141,7 @@ static void on_committed(struct offsets *offsets, rd_kafka_event_t *event)
     if (GPOINTER_TO_SIZE(rd_kafka_event_opaque(event)) != offsets->question)
         return;
     if (code || !list) {
-        offsets->events->committed(offsets->context, NULL, 0, rd_kafka_err2str(code));
+        offsets->events->committed(offsets->context, NULL, 0, client_explain(code));
         return;
     }
     g_autofree struct partition_offset *partitions = partitions_of(list);
@@ -149,7 +149,7 @@ static void on_committed(struct offsets *offsets, rd_kafka_event_t *event)
         /* That a topic does not exist is an answer: it has no offset. */
         code = list->elems[i].err;
         if (code && code != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
-            partitions[i].problem = rd_kafka_err2str(code);
+            partitions[i].problem = client_explain(code);
             client_log_topic_trouble("look up the offsets of", partitions[i].topic, code);
         }
     }

@@ -103,40 +103,10 @@ static enum send_result classify(rd_kafka_resp_err_t code)
     }
 }
 
-/* librdkafka's words for its own errors mean little to an operator. The broker's stand. */
-static const char *explain(rd_kafka_resp_err_t code)
-{
-    switch (code) {
-    case RD_KAFKA_RESP_ERR__PURGE_QUEUE:
-    case RD_KAFKA_RESP_ERR__PURGE_INFLIGHT:
-    case RD_KAFKA_RESP_ERR__DESTROY:
-        return "the broker had not answered when retryd stopped waiting";
-    case RD_KAFKA_RESP_ERR__MSG_TIMED_OUT:
-    case RD_KAFKA_RESP_ERR__TIMED_OUT:
-    case RD_KAFKA_RESP_ERR__TIMED_OUT_QUEUE:
-        return "the broker did not answer in time";
-    case RD_KAFKA_RESP_ERR__TRANSPORT:
-    case RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN:
-    case RD_KAFKA_RESP_ERR__RESOLVE:
-        return "the broker cannot be reached";
-    case RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC:
-        return "the topic does not exist";
-    case RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION:
-        return "the broker has not named the topic's partitions yet";
-    case RD_KAFKA_RESP_ERR__NO_OFFSET:
-        return "the broker did not confirm it";
-    case RD_KAFKA_RESP_ERR__QUEUE_FULL:
-        return "too many records are waiting for the broker";
-    default:
-        return code < RD_KAFKA_RESP_ERR__END ? "the connection to the broker has failed"
-                                             : rd_kafka_err2str(code);
-    }
-}
-
 static void fill_result(struct pending_send *send, rd_kafka_resp_err_t code)
 {
     send->result = classify(code);
-    send->problem = explain(code);
+    send->problem = client_explain(code);
 }
 
 static void fail_later(struct producer *producer, struct pending_send *send,

@@ -1,6 +1,7 @@
 #include "wire/filter.h"
 
 #include "base/clock.h"
+#include "wire/value_text.h"
 
 #define LISTED "base64:"
 
@@ -151,5 +152,5 @@ bool filter_accepts_wrapper(const struct filter *filter, const struct wrapper *w
     return filter_accepts(filter->id, wrapper->id) &&
            filter_accepts(filter->request_id, slice_unquote(wrapper->request_id)) &&
            filter_accepts_key(filter, wrapper->original.key) &&
-           slice_contains(wrapper->original.value, filter->text);
+           value_has_text(wrapper->original.value, filter->text);
 }

@@ -12,8 +12,8 @@ struct filter {
     struct slice id, key, request_id; /* Exact. */
     struct slice ref;                 /* A decision_dead_letter_name. */
     struct slice topic, group;        /* Exact. */
-    struct slice error;               /* Part of the last error, in any letter case. */
-    struct slice text;                /* Part of the value. */
+    struct slice error;               /* Part of the last error or its cause, in any case. */
+    struct slice text;                /* Part of the value, or of its edit. */
     int64_t reason;                   /* -1: any. */
     int64_t cause;                    /* 0: any. */
     int64_t since_ms, until_ms;       /* The time of death; since is included, until is not. */

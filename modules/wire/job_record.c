@@ -4,7 +4,7 @@
 
 #include "base/units.h"
 
-static const char *const suffixes[] = { [JOB_ORDER] = "", "/progress", "/cancel" };
+static const char *const suffixes[] = { [JOB_ORDER] = "", "/progress", "/cancel", "/about" };
 
 char *job_record_name(int64_t mark, enum job_part part)
 {
@@ -47,7 +47,8 @@ GArray *job_records_in(json_t *decisions)
     json_object_foreach (decisions, name, value) {
         int64_t mark = job_record_mark(name);
         const struct job_record job = { mark, value, part_in(decisions, mark, JOB_PROGRESS),
-                                        part_in(decisions, mark, JOB_CANCEL) };
+                                        part_in(decisions, mark, JOB_CANCEL),
+                                        part_in(decisions, mark, JOB_ABOUT) };
         if (mark > 0 && part_in(decisions, mark, JOB_ORDER) == value)
             g_array_append_val(jobs, job);
     }
@@ -113,11 +114,12 @@ json_t *job_record_describe(const struct job_record *job, int64_t done, int64_t 
     int64_t ended_ms =
         is_final ? integer_in(progress, "finished_at_ms") : integer_in(job->cancel, "at_ms");
     return json_pack(
-        "{s:I, s:s, s:o, s:s?, s:o?, s:O, s:s, s:I, s:I, s:I, s:I, s:I, s:o?, s:I, s:o?, s:o?}",
+        "{s:I, s:s, s:o, s:O?, s:s?, s:o?, s:O, s:s, s:I, s:I, s:I, s:I, s:I, s:o?, s:I, s:o?, "
+        "s:o?}",
         "id", JSON_IN(job_record_id(job)), "action",
         slice_data(json_slice(json_object_get(spec, "action"))), "filter",
-        filter ? json_incref(filter) : json_object(), "target",
-        json_string_value(json_object_get(spec, "target")), "rate_per_s",
+        filter ? json_incref(filter) : json_object(), "about", json_object_get(job->about, "about"),
+        "target", json_string_value(json_object_get(spec, "target")), "rate_per_s",
         rate_per_s > 0 ? json_real(rate_per_s) : NULL, "by", json_object_get(job->order, "by"),
         "state", state, "total", JSON_IN(total), "done", JSON_IN(done), "on_way",
         JSON_IN(is_final ? 0 : on_way), "skipped", JSON_IN(integer_in(progress, "skipped")),

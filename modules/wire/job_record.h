@@ -4,13 +4,14 @@
 
 #include "wire/decision.h"
 
-/* Its three decisions, which are borrowed. The last two are NULL until they are made. */
+/* Its decisions, which are borrowed. All but the first are NULL until they are made. */
 struct job_record {
     int64_t mark; /* Names it on the state topic, and in the decisions that it makes. */
     json_t *order, *progress, *cancel;
+    json_t *about; /* Apart from the order, so that an erasure can take it alone. */
 };
 
-enum job_part { JOB_ORDER, JOB_PROGRESS, JOB_CANCEL };
+enum job_part { JOB_ORDER, JOB_PROGRESS, JOB_CANCEL, JOB_ABOUT };
 
 /* The name of one of them, for the caller to free. */
 char *job_record_name(int64_t mark, enum job_part part);

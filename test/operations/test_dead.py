@@ -64,6 +64,33 @@ def test_each_filter_selects_its_dead_letters(api, name):
     assert api.ids("/dead", group=group) == [ids[1]]
 
 
+def test_what_is_shown_can_be_searched_for(api, name):
+    value, wrapped = b'{"total":{"cents":5,"unit":"EUR"}}', "Failed\nCaused by: Busy: try later"
+    errors = [("Late", "no answer in 50 ms"), ("Late", "no answer in x ms"), ("Outer", wrapped)]
+    ids = bury(
+        api, [letter(name, n, error=e, value=value * (n == 0)) for n, e in enumerate(errors)]
+    )
+    waiting = delay(api, [wrapper(name, 0, value=value, delay_ms=3_600_000)])
+    copied = '  "total": {\n    "cents": 5,\n    "unit"'
+    assert api.ids("/dead", topic=name, text=copied) == ids[:1]
+    assert api.ids("/pending", topic=name, text=copied) == waiting
+
+    for cause in api.get("/dead/groups", topic=name)["items"]:
+        pattern = cause["error_pattern"]
+        for title in (pattern, f"{cause['error_type']}: {pattern.upper()}"):
+            assert api.ids("/dead", topic=name, error=title) == api.ids("/dead", cause=cause["id"])
+
+    # An edit is searched too, but it does not add to what was counted before it.
+    order = {"action": "discard", "filter": {"topic": name, "text": '"unit": "EUR"'}}
+    order["snapshot"] = api.post("/jobs", order | {"dry_run": True})["snapshot"]
+    api.edit(ids[0], value="mended")
+    api.edit(ids[1], value=value.decode())
+    assert api.ids("/dead", topic=name, text="mended") == ids[:1]
+    assert api.ids("/dead", topic=name, text=copied, order="oldest") == ids[:2]
+    assert api.finish(api.post("/jobs", order, expect=202))["done"] == 1
+    assert api.ids("/dead", topic=name, order="oldest") == ids[1:]
+
+
 def test_since_is_included_and_until_is_not(api, name):
     bury(api, [letter(name, 0)])
     time.sleep(0.01)

@@ -72,7 +72,7 @@ def test_a_marker_leaves_every_store_and_topic_and_nothing_else_does(fleet, brok
     secret = {
         "whole": {"key": marker, "value": marker * 2000, "error": ("Bad", marker.decode())},
         "discarded": {"value": marker},
-        "replayed": {"value": marker},
+        "replayed": {"key": marker, "value": marker},
         "redacted": {"value": marker, "error": ("Bad", f"cannot charge {marker.decode()}")},
         "header": {"headers": [(b"card", marker)]},
     }

@@ -137,6 +137,18 @@ def test_a_cancel_says_which_had_already_left(fleet, brokers, topic):
     assert sorted(fleet[0].ids("/pending", topic=topic)) == later
 
 
+def test_a_former_member_is_not_listed_while_the_group_waits_for_it(own):
+    api = own({"kafka": {"session.timeout.ms": 60_000}})
+    [former] = api.get("/instances")["items"]
+    api.daemon.kill()
+    api.daemon.start(ready=False)
+    wait_for(lambda: len(api.daemon.logged("listens on")) == 2, "it to listen again")
+    wait_for(lambda: api.get("/instances")["is_rebalancing"], "it to join")
+    [member] = api.get("/instances")["items"]
+    assert (member["is_self"], member["id"] == former["id"]) == (True, False)
+    api.daemon.kill()
+
+
 def test_a_takeover_does_not_count_as_failures(fleet, name):
     spread(fleet, [wrapper(name, n, delay_ms=HOUR_MS) for n in range(30)])
     fleet[0].wait_for_pending(30, topic=name)

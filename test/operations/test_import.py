@@ -60,6 +60,7 @@ def test_changes_made_with_jq_are_applied_once_and_replayed(api, cli, brokers, t
     after = export(cli, topic)
     assert counts(cli, changed) == counts(cli, after) == {"unchanged": 600}
     assert export(cli, topic) == after
+    assert api.count_dead(topic=topic, text='"order": 15') == 50 + 11
 
     api.run_job("replay", filter={"topic": topic})
     records = read(brokers, other_topic, 300)

@@ -44,6 +44,24 @@ def test_a_replay_of_a_discarded_record_says_why_nothing_was_done(api, cli, name
     assert "discarded by ann" in cli("dead", "replay", id, expect=1).err
 
 
+def test_a_job_is_named_by_error_topic_group_and_key(api, cli, name):
+    error = ("Late", "no answer in 50 ms\nat line 7")
+    ids = bury(api, [letter(name, n, error=error) for n in range(3)])
+    place = {"topic": name, "group": "billing"}
+    job = api.run_job("discard", filter={"id": ids[0]})
+    assert job["about"] == place | {"error": "Late: no answer in 50 ms", "key": {"text": "key-0"}}
+    assert f"key key-0, topic {name}, group billing: Late: no answer" in cli("jobs", "list").out
+
+    cause = api.get("/dead/record", id=ids[1])["cause"]
+    said = cli("dead", "discard", "--cause", cause, "--dry-run").err
+    assert f"Selected topic {name}, group billing: no answer in # ms" in said
+    bury(api, [letter(name, 3, id=ids[1], group="mail"), letter(name, 4)])
+    shared = {"action": "discard", "filter": {"id": ids[1]}, "dry_run": True}
+    assert api.post("/jobs", shared)["about"] is None
+    job = api.run_job("discard", filter={"cause": cause})
+    assert job["about"] == place | {"error": "no answer in # ms"}
+
+
 def test_a_replays_target_does_not_outlive_it(api, brokers, topic):
     table = create_topic(brokers, f"{topic}-table", config={"cleanup.policy": "compact"})
     [id] = bury(api, [letter(topic, 0, headers=[(b"h", b"1")])])

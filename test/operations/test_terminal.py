@@ -42,6 +42,14 @@ def test_anything_but_yes_changes_nothing(api, cli, name, answer):
     assert api.count_dead(topic=name) == 3
 
 
+def test_a_pause_of_an_unknown_name_asks_first(api, cli, name):
+    with Terminal(cli, "pause", name) as terminal:
+        terminal.wait_for("check the name.\r\nPause it anyway? [y/N]")
+        terminal.type("\n")
+        assert terminal.finish() == 1
+    assert name not in [pause["topic"] for pause in api.get("/pauses")["items"]]
+
+
 def test_yes_covers_what_was_counted_and_shows_a_bar(api, cli, name):
     bury(api, [letter(name, n) for n in range(40)])
     with Terminal(cli, "dead", "discard", "--topic", name, "--rate", "20/s") as terminal:

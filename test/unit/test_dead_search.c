@@ -1,10 +1,12 @@
-/* A search by error passes over spans of dead letters, and still finds what reading each would. */
+/* A search finds what the page shows. By error it passes over spans of dead letters, and still
+ * finds what reading each would. */
 #include <glib/gstdio.h>
 
 #include "base/clock.h"
 #include "expect.h"
 #include "store/dead.h"
 #include "store/file.h"
+#include "wire/value_text.h"
 
 enum { LETTERS = 4000 };
 
@@ -80,10 +82,43 @@ static void no_match_is_passed_over_whatever_the_order_of_arrival(void **state)
     g_rmdir(folder);
 }
 
+static void json_is_found_however_it_is_indented_and_its_strings_only_as_they_are(void **state)
+{
+    static const char *const values[] = {
+        "{\"to\":\"Ann, Bo\",\"say\":\"\\\"x\\\\\",\"n\":[12,{}],\"id\":\"a,b\"}",
+        " {\r\n\t\"to\" : \"Ann, Bo\", \"say\": \"\\\"x\\\\\",\n\"n\": [ 12, { } ], \"id\": "
+        "\"a,b\" }",
+    };
+    static const struct {
+        const char *text;
+        bool is_found;
+    } cases[] = {
+        { "\"to\": \"Ann, Bo\",", true },
+        { "\"to\":\"Ann, Bo\"", true },
+        { "Bo\",\n  \"say\": \"\\\"x\\\\\",\n  \"n\": [", true },
+        { "  \"n\": [     12,     {}   ],", true },
+        { "\"to\": \"Ann,Bo\"", false },
+        { "\"to\": \"Ann,  Bo\"", false },
+        { "a, b", false },
+        { "1 2", false },
+        { "\"n\": [ 13", false },
+    };
+    EACH (value, values) {
+        EACH (each, cases) {
+            struct slice text = slice_of(each->text);
+            assert_int_equal(value_has_text(slice_of(*value), text), each->is_found);
+            assert_true(!each->is_found || value_may_have_text(slice_of(*value), text));
+        }
+    }
+    assert_false(value_has_text(slice_of("a,b"), slice_of("a, b")));
+    assert_true(value_has_text(NO_SLICE, NO_SLICE));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_match_is_passed_over_whatever_the_order_of_arrival),
+        cmocka_unit_test(json_is_found_however_it_is_indented_and_its_strings_only_as_they_are),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

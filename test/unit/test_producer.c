@@ -8,6 +8,7 @@
 
 #include "expect.h"
 #include "io/producer.h"
+#include "sys/client.h"
 
 enum { API_PRODUCE = 0 };
 
@@ -146,6 +147,12 @@ static void a_broker_that_is_away_is_named_in_plain_words(void **state)
     fixture_close(&f);
 }
 
+static void no_error_is_quoted_in_librdkafkas_own_words(void **state)
+{
+    for (int code = RD_KAFKA_RESP_ERR__BEGIN; code < RD_KAFKA_RESP_ERR_END_ALL; code++)
+        assert_null(strstr(client_explain(code), "Local:"));
+}
+
 static void abandoning_does_not_wait_for_a_name_server(void **state)
 {
     struct config *config = expect_config("[kafka]\nbootstrap.servers = slow.invalid:9092\n");
@@ -189,6 +196,7 @@ int main(void)
         cmocka_unit_test(a_refused_record_is_tried_in_each_way_once),
         cmocka_unit_test(a_certificate_that_is_missing_is_named_each_time),
         cmocka_unit_test(a_broker_that_is_away_is_named_in_plain_words),
+        cmocka_unit_test(no_error_is_quoted_in_librdkafkas_own_words),
         cmocka_unit_test(abandoning_does_not_wait_for_a_name_server),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
