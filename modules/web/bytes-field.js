@@ -30,20 +30,17 @@ export function bytesField(label, initial, { rows = 1, isRequired = false } = {}
   /** Untouched, it gives back exactly what it was given. */
   let isTouched = false;
 
-  /** @param {Bytes} bytes @param {string} wanted */
+  /** @param {NonNullable<Bytes>} bytes @param {string} wanted */
   function write(bytes, wanted) {
-    const text = bytes && wanted === "text" ? editableText(bytes) : null;
-    mode = bytes ? (text === null ? "base64" : "text") : "null";
+    const text = wanted === "text" ? editableText(bytes) : null;
+    select.value = mode = text === null ? "base64" : "text";
     newline = text?.includes("\r\n") ? "\r\n" : "\n";
-    if (bytes) area.value = text ?? toBase64(bytes);
-    area.disabled = !bytes;
-    select.value = mode;
+    area.value = text ?? toBase64(bytes);
   }
 
-  /** @returns {Bytes | undefined} undefined while the base64 is broken */
-  function read() {
-    if (!isTouched) return initial;
-    if (mode === "null") return null;
+  /** @returns {NonNullable<Bytes> | undefined} undefined while the base64 is broken */
+  function typed() {
+    if (!isTouched) return initial ?? { text: "" };
     if (mode === "text") return { text: area.value.replaceAll("\n", newline) };
     try {
       return { base64: btoa(atob(area.value)) };
@@ -54,18 +51,22 @@ export function bytesField(label, initial, { rows = 1, isRequired = false } = {}
 
   function check() {
     isTouched = true;
-    area.setCustomValidity(read() === undefined ? "This is not base64." : "");
+    area.setCustomValidity(typed() === undefined ? "This is not base64." : "");
   }
 
+  /** Null only sets aside what was typed. */
   function convert() {
-    const bytes = read();
-    if (select.value === "null") write(null, "null");
-    else if (bytes === undefined) select.value = mode;
-    else write(bytes ?? initial ?? { text: "" }, select.value);
-    check();
+    area.disabled = select.value === "null";
+    if (area.disabled) return;
+    const bytes = typed();
+    if (bytes) write(bytes, select.value);
+    else select.value = mode;
     area.reportValidity();
   }
 
-  write(initial, "text");
+  write(initial ?? { text: "" }, "text");
+  if (!initial) select.value = "null";
+  area.disabled = !initial;
+  const read = () => (area.disabled ? null : typed());
   return { element: h("div", "bytes-field", area, select), area, read };
 }

@@ -6,10 +6,10 @@ import { confirm } from "./dialog.js";
 import { download, h, patch } from "./dom.js";
 import { describeFilter } from "./filters.js";
 import { count, duration, plural } from "./format.js";
-import { field, textInput } from "./widgets.js";
+import { field, textInput, topicHint } from "./widgets.js";
 
 /** @typedef {import("./view.js").View} View */
-/** @typedef {{matched: number, snapshot: unknown}} Counted */
+/** @typedef {{matched: number, snapshot: unknown, note: string | null}} Counted */
 
 /** A download is held in the page's memory. */
 const EXPORT_MAX = 20_000;
@@ -23,13 +23,18 @@ function dryRun(action, filter, signal) {
 /** @param {{action: Job["action"], filter: Filter, snapshot?: unknown, rate?: string, target?: string}} job */
 async function startJob({ filter, ...rest }) {
   await call("POST", "jobs", { body: { ...rest, ...selection(filter) } });
-  return `The ${rest.action} has started.`;
+  return { begun: `The ${rest.action} has started.` };
 }
 
-/** @param {string} ref */
-export async function replayOne(ref) {
-  const { matched, snapshot } = await dryRun("replay", { ref });
-  if (!matched) throw new Error("Someone else has replayed or discarded this dead letter.");
+/** Replays it only as its sender saw it. @param {DeadRecord} record */
+export async function replayOne({ ref, edit: seen }) {
+  const { matched, snapshot, note } = await dryRun("replay", { ref });
+  if (!matched) throw new Error(`Nothing was replayed: ${note ?? "someone else has resolved it"}.`);
+  /** @type {DeadRecord} */
+  const { edit } = await call("GET", "dead/record", { query: { ref } });
+  if (edit?.at_ms !== seen?.at_ms) {
+    throw new Error(`Nothing was replayed: ${edit?.by ?? "an undo"} has changed it. Look again.`);
+  }
   return startJob({ action: "replay", filter: { ref }, snapshot });
 }
 
@@ -66,7 +71,8 @@ export function askToReplay(view, filter) {
         "div",
         "pair",
         field("Rate", rate, "Records a second."),
-        field("Target topic", target, "To send them elsewhere."),
+        view.session.sees_payloads &&
+          field("Target topic", target, topicHint(view.session, "To send them elsewhere.")),
       ),
       estimate,
     ],
@@ -109,9 +115,9 @@ export function askToDiscard(view, filter, { id, onStarted } = {}) {
     },
     label: ({ matched }) => (matched ? `Discard ${plural(matched, "dead letter")}` : null),
     async change({ snapshot }) {
-      const message = await startJob({ action: "discard", filter, snapshot });
+      const outcome = await startJob({ action: "discard", filter, snapshot });
       onStarted?.();
-      return message;
+      return outcome;
     },
   });
 }

@@ -20,6 +20,16 @@ const KEY_CHARS_MAX = 256;
 
 /** @typedef {import("./view.js").View} View */
 
+/** The editors that are open, by ref. One waits while the user is elsewhere. @type {Map<string, ReturnType<typeof editor>>} */
+const editors = new Map();
+
+/** Until the session ends. The browser asks before it drops one. @param {AbortSignal} signal */
+export function keepUnsavedEdits(signal) {
+  editors.clear();
+  const hasTyping = () => [...editors.values()].some(({ isChanged }) => isChanged());
+  addEventListener("beforeunload", (event) => hasTyping() && event.preventDefault(), { signal });
+}
+
 /** @param {DeadRecord} record @param {Child} actions */
 function title(record, actions) {
   const summary = [
@@ -45,9 +55,10 @@ function editCard(view, record) {
     "Changes",
     [
       h("span", "minor", `by ${record.edit.by}, `, view.time(record.edit.at_ms)),
-      view.canChange && button("Undo the edit", undo, { kind: "small" }),
+      view.canEdit && button("Undo the edit", undo, { kind: "small" }),
     ],
-    h("div", "body", changes(draftOf({ ...record, edit: null }), draftOf(record))),
+    view.session.sees_payloads &&
+      h("div", "body", changes(draftOf({ ...record, edit: null }), draftOf(record))),
   );
 }
 
@@ -63,6 +74,7 @@ function details(view, record) {
   // The other reasons arise in retryd, before the retry is delivered.
   const wasTried = record.reason === "EXHAUSTED" || record.reason === "NOT_RETRYABLE";
   const payload = payloadCard(
+    view.session,
     record.edit ? "Payload, as edited" : "Payload",
     record.edit ?? record.original,
   );
@@ -100,52 +112,58 @@ export function deadRecordView(view) {
   /** @param {DeadRecord} record */
   const replay = (record) =>
     view.act(async () => {
-      const message = await replayOne(record.ref);
-      go("dead");
-      return message;
+      const outcome = await replayOne(record);
+      if (!view.signal.aborted) go("dead");
+      return outcome;
     });
-
-  function stopEditing() {
-    fill(editing);
-    editing.hidden = true;
-    reading.hidden = false;
-    reading.querySelector("h1")?.focus();
-  }
 
   /** @param {DeadRecord} record */
   function edit(record) {
     if (reading.hidden) return;
-    const { element, focus } = editor(
-      record,
-      (wantsReplay) => {
-        stopEditing();
-        if (wantsReplay) return void replay(record);
+    const opened = editors.get(record.ref) ?? editor(record);
+    editors.set(record.ref, opened);
+    opened.attach({
+      onClosed() {
+        editors.delete(record.ref);
+        fill(editing);
+        editing.hidden = true;
+        reading.hidden = false;
+        reading.querySelector("h1")?.focus();
+      },
+      onSaved(saved, wantsReplay) {
+        if (wantsReplay) return void replay(saved);
         toast("The edit is saved. A replay will deliver it.", "good");
         view.refresh();
       },
-      stopEditing,
-    );
-    fill(editing, title(record, null), element);
+    });
+    fill(editing, title(record, null), opened.element);
     editing.hidden = false;
     reading.hidden = true;
-    focus();
+    opened.focus();
   }
 
   /** @param {DeadRecord} record */
   function page(record) {
     rememberRecords([record]);
+    if (editors.get(record.ref)?.isChanged()) edit(record);
+    else if (!reading.hidden) editors.delete(record.ref);
     behind.watch(record.id);
     const discard = () =>
       askToDiscard(view, { ref: record.ref }, { id: record.id, onStarted: () => go("dead") });
     const actions = view.canChange && [
       button("Discard", discard, { icon: "trash", kind: "danger" }),
-      button("Edit", () => edit(record), { icon: "edit", key: "e" }),
+      view.canEdit && button("Edit", () => edit(record), { icon: "edit", key: "e" }),
       button("Replay", () => replay(record), { icon: "replay", kind: "primary" }),
     ];
     return h("div", "stack", title(record, actions), details(view, record));
   }
 
-  const fail = (/** @type {unknown} */ error) => h("div", "card", failure(view, error));
+  /** @param {unknown} error */
+  function fail(error) {
+    if (statusOf(error) === 404) editors.delete(view.route.params.ref ?? "");
+    return h("div", "card", failure(view, error));
+  }
+
   const options = { query: view.route.params, everyMs: 10_000, fail };
   const reading = view.region("dead/record", options, page);
   return [

@@ -152,7 +152,8 @@ export function deadView(view) {
     heading(
       "Dead letters",
       summary,
-      button("Export", () => askToExport(view, filter), { icon: "download" }),
+      view.session.sees_payloads &&
+        button("Export", () => askToExport(view, filter), { icon: "download" }),
       view.canChange && [
         button(`Discard ${which}`, () => askToDiscard(view, filter), {
           icon: "trash",

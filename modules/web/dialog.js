@@ -7,22 +7,29 @@ import { button, iconButton, notice } from "./widgets.js";
 
 const TOAST_MS = 5000;
 const TOASTS_MAX = 3;
+const ICONS = /** @type {const} */ ({ good: "check", accent: "info", bad: "alert" });
 
 export const toasts = h("div", { class: "toasts", role: "status" });
 
-/** A failure stays until it is dismissed. @param {string} text @param {"good" | "bad"} tone */
+/** A failure stays until it is dismissed. @param {string} text @param {keyof typeof ICONS} tone */
 export function toast(text, tone) {
   /** @type {HTMLElement} */
   const element = h(
     "div",
     `toast ${tone}`,
-    icon(tone === "good" ? "check" : "alert"),
+    icon(ICONS[tone]),
     h("span", {}, text),
     iconButton("close", "Dismiss", () => element.remove()),
   );
   toasts.append(element);
   if (toasts.children.length > TOASTS_MAX) toasts.firstElementChild?.remove();
-  if (tone === "good") setTimeout(() => element.remove(), TOAST_MS);
+  if (tone !== "bad") setTimeout(() => element.remove(), TOAST_MS);
+}
+
+/** Only what is done is green. @param {Outcome} outcome */
+export function tell(outcome) {
+  if (typeof outcome === "string") toast(outcome, "good");
+  else toast(outcome.begun, "accent");
 }
 
 /** @param {string} title @param {Child[]} body */
@@ -49,7 +56,7 @@ export function openDialog(title, ...body) {
  * @param {boolean} [question.isDestructive]
  * @param {(signal: AbortSignal) => Promise<Preview>} question.preview finds what would change
  * @param {(preview: Preview) => string | null} question.label null when there is nothing to do
- * @param {(preview: Preview) => Promise<string>} question.change gives the words for success
+ * @param {(preview: Preview) => Promise<Outcome>} question.change
  */
 export async function confirm(view, { title, body, isDestructive, preview, label, change }) {
   const closed = new AbortController();
@@ -67,7 +74,7 @@ export async function confirm(view, { title, body, isDestructive, preview, label
   async function send() {
     submit.disabled = true;
     try {
-      toast(await change(await previewed), "good");
+      tell(await change(await previewed));
       dialog.close();
       view.refresh();
     } catch (error) {

@@ -1,9 +1,10 @@
 // Edits a dead letter, with the difference from the original beside it.
 
-import { call, messageOf } from "./api.js";
+import { call, messageOf, statusOf } from "./api.js";
 import { indentJson, isJson, textOf, toArray } from "./bytes.js";
 import { bytesField } from "./bytes-field.js";
 import { changes, draftOf } from "./changes.js";
+import { toast } from "./dialog.js";
 import { fill, form, h, patch } from "./dom.js";
 import { count } from "./format.js";
 import { HEADERS_MAX, schemaNote } from "./payload.js";
@@ -55,12 +56,29 @@ function headersField(initial, onChange) {
   };
 }
 
+/** What someone else has saved meanwhile. @param {Draft} original @param {DeadRecord} latest */
+function theirVersion(original, latest) {
+  return card(
+    "Their version",
+    h("span", "minor", latest.edit ? `by ${latest.edit.by}` : "The edit was undone"),
+    h("div", "body", changes(original, draftOf(latest))),
+  );
+}
+
 /**
- * @param {DeadRecord} record
- * @param {(wantsReplay: boolean) => void} onSaved
- * @param {() => void} onCancel
+ * @typedef {object} Owner the view that shows an editor now
+ * @property {() => void} onClosed
+ * @property {(saved: DeadRecord, wantsReplay: boolean) => void} onSaved
  */
-export function editor(record, onSaved, onCancel) {
+
+/** @param {DeadRecord} record */
+export function editor(record) {
+  /** @type {Owner | undefined} */
+  let owner;
+  let isOpen = true;
+  /** The latest version that the user has been shown. */
+  let seen = record;
+  const theirs = h("div", "part");
   const original = draftOf({ ...record, edit: null });
   const start = draftOf(record);
   const target = textInput({ "aria-label": "Target topic", value: start.target });
@@ -102,36 +120,66 @@ export function editor(record, onSaved, onCancel) {
     value.area.dispatchEvent(new Event("input", { bubbles: true }));
   }
 
-  /** @param {boolean} wantsReplay */
-  async function save(wantsReplay) {
-    if (!element.reportValidity()) return;
-    const changed = Object.entries(read()).filter(
+  /** @param {Draft} from */
+  const changedSince = (from) =>
+    Object.entries(read()).filter(
       ([name, now]) =>
-        JSON.stringify(now) !== JSON.stringify(start[/** @type {keyof Draft} */ (name)]),
+        JSON.stringify(now) !== JSON.stringify(from[/** @type {keyof Draft} */ (name)]),
     );
-    footer.disabled = true;
+
+  function close() {
+    if (isOpen) owner?.onClosed();
+    isOpen = false;
+  }
+
+  /** @returns {Promise<DeadRecord>} */
+  async function send() {
+    const changed = changedSince(draftOf(seen));
+    if (!changed.length) return seen;
+    const query = {
+      ref: record.ref,
+      seen: String(seen.edit?.at_ms ?? 0),
+      raw: String(raw.checked),
+    };
     try {
-      const query = {
-        ref: record.ref,
-        seen: String(record.edit?.at_ms ?? 0),
-        raw: String(raw.checked),
-      };
-      const options = { query, body: Object.fromEntries(changed) };
-      if (changed.length) await call("PATCH", "dead/record", options);
-      onSaved(wantsReplay);
+      return await call("PATCH", "dead/record", { query, body: Object.fromEntries(changed) });
     } catch (error) {
-      fill(problem, notice("bad", messageOf(error)));
-      footer.disabled = false;
+      if (statusOf(error) !== 409 || !isOpen) throw error;
+      /** @type {DeadRecord} */
+      const latest = await call("GET", "dead/record", { query: { ref: record.ref } });
+      if (latest.edit?.at_ms === seen.edit?.at_ms) throw error;
+      seen = latest;
+      fill(theirs, theirVersion(original, latest));
+      throw new Error(
+        `Nothing was saved: ${latest.edit?.by ?? "an undo"} has changed this dead letter. ` +
+          "Save again to replace their version with yours.",
+      );
     }
   }
 
-  const footer = h(
+  /** Cancel works meanwhile. It cannot call the edit back, but it stops the replay. @param {boolean} wantsReplay */
+  async function save(wantsReplay) {
+    if (!element.reportValidity()) return;
+    savers.disabled = true;
+    try {
+      const saved = await send();
+      const replays = wantsReplay && isOpen;
+      close();
+      owner?.onSaved(saved, replays);
+    } catch (error) {
+      if (element.isConnected) fill(problem, notice("bad", messageOf(error)));
+      else toast(messageOf(error), "bad");
+      savers.disabled = false;
+    }
+  }
+
+  const savers = h(
     "fieldset",
     "actions",
-    button("Cancel", onCancel),
     h("button", "button", "Save"),
     button("Save and replay", () => save(true), { icon: "replay", kind: "primary" }),
   );
+  const footer = h("div", "actions", button("Cancel", close), savers);
   const indenter = wasJson && button("Indent the JSON", indent, { kind: "small quiet" });
   const fields = h(
     "div",
@@ -154,8 +202,14 @@ export function editor(record, onSaved, onCancel) {
     { class: "columns", oninput: update },
     () => save(false),
     card("Edit", null, fields, h("footer", {}, h("span"), footer)),
-    card("Changes", null, difference),
+    h("div", "stack", theirs, card("Changes", null, difference)),
   );
   update();
-  return { element, focus: () => value.area.focus() };
+  return {
+    element,
+    focus: () => value.area.focus(),
+    isChanged: () => changedSince(start).length > 0,
+    /** @param {Owner} next */
+    attach: (next) => void (owner = next),
+  };
 }

@@ -13,7 +13,7 @@ const MOMENT_HINT = "2h, 2030-01-31 or 2030-01-31T09:00:00Z";
 
 /** The label and the hint of each filter. @type {Map<string, [string, string]>} */
 const FIELDS = new Map([
-  ["error", ["Error has", "Part of the last error"]],
+  ["error", ["Error has", "Part of the last error, or of a cause"]],
   ["text", ["Payload has", "Part of the value"]],
   ["key", ["Key", "The whole key"]],
   ["request_id", ["Request id", "The whole request id"]],
@@ -33,50 +33,55 @@ const labelOf = (name) => FIELDS.get(name)?.[0] ?? words(name);
 
 /**
  * What the causes and records that were shown last are, by the filter that selects each.
- * @type {Map<string, [string, string][]>}
+ * @type {Map<string, About>}
  */
 const subjects = new Map();
 
-/** @param {string} name @param {string} value @param {[string, string][]} parts label and text */
-function remember(name, value, parts) {
+/** @param {string} name @param {string} value @param {About} about */
+function remember(name, value, about) {
   subjects.delete(`${name} ${value}`);
-  subjects.set(`${name} ${value}`, parts);
+  subjects.set(`${name} ${value}`, about);
   if (subjects.size > SUBJECTS_MAX) subjects.delete(subjects.keys().next().value ?? "");
 }
 
-/** @param {{topic: string, group: string}} subject @returns {[string, string][]} */
-const placeOf = ({ topic, group }) => [
-  ["Topic", topic],
-  ["Group", group || "every group"],
-];
+export const forgetSubjects = () => subjects.clear();
+
+/** A record has a key, and a cause has none. @param {About} about @returns {[string, string][]} */
+function partsAbout({ error, topic, group, key }) {
+  /** @type {[string, string][]} */
+  const place = [
+    ["Topic", topic],
+    ["Group", group || "every group"],
+  ];
+  return key === undefined
+    ? [["Cause", error], ...place]
+    : [["Key", oneLine(key)], ...place, ["Error", error]];
+}
 
 /** Lets a chip name a cause by its error, topic and group. @param {Cause[]} causes */
 export function rememberCauses(causes) {
-  for (const cause of causes) {
-    remember("cause", cause.id, [
-      ["Cause", cause.error_pattern || cause.error_type],
-      ...placeOf(cause),
-    ]);
+  for (const { id, error_pattern, error_type, topic, group } of causes) {
+    remember("cause", id, { error: error_pattern || error_type, topic, group });
   }
 }
 
 /** Likewise for records, with their keys. @param {(Pending | Dead)[]} records */
 export function rememberRecords(records) {
   for (const record of records) {
-    /** @type {[string, string][]} */
-    const parts = [...placeOf(record), ["Error", record.error ?? ""]];
+    const about = { error: record.error ?? "", topic: record.topic, group: record.group };
     const [name, value] = "ref" in record ? ["ref", record.ref] : ["id", record.id];
-    remember(name, value, [["Key", oneLine(record.key)], ...parts]);
+    remember(name, value, { ...about, key: record.key });
     if ("cause" in record && !subjects.has(`cause ${record.cause}`)) {
-      remember("cause", record.cause, [["Cause", record.error ?? ""], ...placeOf(record)]);
+      remember("cause", record.cause, about);
     }
   }
 }
 
-/** @param {string} name @param {string} value @returns {[string, string][]} */
-function partsOf(name, value) {
+/** @param {string} name @param {string} value @param {About | null} [told] by the service @returns {[string, string][]} */
+function partsOf(name, value, told) {
+  const about = (["cause", "id", "ref"].includes(name) && told) || subjects.get(`${name} ${value}`);
   const text = name === "group" ? value || "every group" : value;
-  return subjects.get(`${name} ${value}`) ?? [[labelOf(name), text]];
+  return about ? partsAbout(about) : [[labelOf(name), text]];
 }
 
 /** @param {[string, string]} part @param {Child} [extra] */
@@ -84,9 +89,9 @@ function chip([label, text], extra) {
   return h("span", "chip", h("span", "muted", label), clipped(text || "(none)"), extra);
 }
 
-/** @param {Filter} filter @param {string} everything the words for an empty filter */
-export function describeFilter(filter, everything) {
-  const parts = Object.entries(filter).flatMap(([name, value]) => partsOf(name, value));
+/** @param {Filter} filter @param {string} everything the words for an empty filter @param {About | null} [about] */
+export function describeFilter(filter, everything, about) {
+  const parts = Object.entries(filter).flatMap(([name, value]) => partsOf(name, value, about));
   const chips = [...new Map(parts.map((part) => [part.join(), part])).values()].map((part) =>
     chip(part),
   );
@@ -104,7 +109,18 @@ export function noMatch(route) {
     return emptyState("list", "This page is past the end", "Its records have gone.", first);
   }
   const clear = h("a", { class: "button", href: href(route.path) }, "Clear the filters");
-  return emptyState("search", "Nothing matches", "No record passes all of these filters.", clear);
+  // A key that its schema shows as JSON is found among the payloads.
+  const { key, ...others } = route.params;
+  const decoded =
+    key &&
+    route.path.startsWith("dead") &&
+    h(
+      "a",
+      { href: href("dead/records", { ...others, text: key }) },
+      "Look in the payloads instead",
+    );
+  const text = "No record passes all of these filters.";
+  return emptyState("search", "Nothing matches", text, clear, decoded);
 }
 
 /** @param {string} name @param {Status | undefined} status */
@@ -130,8 +146,9 @@ function valueOf(name, typed) {
 /** The field that was searched last. */
 let lastField = "";
 
-/** @param {import("./view.js").View} view @param {string[]} names */
-export function filterBar({ route, live }, names) {
+/** @param {import("./view.js").View} view @param {string[]} all */
+export function filterBar({ route, live, session }, all) {
+  const names = all.filter((name) => session.sees_payloads || (name !== "key" && name !== "text"));
   const params = without(route.params, "cursor");
   const known = h("datalist", { id: "suggestions" });
   const input = textInput({ "aria-label": "Search", "aria-keyshortcuts": "/", list: known.id });

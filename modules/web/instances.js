@@ -7,19 +7,23 @@ import { card, clipped, emptyState, figure, heading, meter, notice } from "./wid
 
 const PARTITIONS_MAX = 128;
 
-/** @param {Status} status */
-function totalFigures({ totals, store, problems, now_ms, started_at_ms, version, instance }) {
+/** @param {Status} status @param {Session} session */
+function totalFigures(status, { topics, groups }) {
+  const { totals, store, problems, now_ms, started_at_ms, version, instance } = status;
   const isTight = problems.some(({ code }) => code.startsWith("store_"));
   const fill = store.used_bytes / (store.used_bytes + store.room_bytes);
   /** @param {string} text */
   const note = (text) => h("span", "minor", text);
   return [
     figure("Waiting", count(totals.waiting), note(`${count(totals.overdue)} overdue`)),
-    figure("Unread", count(totals.unread), note("still to fetch from Kafka")),
-    figure("Store", size(store.used_bytes), [
-      note(`room for ${size(store.room_bytes)} more`),
-      meter(fill, isTight ? "bad" : "accent"),
-    ]),
+    // A team is not told these, which cannot be counted by topic or group.
+    !(topics || groups) && [
+      figure("Unread", count(totals.unread), note("still to fetch from Kafka")),
+      figure("Store", size(store.used_bytes), [
+        note(`room for ${size(store.room_bytes)} more`),
+        meter(fill, isTight ? "bad" : "accent"),
+      ]),
+    ],
     figure("Up for", duration(now_ms - started_at_ms), note(`${instance}, version ${version}`)),
   ];
 }
@@ -36,8 +40,8 @@ function partitionChip({ topic, partition }, status) {
   );
 }
 
-/** @param {Instance} instance @param {Status | undefined} status */
-function instanceCard({ id, name, host, partitions }, status) {
+/** @param {Instance} instance @param {Status | undefined} status @param {string} idle the words for no partition */
+function instanceCard({ id, name, host, partitions }, status, idle) {
   const byTopic = [...Map.groupBy(partitions, ({ topic }) => topic)].sort(([a], [b]) =>
     a.localeCompare(b),
   );
@@ -61,7 +65,7 @@ function instanceCard({ id, name, host, partitions }, status) {
     "section",
     { class: "card instance", "data-id": id, "aria-label": name },
     h("header", {}, h("h2", "inline", icon("server"), clipped(name)), clipped(host, "minor mono")),
-    h("div", "body", rows.length ? rows : h("p", "muted", "It holds no partition, and stands by.")),
+    h("div", "body", rows.length ? rows : h("p", "muted", idle)),
     rows.length > 0 && h("footer", "minor", `${plural(partitions.length, "partition")}; ${note}`),
   );
 }
@@ -71,14 +75,14 @@ export function instancesView(view) {
   const figures = h("div", "figures");
   const summary = h("span");
   view.live.watch(view.signal, (status) => {
-    patch(figures, totalFigures(status));
+    patch(figures, totalFigures(status, view.session));
     patch(summary, `The members of the consumer group ${status.group} share the waiting records`);
   });
   const fail = (/** @type {unknown} */ error) => h("div", "card", view.failure(error));
   const list = view.region(
     "instances",
     { everyMs: 3000, fail },
-    (/** @type {Page<Instance> & {problem: string | null}} */ { items, problem }) => {
+    (/** @type {Instances} */ { items, is_rebalancing, problem }) => {
       if (!items.length) {
         return h(
           "div",
@@ -87,12 +91,17 @@ export function instancesView(view) {
         );
       }
       const sorted = items.toSorted((a, b) => (a.name + a.id).localeCompare(b.name + b.id));
-      const cards = sorted.map((instance) => instanceCard(instance, view.live.status));
+      const idle = is_rebalancing
+        ? "It waits for its share."
+        : "It holds no partition, and stands by.";
+      const cards = sorted.map((instance) => instanceCard(instance, view.live.status, idle));
       const why = view.session.is_demo ? "the demo runs no other." : problem;
       return h(
         "div",
         "stack",
         problem && notice("neutral", h("strong", {}, "Only this instance is listed"), why),
+        is_rebalancing &&
+          notice("neutral", h("strong", {}, "The group is rebalancing"), "some may be missing."),
         h("div", "instances", cards),
       );
     },

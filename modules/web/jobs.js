@@ -28,6 +28,7 @@ function jobRow(view, job) {
     view.act(async () => {
       /** @type {Job} */
       const ended = await call("POST", `jobs/${encodeURIComponent(job.id)}/cancel`, { body: {} });
+      if (ended.state === "done") throw new Error(`The ${job.action} had already finished.`);
       const gone = `${count(ended.done)} done and ${count(ended.on_way)} on the way`;
       return `The ${job.action} is cancelled, with ${gone}. The rest stay dead letters.`;
     });
@@ -56,7 +57,7 @@ function jobRow(view, job) {
         "chips",
         h("strong", {}, words(job.action)),
         badge(words(job.state), toneOf(job)),
-        describeFilter(job.filter, "Every dead letter"),
+        describeFilter(job.filter, "Every dead letter", job.about),
       ),
       view.canChange && isActive(job) && button("Cancel", cancel, { kind: "small" }),
     ),

@@ -3,9 +3,10 @@
 import { access, call, hasToken, messageOf, setToken, statusOf } from "./api.js";
 import { blockedKeyView, blockedView } from "./blocked.js";
 import { deadView } from "./dead.js";
-import { deadRecordView } from "./dead-record.js";
+import { deadRecordView, keepUnsavedEdits } from "./dead-record.js";
 import { toasts } from "./dialog.js";
 import { fill, h } from "./dom.js";
+import { forgetSubjects } from "./filters.js";
 import { instancesView } from "./instances.js";
 import { jobsView } from "./jobs.js";
 import { listenToKeys } from "./keys.js";
@@ -51,10 +52,14 @@ function showDashboard(session) {
   /** @type {View | undefined} */
   let view;
 
+  // Nothing is left for the next user, not even an answer that came after the last had gone.
+  fill(toasts);
+  forgetSubjects();
+  keepUnsavedEdits(signal);
+
   function leave() {
     scope.close();
     view?.close();
-    fill(toasts);
     start();
   }
 

@@ -74,8 +74,11 @@ function headerList(headers) {
   return [h("dl", "facts mono", rows), more > 0 && h("p", "minor", `And ${count(more)} more.`)];
 }
 
-/** @param {string} title @param {Content} content */
-export function payloadCard(title, { key, value, headers, decoded }) {
+/** @param {Session} session @param {string} title @param {Content} content */
+export function payloadCard(session, title, { key, value, headers, decoded }) {
+  if (!session.sees_payloads) {
+    return card(title, null, h("p", "body muted", "You may not see keys, values or headers."));
+  }
   const save = () => value && download(new Blob([toArray(value)]), "value.bin");
   return card(
     title,

@@ -39,6 +39,19 @@ function links(status) {
   });
 }
 
+/** @param {Session} session */
+function limits({ role, topics, groups, sees_payloads }) {
+  const title = [
+    topics && `Topics: ${topics}.`,
+    groups && `Groups: ${groups}.`,
+    !sees_payloads && "No payloads.",
+  ]
+    .filter(Boolean)
+    .join(" ");
+  const text = role === "read" ? "Read-only" : title && "Limited";
+  return text && h("span", { class: "badge neutral", title }, icon("lock"), text);
+}
+
 /**
  * @param {Session} session
  * @param {import("./live.js").Live} live
@@ -71,7 +84,7 @@ export function topBar(session, live, signal, signOut) {
       "div",
       "actions",
       state,
-      session.role === "read" && h("span", "badge neutral", icon("lock"), "Read-only"),
+      limits(session),
       iconButton("theme", "Switch between light and dark", switchTheme),
       iconButton("help", "Keyboard shortcuts", showShortcuts, "?"),
       session.has_tokens && [

@@ -95,7 +95,7 @@ function targetTable(view, targets, status) {
         target.topic &&
         pauseButton(
           view,
-          target.source,
+          target,
           status.pauses.filter((pause) => covers(pause, target)),
         ),
     },

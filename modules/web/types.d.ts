@@ -7,6 +7,10 @@ type Tone = "neutral" | "accent" | "good" | "warn" | "bad";
 interface Session {
   role: "read" | "admin";
   name: string;
+  /** The globs that the token is limited to, with commas between them. */
+  topics: string | null;
+  groups: string | null;
+  sees_payloads: boolean;
   has_tokens: boolean;
   is_demo: boolean;
   version: string;
@@ -68,6 +72,12 @@ interface Instance {
   host: string;
   is_self: boolean;
   partitions: Partition[];
+}
+
+interface Instances {
+  items: Instance[];
+  is_rebalancing: boolean;
+  problem: string | null;
 }
 
 interface Summary {
@@ -213,10 +223,19 @@ interface Upcoming {
   later: number;
 }
 
+/** The cause or the one dead letter that a filter names. */
+interface About {
+  error: string;
+  topic: string;
+  group: string;
+  key?: Bytes;
+}
+
 interface Job {
   id: string | number;
   action: "replay" | "discard";
   filter: Filter;
+  about: About | null;
   target: string | null;
   rate_per_s: number | null;
   by: string;
@@ -263,6 +282,9 @@ interface DemoTimeline {
 type Child = Node | string | null | undefined | false | Child[];
 type Attribute = string | number | boolean | null | undefined;
 type Props = Record<string, Attribute | ((event: Event) => unknown)>;
+
+/** The words for a success, or for what has only begun. */
+type Outcome = string | { begun: string };
 
 interface Route {
   path: string;

@@ -1,7 +1,7 @@
 // What every view is given, and the ways in which it loads and changes things.
 
 import { call, messageOf, statusOf } from "./api.js";
-import { toast } from "./dialog.js";
+import { tell, toast } from "./dialog.js";
 import { h, patch } from "./dom.js";
 import { moment, relative } from "./format.js";
 import { Scope } from "./scope.js";
@@ -19,6 +19,7 @@ export class View extends Scope {
     this.session = session;
     this.live = live;
     this.canChange = session.role === "admin";
+    this.canEdit = this.canChange && session.sees_payloads;
   }
 
   /** @override */
@@ -67,10 +68,10 @@ export class View extends Scope {
     );
   }
 
-  /** Makes a change and says how it went. @param {() => Promise<string>} change gives the words for success */
+  /** Makes a change and says how it went. @param {() => Promise<Outcome>} change */
   async act(change) {
     try {
-      toast(await change(), "good");
+      tell(await change());
     } catch (error) {
       toast(messageOf(error), "bad");
     }

@@ -5,10 +5,10 @@ import { confirm } from "./dialog.js";
 import { h } from "./dom.js";
 import { describeFilter } from "./filters.js";
 import { plural } from "./format.js";
-import { button, field, textInput } from "./widgets.js";
+import { button, field, textInput, topicHint } from "./widgets.js";
 
 /** @typedef {import("./view.js").View} View */
-/** @typedef {{matched: number, changed: number, note: string | null, snapshot?: object}} Outcome */
+/** @typedef {{matched: number, changed: number, note: string | null, snapshot?: object}} Changed */
 
 const CHANGES = {
   release: {
@@ -26,7 +26,7 @@ const CHANGES = {
 /** @param {View} view @param {keyof typeof CHANGES} action @param {Filter} filter */
 function ask(view, action, filter) {
   const { verb, past, effect } = CHANGES[action];
-  /** @param {object} extra @param {AbortSignal} [signal] @returns {Promise<Outcome>} */
+  /** @param {object} extra @param {AbortSignal} [signal] @returns {Promise<Changed>} */
   const post = (extra, signal) =>
     call("POST", `pending/${action}`, { body: { ...selection(filter), ...extra }, signal });
   return confirm(view, {
@@ -70,10 +70,10 @@ export function rowButtons(view, { id }) {
   ];
 }
 
-/** @param {string} topic */
-async function pause(topic) {
-  await call("PUT", `pauses/${encodeURIComponent(topic)}`);
-  return `Paused ${topic}. Its records keep waiting.`;
+/** @param {string} topic @param {string} [group] */
+async function pause(topic, group) {
+  await call("PUT", `pauses/${encodeURIComponent(topic)}`, { query: group ? { group } : {} });
+  return `Paused ${topic}${group ? ` for ${group}` : ""}. Its records keep waiting.`;
 }
 
 /** @param {string} name @param {Pause[]} pauses */
@@ -84,10 +84,18 @@ async function resume(name, pauses) {
   return `Resumed ${name}.`;
 }
 
-/** @param {View} view @param {string} topic @param {Pause[]} pauses those that hold the row */
-export function pauseButton(view, topic, pauses) {
+/**
+ * A token that is limited to some groups holds, and lets go of, one group at a time.
+ * @param {View} view
+ * @param {Target} target
+ * @param {Pause[]} pauses those that hold the row
+ */
+export function pauseButton(view, { source, group }, pauses) {
   const isPaused = pauses.length > 0;
-  const change = () => (isPaused ? resume(topic, pauses) : pause(topic));
+  const isByGroup = view.session.groups !== null;
+  if (isByGroup && !(group && pauses.every((pause) => pause.group))) return null;
+  const change = () =>
+    isPaused ? resume(source, pauses) : pause(source, isByGroup ? group : undefined);
   return button(isPaused ? "Resume" : "Pause", () => view.act(change), {
     icon: isPaused ? "play" : "pause",
     kind: "small",
@@ -96,16 +104,37 @@ export function pauseButton(view, topic, pauses) {
 
 /** For a topic that has had no failure yet. @param {View} view */
 export function askToPause(view) {
-  const topic = textInput({
+  const { session, live } = view;
+  const topicInput = textInput({
     required: true,
     pattern: "\\s*[\\w.\\-]+\\s*",
     title: "Letters, digits, and . _ -",
   });
+  const groupInput = textInput({ required: true, pattern: ".*\\S.*" });
+  let doubted = "";
+
+  /** Any name can be paused, so a misspelt one would hold nothing, unnoticed. */
+  async function change() {
+    const [topic, group] = [topicInput.value.trim(), groupInput.value.trim()];
+    const name = group ? `${topic} and ${group}` : topic;
+    const isKnown = live.status?.targets.some(
+      (target) =>
+        [target.source, target.topic].includes(topic) && (!group || group === target.group),
+    );
+    if (isKnown || doubted === name) return pause(topic, group);
+    doubted = name;
+    throw new Error(`There has been no record for ${name}. Check the name, or press Pause again.`);
+  }
+
+  const effect = "No instance releases its retries until it is resumed.";
   return confirm(view, {
     title: "Pause a topic",
-    body: field("Topic", topic, "No instance releases its retries until it is resumed."),
+    body: [
+      field("Topic", topicInput, topicHint(session, effect)),
+      session.groups && field("Group", groupInput, `Yours are ${session.groups}.`),
+    ],
     preview: () => Promise.resolve(null),
     label: () => "Pause",
-    change: () => pause(topic.value.trim()),
+    change,
   });
 }

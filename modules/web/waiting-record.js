@@ -34,7 +34,7 @@ function page(view, record) {
         attempt - 1,
         event("accent", title, view.time(due_ms), h("p", "muted", next)),
       ),
-      payloadCard("Payload", record.original),
+      payloadCard(view.session, "Payload", record.original),
     ),
     factsCard(record, "waiting", [
       ["Due", moment(due_ms)],

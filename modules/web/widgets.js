@@ -62,7 +62,7 @@ export function badge(text, tone = "neutral", title) {
 
 /** One line of someone else's text, cut to fit. @param {string} text @param {string} [classes] */
 export function clipped(text, classes = "") {
-  return h("span", { class: `clipped ${classes}`, title: text }, text);
+  return h("span", { class: `clipped ${classes}`, title: text }, text.replace(/[\r\n]+/g, " "));
 }
 
 /** A topic above its consumer group. @param {string} topic @param {string} group */
@@ -127,6 +127,9 @@ export function notice(tone, ...children) {
 export function field(label, control, hint) {
   return h("label", "field", h("span", "label", label), control, h("span", "minor", hint));
 }
+
+/** For a field that takes a topic. @param {Session} session @param {string} hint */
+export const topicHint = ({ topics }, hint) => (topics ? `${hint} Yours are ${topics}.` : hint);
 
 /** @param {Props} props */
 export function textInput(props) {

@@ -1,6 +1,7 @@
 """Chromium, and pages that fail their test on any console error or outside request.
 
-TEST_CHROMIUM names the browser, if it is not `chromium` on the PATH.
+TEST_CHROMIUM names the browser, if it is not `chromium` on the PATH. TEST_FIREFOX names a Firefox
+to use in its place.
 """
 
 import contextlib
@@ -20,11 +21,16 @@ FLAGS = ["--disable-gpu", "--disable-quic", "--no-first-run"]
 
 @pytest.fixture(scope="session")
 def browser():
-    path = shutil.which(os.environ.get("TEST_CHROMIUM", "chromium"))
-    assert path, "install chromium, or set TEST_CHROMIUM"
+    firefox = os.environ.get("TEST_FIREFOX")
+    path = shutil.which(firefox or os.environ.get("TEST_CHROMIUM", "chromium"))
+    assert path, "install the browser, or set TEST_CHROMIUM or TEST_FIREFOX"
     expect.set_options(timeout=TIMEOUT_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
+        if firefox:
+            # This channel speaks WebDriver BiDi, and so drives a Firefox that is not Playwright's.
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=path)
+        else:
+            yield playwright.chromium.launch(executable_path=path, args=FLAGS)
 
 
 @pytest.fixture

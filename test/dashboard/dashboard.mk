@@ -1,7 +1,7 @@
 # The dashboard's tests, in Chromium, and its linters. Only the linters need Node.
 
 .PHONY: test-dashboard lint-dashboard format-dashboard bench-dashboard dashboard-screenshot \
-        dashboard-tools
+        dashboard-tools test-firefox test-leaders
 
 WEB_LINT := build/dashboard-lint
 WEB_BIN  := $(WEB_LINT)/node_modules/.bin
@@ -20,6 +20,15 @@ dashboard-tools: test-tools $(VENV)/.dashboard
 
 test-dashboard: sanitized dashboard-tools
 	$(PYTEST) -n 2 test/dashboard
+
+# Touch is sent in Chromium's own protocol.
+test-firefox: sanitized dashboard-tools
+	@$(NEED) firefox-esr=$${TEST_FIREFOX:-firefox-esr}
+	TEST_FIREFOX=$${TEST_FIREFOX:-firefox-esr} $(PYTEST) -n 2 test/dashboard -k 'not by_touch'
+
+# It starts three brokers of its own.
+test-leaders: sanitized dashboard-tools
+	TEST_BROKERS=none $(PYTEST) test/dashboard/leaders.py
 
 # Prints how long each view takes with a million dead letters.
 bench-dashboard: packages dashboard-tools

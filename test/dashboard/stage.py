@@ -6,6 +6,7 @@ import re
 import subprocess
 import time
 
+from playwright.sync_api import expect
 from retry_pb2 import DEAD_REASON_EXHAUSTED, Failure
 
 from support.broker import free_port
@@ -15,16 +16,27 @@ from support.retries import HOUR_MS, wrapper
 from support.waiting import wait_for
 
 MARKUP = '<img src=x onerror="alert(1)"><script>alert(2)</script><b>bold</b>'
+ROUTES = (
+    "",
+    "waiting",
+    "waiting/record?id=w",
+    "blocked",
+    "dead",
+    "dead/records",
+    "dead/record?id=d",
+    "jobs",
+    "instances",
+)
 
 
 class Stage:
     """A daemon on a real broker, and a topic whose records fail."""
 
-    def __init__(self, brokers, daemon):
+    def __init__(self, brokers, daemon, topic=None):
         self.brokers = brokers
         self.daemon = daemon
         self.url = daemon.url
-        self.topic = create_topic(brokers, f"{daemon.prefix}-orders")
+        self.topic = topic or create_topic(brokers, f"{daemon.prefix}-orders")
         self.headers = {}
 
     def failed(self, key, value=b"{}", error="timed out", **fields):
@@ -90,6 +102,11 @@ def button(within, name):
     return within.get_by_role("button", name=name, exact=True)
 
 
+def edit_box(page, name):
+    """A field's hint is the end of its name."""
+    return page.get_by_role("textbox", name=re.compile(f"^{name}( [A-Z].*)?$"))
+
+
 def region(page, name):
     return page.get_by_role("region", name=name, exact=True)
 
@@ -100,6 +117,12 @@ def rows(within):
 
 def visit(page, section):
     page.get_by_role("navigation", name="Sections").get_by_role("link", name=section).click()
+
+
+def show(page, stage, route):
+    page.goto(f"{stage.url}/#/{route}")
+    expect(page.locator("h1").first).to_be_attached()
+    expect(page.get_by_label("Loading")).to_have_count(0)
 
 
 def search(page, field, text):

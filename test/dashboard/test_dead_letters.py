@@ -5,12 +5,8 @@ import re
 
 from playwright.sync_api import expect
 
-from dashboard.stage import MARKUP, button, confirm, region, rows, search, visit
+from dashboard.stage import MARKUP, button, confirm, edit_box, region, rows, search, visit
 from support.retries import theirs
-
-
-def edit_box(page, name):
-    return page.get_by_role("textbox", name=name, exact=True)
 
 
 def test_markup_in_a_record_shows_as_text_in_every_view(stage, open_page):
@@ -50,6 +46,9 @@ def test_filters_live_in_the_address_and_bound_what_a_change_touches(stage, open
     page = open_page(stage, "dead", failing="400")
     expect(rows(page)).to_contain_text(["timed out after # ms", "disk & queue full"])
 
+    search(page, "Error has", rows(page).first.get_by_role("link").inner_text())
+    expect(rows(page)).to_have_text([re.compile("timed out after # ms.*60")])
+    page.get_by_role("link", name="Remove the filter Error has").click()
     page.get_by_role("link", name="timed out after").click()
     expect(rows(page)).to_have_count(50)
     page.get_by_role("link", name="Next page").click()
@@ -107,7 +106,13 @@ def test_an_edit_changes_only_the_bytes_that_were_edited(stage, open_page):
     headers = [("raw", b"\xff\x00"), ("none", None), ("cr", b"a\rb"), ("old", b"1")]
     stage.add([stage.dead("k", value, headers=headers, id="one")])
     page = open_page(stage, "dead/record?id=one", failing="400")
-    expect(page.get_by_label("Value", exact=True)).to_contain_text('"id": 12345678901234567890')
+    shown = page.get_by_label("Value", exact=True)
+    expect(shown).to_contain_text('"id": 12345678901234567890')
+    copied = shown.inner_text()
+    visit(page, "Dead letters")
+    search(page, "Payload has", copied)
+    expect(page.locator(".chip")).to_contain_text("EURO")
+    rows(page).get_by_role("link", name="k", exact=True).click()
 
     button(page, "Edit").click()
     edit_box(page, "Key").fill("mistake")

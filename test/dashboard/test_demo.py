@@ -60,7 +60,7 @@ def test_records_die_at_full_failure_and_are_mended_and_replayed_at_none(demo, o
     expect(graves).to_have_text("0")
 
 
-def test_a_scroll_that_starts_on_a_slider_leaves_it_alone(demo, open_page):
+def test_by_touch_a_scroll_leaves_a_slider_alone_and_a_chart_is_read(demo, open_page):
     page = open_page(demo, viewport={"width": 390, "height": 700}, has_touch=True, is_mobile=True)
     slider = page.get_by_label("Traffic")
     expect(slider).to_have_value("10")
@@ -80,6 +80,11 @@ def test_a_scroll_that_starts_on_a_slider_leaves_it_alone(demo, open_page):
     slider.tap()
     wait_for(lambda: state(page, "demo")["traffic_per_s"] > 100, "a tap to move it")
 
+    chart = region(page, "Due in the next hour")
+    expect(chart.locator(".x-axis")).to_contain_text("now")
+    chart.locator(".plot").tap()
+    expect(chart.get_by_role("status")).to_contain_text(re.compile(r"\d+ from"))
+
 
 def test_the_outage_and_the_policy_reach_the_consumer_and_records_move(demo, open_page):
     page = open_page(demo, reduced_motion="no-preference")
@@ -97,7 +102,8 @@ def test_the_outage_and_the_policy_reach_the_consumer_and_records_move(demo, ope
     visit(page, "Waiting")
     expect(region(page, "Targets")).to_contain_text("to orders.billing.retry")
     visit(page, "Overview")
-    expect(region(page, "Flow")).to_contain_text("orders")
+    sources = region(page, "Flow").locator(".sources .strong")
+    expect(sources.filter(has_text="orders")).to_have_text(["orders"])
     expect(region(page, "Demo")).to_contain_text(
         f"{state(page, 'demo')['time_factor']}\N{MULTIPLICATION SIGN} faster"
     )

@@ -1,37 +1,25 @@
-"""What holds for the page as a whole: access, headers, keyboard, layout, failures and size."""
-
-import re
-import signal
+"""What holds for the page as a whole: headers, keyboard, layout, failures and size."""
 
 from playwright.sync_api import expect
 
-from dashboard.stage import button, confirm, region, rows, visit
+from dashboard.stage import ROUTES, button, region, rows, show
+from support.api import Api
 from support.broker import ROOT
 
-READ, ADMIN = "read-0123456789abcdef", "admin-0123456789abcdef"
-CHANGES = re.compile("Replay|Discard|Edit|Release|Cancel|Pause|Resume")
-ROUTES = (
-    "",
-    "waiting",
-    "waiting/record?id=w",
-    "blocked",
-    "dead",
-    "dead/records",
-    "dead/record?id=d",
-    "jobs",
-    "instances",
-)
-
-
-def show(page, stage, route):
-    page.goto(f"{stage.url}/#/{route}")
-    expect(page.locator("h1").first).to_be_attached()
-    expect(page.get_by_label("Loading")).to_have_count(0)
-
-
-def sign_in(page, token):
-    page.get_by_label("Token").fill(token)
-    page.keyboard.press("Enter")
+# The words on the page that are spread over two lines, though they would fit on one.
+BROKEN_WORDS = """() => {
+  const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), broken = [];
+  for (let node; (node = walker.nextNode()); ) {
+    if (node.parentElement.closest(".unseen")) continue;
+    for (const word of node.data.matchAll(/\\b[a-z]{2,20}\\b/gi)) {
+      const range = new Range();
+      range.setStart(node, word.index);
+      range.setEnd(node, word.index + word[0].length);
+      if (new Set([...range.getClientRects()].map(({ top }) => top)).size > 1) broken.push(word[0]);
+    }
+  }
+  return broken;
+}"""
 
 
 def test_every_file_is_built_in_and_the_page_has_a_strict_policy(stage, open_page):
@@ -51,41 +39,6 @@ def test_every_file_is_built_in_and_the_page_has_a_strict_policy(stage, open_pag
     expect(page.locator("input")).to_have_count(0)
     expect(region(page, "Demo")).to_have_count(0)
     assert stage.daemon.request("GET", "/api/v1/demo")[0] == 404
-
-
-def test_a_token_is_asked_for_and_a_read_token_is_offered_no_change(stage, tmp_path, open_page):
-    stage.add([stage.dead("k", id="d")])
-    stage.add([stage.waiting("k", id="w")])
-    tokens = tmp_path / "tokens"
-    tokens.write_text(f"read {READ} viewer\nadmin {ADMIN} on-call\n")
-    stage.daemon.stop()
-    stage.daemon.configure({"http": {"token_file": tokens}})
-    stage.daemon.start()
-
-    page = open_page(stage, "dead", failing="401")
-    sign_in(page, "wrong-0123456789abcdef")
-    expect(page.get_by_role("alert")).to_contain_text("does not accept")
-    sign_in(page, f"read {READ} viewer")
-    expect(page.get_by_role("alert")).to_contain_text("one word")
-    sign_in(page, f" Bearer {READ} ")
-    expect(rows(page)).to_have_count(1)
-    expect(page.get_by_text("Read-only")).to_be_visible()
-    for route in ROUTES:
-        show(page, stage, route)
-        assert page.get_by_role("button", name=CHANGES).count() == 0, route
-
-    button(page, "Sign out").click()
-    page.reload()
-    sign_in(page, ADMIN)
-    visit(page, "Waiting")
-    button(page, "Pause a topic").click()
-    page.get_by_role("textbox", name="Topic").fill("mail")
-    confirm(page, "Pause")
-    expect(region(page, "Targets")).to_contain_text("by on-call")
-
-    tokens.write_text(f"read {READ}\n")
-    stage.daemon.process.send_signal(signal.SIGHUP)
-    expect(page.get_by_role("alert")).to_contain_text("does not accept")
 
 
 def test_a_dead_letter_is_found_and_edited_with_the_keyboard_alone(stage, open_page):
@@ -122,10 +75,13 @@ def test_every_view_fits_a_narrow_window_and_the_theme_is_kept(stage, open_page)
     long = {"value": b"v" * 3000, "error": "e" * 3000, "group": "g" * 200}
     stage.add([stage.dead("k" * 300, id="d", **long)])
     stage.add([stage.waiting("k" * 300, id="w", **long)])
-    page = open_page(stage, viewport={"width": 360, "height": 740}, color_scheme="dark")
+    stage.add([stage.dead("ann", id="gone", error="the payment provider is unavailable")])
+    Api(stage.daemon).run_job("discard", filter={"id": "gone"})
+    page = open_page(stage, viewport={"width": 320, "height": 640}, color_scheme="dark")
     for route in ROUTES:
         show(page, stage, route)
-        assert page.evaluate("document.documentElement.scrollWidth") == 360, route
+        assert page.evaluate("document.documentElement.scrollWidth") == 320, route
+        assert page.evaluate(BROKEN_WORDS) == [], route
 
     expect(page.locator("body")).to_have_css("background-color", "rgb(13, 15, 20)")
     button(page, "Switch between light and dark").click()
