@@ -8,7 +8,7 @@ enum { READ_AGAIN_MS = 2000, AFTER_PROBLEM_MS = 20000, PATIENCE_MS = 120000 };
 
 #define LAG_SETTING "max.compaction.lag.ms"
 #define LAG_LOWERED "2000"
-#define LAG_DEFAULT "9223372036854775807"
+#define LAG_DEFAULT ""
 
 /* Stands on the state topic while the setting is lowered, for whoever has to put it back. */
 #define LOWERED_NOTE "lag"

@@ -18,6 +18,9 @@ enum { KAFKA_LOG_OVERHEAD = 12 };
 /* What instances say to one another matters for seconds, and can hold a payload. */
 #define FLEET_RETENTION_MS (10 * MINUTE_MS)
 
+/* No cluster's cap on a retention is looked for beyond this. */
+#define RETENTION_CAP_MAX_MS (3650 * DAY_MS)
+
 enum role { ROLE_RETRY, ROLE_DEAD_LETTERS, ROLE_STATE, ROLE_PROGRESS, ROLE_FLEET };
 
 struct needs {
@@ -25,6 +28,7 @@ struct needs {
     int partitions;
     const char *cleanup;
     int64_t retention_ms, record_bytes;
+    int64_t spare_bytes; /* The part of record_bytes that it can do without. */
 };
 
 static struct needs needs_of(const struct config *config, const char *name)
@@ -34,14 +38,20 @@ static struct needs needs_of(const struct config *config, const char *name)
     int64_t retry_ms = config->max_delay_ms + OUTAGE_ALLOWANCE_MS;
     int partitions = (int)config->partitions;
     if (g_str_equal(name, config->state_topic))
-        return (struct needs){ ROLE_STATE, 1, "compact", -1, 2 * wrapper_bytes };
+        return (
+            struct needs){ ROLE_STATE,        1,
+                           "compact",         -1,
+                           2 * wrapper_bytes, MAX(wrapper_bytes / 2 - 2 * WRAPPER_ROOM_BYTES, 0) };
     if (g_str_equal(name, config->progress_topic))
         return (struct needs){ ROLE_PROGRESS, 1, "compact,delete", retry_ms + PROGRESS_ALLOWANCE_MS,
                                MIB };
     if (g_str_equal(name, config->fleet_topic))
         return (struct needs){ ROLE_FLEET, 1, "delete", FLEET_RETENTION_MS, MIB };
     if (g_str_equal(name, config->dead_letter_topic))
-        return (struct needs){ ROLE_DEAD_LETTERS, partitions, "delete", -1,
+        return (struct needs){ ROLE_DEAD_LETTERS, partitions, "delete",
+                               config->dead_letter_retention_ms > 0
+                                   ? config->dead_letter_retention_ms
+                                   : -1,
                                wrapper_bytes + WRAPPER_ROOM_BYTES };
     return (struct needs){ ROLE_RETRY, partitions, "delete", retry_ms, wrapper_bytes };
 }
@@ -110,7 +120,8 @@ static void review_retention(struct review *review)
 
     if (role == ROLE_DEAD_LETTERS)
         add(review, TOPIC_RETENTION_MS, HARM_EXPIRY,
-            "needs retention.ms=-1, or unresolved dead letters expire");
+            wanted_ms < 0 ? "needs retention.ms=-1, or unresolved dead letters expire"
+                          : "needs a retention.ms of [retry] dead_letter_retention or more");
     else if (role == ROLE_STATE)
         add(review, TOPIC_RETENTION_MS, HARM_EXPIRY, "needs retention.ms=-1, or decisions expire");
     else if (role == ROLE_PROGRESS)
@@ -156,14 +167,34 @@ struct topic_faults topic_find_faults(const struct config *config, const char *n
     enum role role = review.needs.role;
     if (role != ROLE_FLEET)
         review_cleanup(&review);
-    if (found->max_record_bytes < review.needs.record_bytes)
-        add(&review, TOPIC_RECORD_BYTES, role >= ROLE_PROGRESS ? HARM_SLIGHT : HARM_STALL,
+    int64_t lacking_bytes = review.needs.record_bytes - found->max_record_bytes;
+    if (lacking_bytes > 0)
+        add(&review, TOPIC_RECORD_BYTES,
+            lacking_bytes <= review.needs.spare_bytes ? HARM_NONE
+            : role >= ROLE_PROGRESS                   ? HARM_SLIGHT
+                                                      : HARM_STALL,
             "has a max.message.bytes too small for records of [retry] max_record_size");
     if (!found->has_append_time)
         add(&review, TOPIC_TIME_TYPE,
             role == ROLE_RETRY || role == ROLE_STATE ? HARM_SLIGHT : HARM_NONE,
             "lacks message.timestamp.type=LogAppendTime, so times go by its writers' clocks");
     return review.faults;
+}
+
+int64_t topic_limit(const struct admin_answer *found, enum topic_setting setting)
+{
+    return setting == TOPIC_RETENTION_MS   ? found->retention_ms
+           : setting == TOPIC_RECORD_BYTES ? found->max_record_bytes
+                                           : -1;
+}
+
+int64_t topic_compromise(const struct admin_answer *found, enum topic_setting setting,
+                         int64_t refused)
+{
+    int64_t limit = topic_limit(found, setting);
+    int64_t unit = setting == TOPIC_RETENTION_MS ? DAY_MS : MIB;
+    int64_t low = limit / unit, high = (MIN(refused, RETENTION_CAP_MAX_MS) + unit - 1) / unit;
+    return limit >= 0 && high - low > 1 ? (low + high) / 2 * unit : 0;
 }
 
 enum harm topic_worst_harm(const struct topic_faults *faults)

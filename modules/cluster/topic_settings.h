@@ -35,6 +35,14 @@ char **topic_settings(const struct config *config, const char *name);
 struct topic_faults topic_find_faults(const struct config *config, const char *name,
                                       const struct admin_answer *found);
 
+/* Its retention.ms or max.message.bytes, which a cluster may cap; -1 for another setting. */
+int64_t topic_limit(const struct admin_answer *found, enum topic_setting setting);
+
+/* The next value to try for such a limit: whole days or MiB, half-way from what the topic has to
+ * what the cluster has refused. Returns 0 if there is none between them. */
+int64_t topic_compromise(const struct admin_answer *found, enum topic_setting setting,
+                         int64_t refused);
+
 enum harm topic_worst_harm(const struct topic_faults *faults);
 
 /* These return text for the caller to free. */

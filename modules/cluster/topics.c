@@ -1,5 +1,7 @@
 #include "cluster/topics.h"
 
+#include <inttypes.h>
+
 #include "base/log.h"
 #include "cluster/topic_settings.h"
 #include "io/loop.h"
@@ -19,7 +21,7 @@ enum {
 
 /* How many of its settings a topic is created with. A cluster's policy may refuse any of them, and
  * those that it allows are then mended one by one. */
-static const size_t creation_settings[] = { SIZE_MAX, TOPIC_SETTING_COUNT, 1 };
+static const size_t creation_settings[] = { SIZE_MAX, TOPIC_SETTING_COUNT, 1, 0 };
 
 struct topic {
     struct topics *topics;
@@ -36,6 +38,9 @@ struct topic {
     bool mends_singly, lacks_right;
     int64_t refused_ms;
     char *refusal;
+    /* A limit that the cluster caps is raised as far as it goes. For each setting, the value that
+     * was last asked for, and the lowest that was refused or 0. */
+    int64_t asked[TOPIC_SETTING_COUNT], ceiling[TOPIC_SETTING_COUNT];
 
     char *complaint; /* The last that was logged. */
     bool is_unsafe;
@@ -49,6 +54,7 @@ struct topics {
     struct topic *all;
     size_t count, checked, turn;
     bool is_away, told_no_describe, told_no_create, told_unreported;
+    struct error hindrance;
     int64_t overdue_ms;
     struct task round;
 };
@@ -56,9 +62,12 @@ struct topics {
 static void finish(struct topic *topic, const struct admin_answer *answer)
 {
     struct topics *topics = topic->topics;
-    topics->is_away = answer->result == ADMIN_FAILED;
-    topic->is_busy = topics->is_away;
-    if (topics->is_away) {
+    topic->is_busy = answer->result == ADMIN_FAILED;
+    topics->is_away = topic->is_busy && !answer->is_brokers_word;
+    if (topic->is_busy) {
+        if (answer->is_brokers_word)
+            error_format(&topics->hindrance, "the broker says of topic %s: %s", topic->name,
+                         answer->problem);
         task_after(&topic->ask, RETRY_MS);
     } else if (!topic->is_checked) {
         topic->is_checked = true;
@@ -154,23 +163,34 @@ static void on_altered(void *context, const struct admin_answer *answer)
     topic->lacks_right = answer->lacks_right;
     if (answer->lacks_right || topic->mends_singly)
         note_refusal(topic, answer->lacks_right ? ALL_SETTINGS : settings, answer->problem);
+    for (enum topic_setting setting = 0; setting < TOPIC_SETTING_COUNT; setting++) {
+        int64_t *ceiling = &topic->ceiling[setting], asked = topic->asked[setting];
+        if (topic->refused & settings & 1U << setting && !answer->lacks_right)
+            *ceiling = MIN(*ceiling > 0 ? *ceiling : INT64_MAX, asked >= 0 ? asked : INT64_MAX);
+    }
     topic->mends_singly = true;
     task_soon(&topic->ask);
 }
 
 /* Returns whether it has asked the broker for a change. */
-static bool mend(struct topic *topic, const struct topic_faults *faults)
+static bool mend(struct topic *topic, const struct admin_answer *found, struct topic_faults faults)
 {
     const char *changes[2 * TOPIC_SETTING_COUNT + 1] = { NULL }, **next = changes;
     bool expires = false;
-    for (size_t i = 0; i < faults->count && !(topic->mends_singly && next > changes); i++) {
-        const struct topic_fault *fault = &faults->all[i];
+    for (size_t i = 0; i < faults.count && !(topic->mends_singly && next > changes); i++) {
+        struct topic_fault *fault = &faults.all[i];
         bool is_refused = topic->refused & 1U << fault->setting;
         expires |= is_refused && fault->harm >= HARM_EXPIRY;
         /* Old records that compaction has kept would go at once. */
         bool would_delete = expires && g_str_equal(fault->value, "delete");
-        if (is_refused || would_delete || fault->is_chosen)
+        int64_t less = is_refused && !topic->lacks_right
+                           ? topic_compromise(found, fault->setting, topic->ceiling[fault->setting])
+                           : 0;
+        if (less > 0)
+            g_snprintf(fault->value, sizeof fault->value, "%" PRId64, less);
+        else if (is_refused || would_delete || fault->is_chosen)
             continue;
+        topic->asked[fault->setting] = g_ascii_strtoll(fault->value, NULL, 10);
         topic->changing |= 1U << fault->setting;
         *next++ = topic_setting_name(fault->setting);
         *next++ = fault->value;
@@ -181,18 +201,27 @@ static bool mend(struct topic *topic, const struct topic_faults *faults)
 }
 
 /* Returns false while a change that the broker has accepted may still be on its way. */
-static bool confirm_change(struct topic *topic, const struct topic_faults *faults)
+static bool confirm_change(struct topic *topic, const struct admin_answer *found,
+                           const struct topic_faults *faults)
 {
     unsigned unchanged = 0;
-    for (size_t i = 0; i < faults->count; i++)
-        unchanged |= topic->changing & 1U << faults->all[i].setting;
+    for (size_t i = 0; i < faults->count; i++) {
+        enum topic_setting setting = faults->all[i].setting;
+        if (topic->asked[setting] <= 0 || topic_limit(found, setting) < topic->asked[setting])
+            unchanged |= topic->changing & 1U << setting;
+    }
     if (unchanged && clock_steady_ms() < topic->appear_by_ms)
         return false;
 
     if (unchanged)
         note_refusal(topic, unchanged, "the broker accepts the change and does not make it");
     for (enum topic_setting setting = 0; setting < TOPIC_SETTING_COUNT; setting++) {
-        if (topic->changing & ~unchanged & 1U << setting)
+        if (unchanged & 1U << setting)
+            topic->ceiling[setting] = 0;
+        else if (topic->changing & topic->refused & 1U << setting)
+            log_info("raised %s of topic %s to %" PRId64, topic_setting_name(setting), topic->name,
+                     topic->asked[setting]);
+        else if (topic->changing & 1U << setting)
             log_info("mended %s of topic %s", topic_setting_name(setting), topic->name);
     }
     topic->changing = 0;
@@ -238,9 +267,9 @@ static void review(struct topic *topic, const struct admin_answer *found)
     struct config config = *topics->config;
     config.max_delay_ms += topics->overdue_ms;
     struct topic_faults faults = topic_find_faults(&config, topic->name, found);
-    if (!confirm_change(topic, &faults)) {
+    if (!confirm_change(topic, found, &faults)) {
         task_after(&topic->ask, APPEAR_POLL_MS);
-    } else if (!mend(topic, &faults)) {
+    } else if (!mend(topic, found, faults)) {
         judge(topic, &faults);
         if (faults.count == 0 || clock_steady_ms() - topic->refused_ms > REFUSAL_LIFE_MS) {
             topic->refused = 0;
@@ -347,6 +376,11 @@ bool topics_are_checked(const struct topics *topics)
 bool topics_broker_is_away(const struct topics *topics)
 {
     return topics->is_away;
+}
+
+const char *topics_hindrance(const struct topics *topics)
+{
+    return !topics->is_away && *topics->hindrance.text ? topics->hindrance.text : NULL;
 }
 
 int64_t topics_retention_ms(const struct topics *topics, const char *name)

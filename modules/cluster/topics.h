@@ -23,6 +23,9 @@ bool topics_are_checked(const struct topics *topics);
 /* Whether the broker failed to answer the last question. True within 10 s of its going. */
 bool topics_broker_is_away(const struct topics *topics);
 
+/* For while they are not checked: the error that the broker last answered with, or NULL. */
+const char *topics_hindrance(const struct topics *topics);
+
 /* How long one of them keeps a record: -1 if for ever, or if that is not known. */
 int64_t topics_retention_ms(const struct topics *topics, const char *name);
 

@@ -229,6 +229,8 @@ const struct option options[] = {
     { "retry", "missing_target_grace", &DURATION, IN_CONFIG(missing_target_grace_ms), "5s", 0,
       DAY_MS },
     { "retry", "trim_after", &DURATION, IN_CONFIG(trim_after_ms), "1h", 0, 365 * DAY_MS },
+    { "retry", "dead_letter_retention", &DURATION, IN_CONFIG(dead_letter_retention_ms), NULL,
+      DAY_MS, 3650 * DAY_MS },
     { "retry", "drain_timeout", &DURATION, IN_CONFIG(drain_timeout_ms), "10s", SECOND_MS,
       2 * MINUTE_MS },
     { "retry", "instance_name", &TEXT, IN_CONFIG(instance_name) },

@@ -62,6 +62,7 @@ struct config {
     char *request_id_header;
     int64_t missing_target_grace_ms;
     int64_t trim_after_ms;
+    int64_t dead_letter_retention_ms; /* 0: for ever. */
     int64_t drain_timeout_ms;
     char *instance_name; /* NULL: its host's. */
 

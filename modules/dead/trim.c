@@ -23,7 +23,8 @@ static void on_trimmed(void *context, const struct admin_answer *answer)
     struct dead_trim *trim = context;
     if (answer->result == ADMIN_DENIED && !trim->told_denied) {
         trim->told_denied = true;
-        log_warn("cannot trim %s (%s), so resolved dead letters stay on it",
+        log_warn("cannot trim %s (%s), so resolved dead letters stay on it until its retention "
+                 "ends; see [retry] dead_letter_retention",
                  trim->index->follower.topic, answer->problem);
     }
 }

@@ -51,8 +51,8 @@ static void check_missing(struct survey *survey, const char *name)
     int partitions = topic_partitions(config, name);
     g_auto(GStrv) settings = topic_settings(config, name);
     struct error err = { "[retry] create_topics is false" };
-    /* Where a policy refuses some of the settings, retryd creates the topic without them. */
-    char *least[] = { settings[0], settings[1], NULL };
+    /* Where a policy refuses the settings, retryd creates the topic without them. */
+    char *least[] = { NULL };
     if (config->create_topics &&
         inspect_may_create(exam->inspector, name, partitions, least, &err) == PERMIT_GRANTED) {
         survey->to_create++;
@@ -160,14 +160,15 @@ static void check_own(struct survey *survey, const char *name, const char *loss_
 static void check_trimming(struct survey *survey)
 {
     const char *name = survey->exam->config->dead_letter_topic;
-    if (!exam_find_topic(survey->exam, name))
+    if (!exam_find_topic(survey->exam, name) || survey->exam->config->dead_letter_retention_ms > 0)
         return;
     /* No record stands below offset 0. */
     struct reply reply = { 0 };
     admin_trim(survey->exam->admin, &(struct partition_offset){ name, 0, 0 }, 1, reply_keep,
                &reply);
-    need_right(survey, permit_of(reply_await(&reply)), &reply.problem, VERDICT_WARN, "Delete", name,
-               "resolved dead letters stay on it for ever");
+    need_right(
+        survey, permit_of(reply_await(&reply)), &reply.problem, VERDICT_WARN, "Delete", name,
+        "resolved dead letters stay on it for ever, unless [retry] dead_letter_retention is set");
 }
 
 static void check_adopted(struct survey *survey, const struct adopt_config *adoption)

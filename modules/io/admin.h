@@ -43,7 +43,8 @@ struct admin_answer {
     enum admin_result result;
     int code; /* librdkafka's. */
     const char *problem;
-    bool lacks_right; /* ADMIN_DENIED by an ACL, not by a policy or for lack of support. */
+    bool lacks_right;     /* ADMIN_DENIED by an ACL, not by a policy or for lack of support. */
+    bool is_brokers_word; /* ADMIN_FAILED by the broker's own answer, not for lack of one. */
     /* From admin_describe. */
     unsigned unreported; /* A bit for each enum topic_setting that the broker has left out. */
     bool is_compacted, is_deleting;
@@ -76,8 +77,8 @@ void admin_list_members(struct admin *admin, const char *group, admin_callback *
 void admin_create(struct admin *admin, const char *topic, int partitions, int replication,
                   const char *const *settings, admin_callback *callback, void *context);
 
-/* Sets `settings`, which are as above, and leaves the topic's others as they are. With
- * `is_trial` the broker only says whether it would. */
+/* Sets `settings`, which are as above, and leaves the topic's others as they are. An empty value
+ * restores the broker's default. With `is_trial` the broker only says whether it would. */
 void admin_alter(struct admin *admin, const char *topic, const char *const *settings, bool is_trial,
                  admin_callback *callback, void *context);
 

@@ -99,9 +99,9 @@ bool fleet_is_alone(const struct fleet *fleet)
 /* Why no other instance can be asked, or NULL. */
 static const char *why_cut_off(const struct fleet *fleet)
 {
-    if (!fleet_topic_is_started(fleet->topic) ||
-        topics_broker_is_away(fleet->node->instance.topics))
-        return "the broker does not answer";
+    const struct topics *topics = fleet->node->instance.topics;
+    if (!fleet_topic_is_started(fleet->topic) || topics_broker_is_away(topics))
+        return topics_hindrance(topics) ? topics_hindrance(topics) : "the broker does not answer";
     return fleet_topic_problem(fleet->topic) ? "the fleet topic cannot be used; the log says why"
                                              : NULL;
 }

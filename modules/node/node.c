@@ -253,7 +253,8 @@ const char *node_unready_reason(const struct node *node)
     if (instance->is_stopping)
         return "it is stopping";
     if (!topics_are_checked(instance->topics))
-        return "it has not reached the broker yet";
+        return topics_hindrance(instance->topics) ? topics_hindrance(instance->topics)
+                                                  : "it has not reached the broker yet";
     if (!decisions_are_current(instance->decisions))
         return "it has not read the state topic to its end yet";
     if (!group_is_member(node->retry->group))

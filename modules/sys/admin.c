@@ -2,6 +2,7 @@
 
 #include <librdkafka/rdkafka.h>
 
+#include "base/log.h"
 #include "sys/coordinator_client.h"
 #include "sys/ends.h"
 
@@ -13,11 +14,13 @@ struct admin {
     struct ends *ends; /* NULL until it is needed. */
     int broker_id;
     GHashTable *requests; /* A set of struct request. */
+    int64_t logged_ms;
 };
 
 struct request {
     admin_callback *callback;
     void *context;
+    char *action; /* Words that follow "cannot". */
     bool is_inquiry, is_trial;
     char **changes; /* Of an admin_alter that is still reading the topic's settings. */
 };
@@ -25,6 +28,7 @@ struct request {
 static void request_free(void *request)
 {
     g_strfreev(((struct request *)request)->changes);
+    g_free(((struct request *)request)->action);
     g_free(request);
 }
 
@@ -60,6 +64,7 @@ static void set_result(struct admin_answer *answer, rd_kafka_resp_err_t code, co
         break;
     default:
         answer->result = ADMIN_FAILED;
+        answer->is_brokers_word = code > RD_KAFKA_RESP_ERR__END;
     }
 }
 
@@ -213,6 +218,8 @@ static bool on_event(void *context, rd_kafka_event_t *event)
         coordinator_client_end(&admin->coordinator, answer.code);
 
     struct request *request = rd_kafka_event_opaque(event);
+    if (answer.result == ADMIN_FAILED && answer.is_brokers_word && log_is_due(&admin->logged_ms))
+        log_warn("cannot %s for now; the broker says: %s", request->action, answer.problem);
     if (request->changes && answer.result == ADMIN_DONE)
         send_changes(admin, request, event);
     else
@@ -273,9 +280,11 @@ void admin_close(struct admin *admin)
     g_free(admin);
 }
 
-static rd_kafka_AdminOptions_t *add_request(struct admin *admin, struct request wanted)
+static rd_kafka_AdminOptions_t *add_request(struct admin *admin, const char *verb, const char *name,
+                                            struct request wanted)
 {
     struct request *request = g_memdup2(&wanted, sizeof wanted);
+    request->action = g_strjoin(" ", verb, name, NULL);
     g_hash_table_add(admin->requests, request);
 
     rd_kafka_AdminOptions_t *options =
@@ -290,17 +299,11 @@ static rd_kafka_AdminOptions_t *add_request(struct admin *admin, struct request 
     return options;
 }
 
-static rd_kafka_AdminOptions_t *start_request(struct admin *admin, admin_callback *callback,
-                                              void *context)
-{
-    return add_request(admin, (struct request){ callback, context });
-}
-
 static void describe(struct admin *admin, const char *topic, struct request request)
 {
     rd_kafka_ConfigResource_t *resource =
         rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic);
-    rd_kafka_AdminOptions_t *options = add_request(admin, request);
+    rd_kafka_AdminOptions_t *options = add_request(admin, "describe topic", topic, request);
     rd_kafka_DescribeConfigs(admin->client.handle, &resource, 1, options, admin->client.queue);
     rd_kafka_AdminOptions_destroy(options);
     rd_kafka_ConfigResource_destroy(resource);
@@ -336,10 +339,14 @@ static void send_changes(struct admin *admin, const struct request *request,
             !g_strv_contains((const char **)request->changes, name))
             rd_kafka_ConfigResource_set_config(wanted, name, value);
     }
-    for (char **pair = request->changes; *pair; pair += 2)
-        rd_kafka_ConfigResource_set_config(wanted, pair[0], pair[1]);
+    for (char **pair = request->changes; *pair; pair += 2) {
+        if (*pair[1])
+            rd_kafka_ConfigResource_set_config(wanted, pair[0], pair[1]);
+    }
 
-    rd_kafka_AdminOptions_t *options = start_request(admin, request->callback, request->context);
+    rd_kafka_AdminOptions_t *options =
+        add_request(admin, "change topic", rd_kafka_ConfigResource_name(found),
+                    (struct request){ request->callback, request->context });
     rd_kafka_AdminOptions_set_validate_only(options, request->is_trial, NULL, 0);
     rd_kafka_AlterConfigs(admin->client.handle, &wanted, 1, options, admin->client.queue);
     rd_kafka_AdminOptions_destroy(options);
@@ -349,8 +356,8 @@ static void send_changes(struct admin *admin, const struct request *request,
 void admin_list_members(struct admin *admin, const char *group, admin_callback *callback,
                         void *context)
 {
-    rd_kafka_AdminOptions_t *options =
-        add_request(admin, (struct request){ callback, context, true });
+    rd_kafka_AdminOptions_t *options = add_request(
+        admin, "describe group", group, (struct request){ callback, context, .is_inquiry = true });
     const struct client *client = coordinator_client_begin(&admin->coordinator);
     if (client)
         rd_kafka_DescribeConsumerGroups(client->handle, &group, 1, options, client->queue);
@@ -365,7 +372,8 @@ void admin_create(struct admin *admin, const char *topic, int partitions, int re
     for (; *settings; settings += 2)
         rd_kafka_NewTopic_set_config(wanted, settings[0], settings[1]);
 
-    rd_kafka_AdminOptions_t *options = start_request(admin, callback, context);
+    rd_kafka_AdminOptions_t *options =
+        add_request(admin, "create topic", topic, (struct request){ callback, context });
     rd_kafka_CreateTopics(admin->client.handle, &wanted, 1, options, admin->client.queue);
     rd_kafka_AdminOptions_destroy(options);
     rd_kafka_NewTopic_destroy(wanted);
@@ -376,7 +384,8 @@ void admin_trim(struct admin *admin, const struct partition_offset *offsets, siz
 {
     rd_kafka_topic_partition_list_t *list = partition_list_new(offsets, count);
     rd_kafka_DeleteRecords_t *request = rd_kafka_DeleteRecords_new(list);
-    rd_kafka_AdminOptions_t *options = start_request(admin, callback, context);
+    rd_kafka_AdminOptions_t *options =
+        add_request(admin, "trim topic", offsets->topic, (struct request){ callback, context });
     rd_kafka_DeleteRecords(admin->client.handle, &request, 1, options, admin->client.queue);
     rd_kafka_AdminOptions_destroy(options);
     rd_kafka_DeleteRecords_destroy(request);

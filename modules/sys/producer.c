@@ -94,7 +94,6 @@ static enum send_result classify(rd_kafka_resp_err_t code)
         return SEND_NO_TOPIC;
     case ERR_INVALID_DIFFERENT_RECORD:
     case RD_KAFKA_RESP_ERR_INVALID_RECORD:
-    case RD_KAFKA_RESP_ERR_POLICY_VIOLATION:
     case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
     case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
         return SEND_REFUSED;
@@ -279,9 +278,12 @@ static void send_with(struct sender *sender, const struct record *record,
 static struct sender *second_sender(struct sender *sender, const struct record *record,
                                     rd_kafka_resp_err_t code)
 {
-    bool may_be_anothers = sender == &sender->producer->senders[BATCHED] &&
-                           classify(code) == SEND_REFUSED &&
-                           code != RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
+    /* A policy's refusal is never final, since that is how Event Hubs throttles. But a gateway's
+     * can be about one record. */
+    bool may_be_anothers =
+        sender == &sender->producer->senders[BATCHED] &&
+        (classify(code) == SEND_REFUSED || code == RD_KAFKA_RESP_ERR_POLICY_VIOLATION) &&
+        code != RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
     return may_be_anothers || is_too_large(code) || is_codec_refused(code)
                ? next_sender(sender, record)
                : NULL;

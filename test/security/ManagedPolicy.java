@@ -16,6 +16,9 @@ public final class ManagedPolicy implements AlterConfigPolicy, CreateTopicPolicy
     if (retentionMs < 0 || retentionMs > RETENTION_MAX_MS) {
       throw new PolicyViolationException("this plan keeps records for 30 days at most");
     }
+    if (topic.matches(".*expiring-(dlq|state)") && retentionMs > 6000) {
+      throw new PolicyViolationException("this plan keeps records for 6 seconds at most");
+    }
     if (topic.contains("expiring") && "compact".equals(settings.get("cleanup.policy"))) {
       throw new PolicyViolationException("this plan lets every record expire");
     }

@@ -108,6 +108,7 @@ static void a_refused_record_is_tried_in_each_way_once(void **state)
         CODEC = RD_KAFKA_RESP_ERR_UNSUPPORTED_COMPRESSION_TYPE,
         FORMAT = RD_KAFKA_RESP_ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT,
         INVALID = RD_KAFKA_RESP_ERR_INVALID_RECORD,
+        ANOTHERS = -138, /* What librdkafka 2.5 and later make of that for the batch's others. */
     };
     /* The broker's answers: to the batch, then alone as it is, under gzip and under zstd. */
     static const struct {
@@ -120,6 +121,8 @@ static void a_refused_record_is_tried_in_each_way_once(void **state)
         { { SIZE, SIZE, FORMAT, CODEC }, "too large" },
         { { FORMAT, FORMAT, FORMAT, FORMAT }, "format" },
         { { INVALID, INVALID }, "validate" },
+        { { ANOTHERS }, NULL },
+        { { RD_KAFKA_RESP_ERR_POLICY_VIOLATION }, NULL },
     };
     struct fixture f = fixture_open("compression.type = lz4");
     EACH (c, cases) {
