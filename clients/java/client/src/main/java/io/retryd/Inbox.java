@@ -115,6 +115,11 @@ final class Inbox {
               queue.end = next;
               queue.isChecked = false;
               wake(queue);
+              // A probe must not wait for a call that hangs on each other partition.
+              if (!queue.records.isEmpty() && queue.records.getFirst().reading.hasOutage()) {
+                waiting.remove(queue);
+                waiting.addFirst(queue);
+              }
               filled.add(queue);
             });
     return filled;

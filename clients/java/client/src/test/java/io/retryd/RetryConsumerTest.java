@@ -10,6 +10,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Base64;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -264,6 +265,21 @@ class RetryConsumerTest {
       }
     }
     assertEquals(3, rig.events(Event.Kind.HANDLED).size());
+  }
+
+  @Test
+  void probeGoesBeforeTheOtherPartitions() throws Exception {
+    List.of("a", "b").forEach(value -> rig.write(FIRST, value));
+    rig.consumer.oneByOne(Duration.ZERO);
+    rig.step();
+    RetryWrapper.Builder state = RetryWrapper.newBuilder().setGroup("billing").setAttempt(1);
+    state.setTargetTopic("orders").setPayloadCrc32(0).getOutageBuilder().setFailures(1);
+    byte[] header = Base64.getEncoder().encode(state.build().toByteArray());
+    rig.write(SECOND, "").headers().add("retryd-state", header);
+    Thread.sleep(150); // A slow call, after which Kafka's consumer is polled again.
+    rig.step();
+    rig.step();
+    assertEquals(List.of("a", "", "b"), rig.polled.stream().map(ConsumerRecord::value).toList());
   }
 
   @Test

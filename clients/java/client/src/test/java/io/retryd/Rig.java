@@ -126,12 +126,13 @@ final class Rig {
   }
 
   /** Appends a record, with a type header and a request id. */
-  void write(TopicPartition partition, String value) {
+  ConsumerRecord<byte[], byte[]> write(TopicPartition partition, String value) {
     long offset = ends.merge(partition, 1L, Long::sum) - 1;
     ConsumerRecord<byte[], byte[]> record =
         new ConsumerRecord<>("orders", partition.partition(), offset, null, value.getBytes(UTF_8));
     record.headers().add("type", new byte[0]).add("x-request-id", ("r" + offset).getBytes(UTF_8));
     raw.addRecord(record);
+    return record;
   }
 
   /** Polls once, and fails each record whose value starts with "bad". */
