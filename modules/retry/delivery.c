@@ -247,7 +247,7 @@ static bool ask_for_receipt(struct in_flight *in_flight, const struct wrapper *w
     if (!outage && !wrapper->order.is_set)
         return false;
     if (outage)
-        outage_take(outage, wrapper);
+        outage_take(outage, wrapper, instance_now_ms(in_flight->deliveries->instance));
     in_flight->has_taken_gate = outage != NULL;
     const struct account *account = &in_flight->queue->log->account;
     const struct receipt receipt = receipt_for(wrapper, outage ? outage->id : 0);

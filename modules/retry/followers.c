@@ -27,6 +27,7 @@ struct key {
 struct followers {
     struct instance *instance;
     struct backlog *backlog;
+    const struct progress *progress;
     struct deliveries *deliveries;
     bool (*may_release)(void *context);
     void *context;
@@ -200,7 +201,8 @@ static enum next_turn send_follower(struct followers *followers, struct key *key
     struct error cause;
     enum target_verdict verdict = target_judge(route->target, &cause);
     if (verdict == TARGET_WAIT || route_pace_wait_ms(route, now_us) > 0 ||
-        !deliveries_have_room(followers->deliveries, route))
+        !deliveries_have_room(followers->deliveries, route) ||
+        progress_is_lagging(followers->progress))
         return TURN_SHORTLY;
 
     struct block block;
@@ -323,14 +325,19 @@ void followers_take_over(struct followers *followers)
     g_hash_table_foreach(followers->keys, check_soon, NULL);
 }
 
-struct followers *followers_new(struct backlog *backlog, struct deliveries *deliveries,
-                                bool (*may_release)(void *context), void *context)
+struct followers *followers_new(struct backlog *backlog, const struct progress *progress,
+                                struct deliveries *deliveries, bool (*may_release)(void *context),
+                                void *context)
 {
     struct followers *followers = g_new(struct followers, 1);
-    *followers = (struct followers){
-        backlog->instance, backlog, deliveries,
-        may_release,       context, g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free)
-    };
+    *followers =
+        (struct followers){ backlog->instance,
+                            backlog,
+                            progress,
+                            deliveries,
+                            may_release,
+                            context,
+                            g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free) };
     task_init(&followers->run, run, followers);
     task_init(&followers->again, again, followers);
     task_init(&followers->tick, tick, followers);

@@ -12,8 +12,9 @@
 enum { FOLLOWERS_KEYS_MAX = 200000 };
 
 /* Nothing is sent while `may_release` says no. A failure to read the store shows at db_check. */
-struct followers *followers_new(struct backlog *backlog, struct deliveries *deliveries,
-                                bool (*may_release)(void *context), void *context);
+struct followers *followers_new(struct backlog *backlog, const struct progress *progress,
+                                struct deliveries *deliveries, bool (*may_release)(void *context),
+                                void *context);
 void followers_free(struct followers *followers);
 
 bool followers_have_room(const struct followers *followers, const struct wrapper *ordered);

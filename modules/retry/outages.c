@@ -193,10 +193,12 @@ void outages_note(struct outages *outages, struct route *route, const struct wra
     outage->error = slice_to_text(slice_cut(slice_of_string(error), ERROR_MAX_BYTES));
 }
 
-void outage_take(struct outage *outage, const struct wrapper *wrapper)
+void outage_take(struct outage *outage, const struct wrapper *wrapper, int64_t now_ms)
 {
+    /* Behind a shut gate, the record with the least patience stays until that has ended. */
+    if (!gate_is_shut(&outage->gate) || outage->patience_ends_ms <= now_ms)
+        outage->patience_ends_ms = patience_end_ms(wrapper);
     gate_take(&outage->gate, clock_steady_ms());
-    outage->patience_ends_ms = patience_end_ms(wrapper);
 }
 
 static void wake(struct outages *outages, const struct outage *outage)

@@ -109,7 +109,8 @@ struct retry *retry_open(struct instance *instance, struct error *err)
     retry->release =
         release_new(retry->backlog, retry->progress, retry->deliveries, &release_events, retry);
     retry->outages = outages_new(retry->backlog, on_room, retry);
-    retry->followers = followers_new(retry->backlog, retry->deliveries, may_release, retry);
+    retry->followers =
+        followers_new(retry->backlog, retry->progress, retry->deliveries, may_release, retry);
     retry->renewal = renewal_new(retry->backlog, retry->deliveries, may_release, retry);
     retry->intake = intake_new(retry->backlog, retry->progress, retry->outages, retry->followers,
                                &intake_events, retry);

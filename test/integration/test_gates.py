@@ -5,7 +5,7 @@ import time
 from retry_pb2 import DEAD_REASON_EXHAUSTED, DEAD_REASON_MALFORMED, DEAD_REASON_NOT_RETRYABLE
 
 from support.records import header, produce, read, state_of
-from support.retries import dead_letters, forwarded, gated, plain, receipt, values, wrapped
+from support.retries import HOUR_MS, dead_letters, forwarded, gated, plain, receipt, values, wrapped
 from support.waiting import wait_for
 
 
@@ -56,6 +56,13 @@ def test_a_gate_stands_again_after_a_restart_and_opens_nothing_early(brokers, da
     answer_all(brokers, daemon, reader, 21, answered=3)
     wait_for(lambda: daemon.metric("retryd_pending") == 1, "only the one that is not due to wait")
     assert b"later" not in values(reader.everything())
+
+
+def test_the_patience_left_is_the_oldest_records_whichever_is_probed(brokers, daemon, name, reader):
+    oldest = gated(name, since_ms=int(time.time() * 1000) - HOUR_MS // 2, delay_ms=HOUR_MS)
+    produce(brokers, daemon.tiers[0], [oldest, gated(name)])
+    reader.wait(1)
+    assert 0 < daemon.metric("retryd_outage_patience_left_seconds") <= 1800
 
 
 def test_the_plain_form_spends_no_option_until_its_patience_ends(

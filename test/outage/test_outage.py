@@ -7,6 +7,7 @@ judges counts and only prints times.
 import os
 import threading
 import time
+from collections import Counter
 from functools import partial
 
 import pytest
@@ -217,8 +218,13 @@ def peer(stage, figures, kind_of, language):
     """For comparison. Its figures count only if the machine let it keep up with the load."""
     stage.start(kind_of, PLAIN, [language] * 2)
     ride_out(stage, figures)
-    tried_at = {call.number: call.at for call in reversed(stage.journal.calls)}
-    figures["longest_lag_s"] = round(max(tried_at[n] - at for n, (at, _) in enumerate(stage.sent)))
+    due_at, tries, lags = [at for at, _ in stage.sent], Counter(), []
+    for call in sorted(stage.journal.calls):
+        lags.append(call.at - due_at[call.number])
+        delay_ms = (*EXPONENTIAL_MS, 0)[min(tries[call.number], len(EXPONENTIAL_MS))]
+        due_at[call.number] = call.ended_at + delay_ms / 1000
+        tries[call.number] += 1
+    figures["longest_lag_s"] = round(max(lags))
     assert figures["longest_lag_s"] <= 30, "it fell behind, so it failed less often than it would"
 
 

@@ -7,10 +7,11 @@ import pytest
 
 from support.api import Api
 from support.records import create_topic, produce
-from support.retries import gated, ordered, wrapped
+from support.retries import HOUR_MS, gated, ordered, wrapped
 from support.waiting import wait_for
 
-RSS_MAX_MIB = 32  # The benchmark's bound.
+RSS_MAX_MIB = 32  # The benchmark's bound, for the peak.
+GATES_MAX = 20_000
 
 
 def behind_one_gate(topic):
@@ -25,14 +26,38 @@ def behind_1_000_keys(topic):
     return (ordered(topic, n + 1000, n, key=b"%d" % (n % 1000)) for n in range(1_000_000))
 
 
-@pytest.mark.parametrize("held", [behind_one_gate, behind_10_000_gates, behind_1_000_keys])
-def test_what_is_held_costs_no_memory_and_delays_nothing(brokers, name, start_capped, held):
+def hold(brokers, daemon, topic, records, count):
+    produce(brokers, daemon.tiers[0], records)
+
+    def count_held():
+        return daemon.metric("retryd_pending") + daemon.metric("retryd_released_total", topic=topic)
+
+    wait_for(lambda: count_held() == count, "all to be stored, or sent as probes", 600)
+
+
+def test_names_past_the_limit_share_one_gate(brokers, name, start_capped):
+    daemon, topic, count = start_capped(), create_topic(brokers, f"{name}-held"), GATES_MAX + 500
+    records = (gated(topic, dependency=f"tenant-{n}", delay_ms=HOUR_MS) for n in range(count))
+    hold(brokers, daemon, topic, records, count)
+    assert daemon.metric("retryd_outages") == GATES_MAX + 1
+
+
+@pytest.mark.parametrize(
+    ("held", "count", "gates"),
+    [
+        (behind_one_gate, 1_000_000, 1),
+        (behind_10_000_gates, 100_000, 10_000),
+        (behind_1_000_keys, 1_000_000, 0),
+    ],
+)
+def test_what_is_held_costs_no_memory_and_delays_nothing(
+    brokers, name, start_capped, held, count, gates
+):
     daemon = start_capped()
     topic, free = (create_topic(brokers, f"{name}-{which}") for which in ("held", "free"))
-    produce(brokers, daemon.tiers[0], held(topic))
-    wait_for(lambda: daemon.metric("retryd_unread_records") == 0, "all to be read", 600)
-    assert daemon.metric("retryd_pending") > 70_000
-    assert daemon.metric("retryd_outages") in (0, 1, 10_000)
+    hold(brokers, daemon, topic, held(topic), count)
+    assert daemon.metric("retryd_pending") >= count / 2
+    assert daemon.metric("retryd_outages") == gates
 
     produce(brokers, daemon.tiers[0], [wrapped(free, delay_ms=150 * n) for n in range(100)])
     Api(daemon).get("/outages")
@@ -41,7 +66,7 @@ def test_what_is_held_costs_no_memory_and_delays_nothing(brokers, name, start_ca
     late_ms = 10 * daemon.metric("retryd_release_lateness_seconds_sum", topic=free)
 
     status = Path(f"/proc/{daemon.process.pid}/status").read_text()
-    rss_mib = int(re.search(r"VmRSS:\s+(\d+)", status)[1]) / 1024
+    rss_mib = int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024
     print(
         f"\n{held.__name__}: {rss_mib:.1f} MiB; another route is {late_ms:.0f} ms late on average"
     )

@@ -37,9 +37,9 @@ def forwarded(record, target=None, **ours):
     )
 
 
-def gated(topic, value=b"value", dependency="db", group="billing", **fields):
+def gated(topic, value=b"value", dependency="db", group="billing", since_ms=None, **fields):
     """What a library publishes for a record whose dependency is unavailable, but due at once."""
-    since_ms = int(time.time() * 1000)
+    since_ms = since_ms or int(time.time() * 1000)
     outage = Outage(dependency=dependency, since_ms=since_ms, failures=1, patience_ms=HOUR_MS)
     return wrapped(topic, value, group=group, outage=outage, **fields)
 
