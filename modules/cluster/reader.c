@@ -99,6 +99,18 @@ static bool follow_verdict(struct reader *reader, enum log_verdict verdict)
     return verdict == LOG_NEW;
 }
 
+/* The client tells of the end only when a fetch brings nothing, and on a busy partition none does.
+ * So each time that it reaches the end last seen, it looks whether it is still gaining. */
+static void look_for_end(struct reader *reader, int64_t next)
+{
+    int64_t end = reader->has_ended || next < reader->seen_end ? -1 : reader_high_offset(reader);
+    if (end < 0)
+        return;
+    reader->has_ended = next >= end || end - next >= reader->seen_gap;
+    reader->seen_end = end;
+    reader->seen_gap = end - next;
+}
+
 static void on_record(void *context, const struct record *record)
 {
     struct reader *reader = enter(context, record->topic.data, record->partition);
@@ -110,10 +122,12 @@ static void on_record(void *context, const struct record *record)
     if (!follow_verdict(reader, log_check_record(&reader->check, seen, record->timestamp_ms,
                                                  low_if_jumped(reader, record->offset))))
         return;
-    if (reader->events->record(reader, record))
+    if (reader->events->record(reader, record)) {
         log_check_advance(&reader->check, seen);
-    else
+        look_for_end(reader, record->offset + 1);
+    } else {
         reader_pause(reader);
+    }
 }
 
 static void on_end(void *context, const struct partition_offset *end)
@@ -263,6 +277,8 @@ void reader_start(struct reader *reader, struct readers *readers, struct read_po
     bool is_new = !reader->readers;
     reader->readers = readers;
     reader->is_paused = reader->has_ended = false;
+    reader->seen_end = 0;
+    reader->seen_gap = INT64_MAX;
     log_check_init(&reader->check, at, reader->may_be_compacted);
     if (is_new)
         g_ptr_array_add(readers->all, reader);

@@ -35,11 +35,12 @@ struct reader {
     /* To read. */
     struct log_check check; /* With `at`, the position to store. */
     bool is_paused;
-    bool has_ended;  /* It has come to the end since it was last started. */
+    bool has_ended;  /* Since it was last started, it has come to the end or as near as it can. */
     bool is_missing; /* The topic does not exist, and nothing has come since. */
 
     struct readers *readers;
     bool lacks_start;
+    int64_t seen_end, seen_gap; /* Until it has ended: the end, and how far off that was. */
 };
 
 /* For a member of the group, `group` has the events of io/consumer.h from `assigned` on, and the
