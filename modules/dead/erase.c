@@ -3,8 +3,8 @@
 #include "cluster/decisions.h"
 #include "cluster/purge.h"
 #include "dead/claims.h"
+#include "dead/marker.h"
 #include "dead/query.h"
-#include "io/producer.h"
 #include "store/dead.h"
 #include "store/decision_rows.h"
 #include "store/erasure_rows.h"
@@ -36,6 +36,7 @@ struct letter {
     char *ref;
     const char *claim;
     struct record_location death;
+    GString *marker; /* Its wrapper, until the successor has been sent; or NULL. */
 };
 
 static void note_problem(struct dead_erase *erase, const char *problem)
@@ -56,6 +57,8 @@ static void on_claim_ended(void *context, const char *ignored)
 {
     g_autofree struct letter *letter = context;
     g_autofree char *ref = letter->ref;
+    if (letter->marker)
+        g_string_free(letter->marker, TRUE);
     claims_drop(letter->erase->claims, ref);
     on_written(letter->erase, NULL);
 }
@@ -75,6 +78,8 @@ static void on_sent(struct pending_send *send)
         end_letter(letter, send->problem);
         return;
     }
+    if (marker_send_kept(instance, &letter->marker, send))
+        return;
     letter->death.topic = instance->config->dead_letter_topic;
     decisions_make(instance->decisions, DECISION_RESOLVED, letter->ref,
                    decision_new("replaced", letter->erase->order.by, instance_now_ms(instance),
@@ -109,30 +114,6 @@ static void send_successor(struct letter *letter, const struct wrapper *wrapper)
     outgoing_clear(&out);
 }
 
-static void on_marked(struct pending_send *send)
-{
-    g_free(send);
-}
-
-/* A successor with another target no longer knows its consumer's topic, so its key goes on now. If
- * the marker is lost, `retryd blocked` shows the record as gone. */
-static void leave_order(struct instance *instance, struct wrapper *successor, struct slice bytes)
-{
-    struct wrapper letter;
-    if (wrapper_decode(&letter, bytes, &(struct error){ "" }) == 0 &&
-        outgoing_needs_marker(&letter, wrapper_target(successor))) {
-        successor->order = (struct retryd_order){ 0 };
-        struct outgoing out;
-        outgoing_init(&out);
-        wrapper_make_marker(&letter);
-        outgoing_waiting(&out, &letter, instance->config->topics[0]);
-        producer_send(instance->producer, &out.record, false,
-                      g_memdup2(&(struct pending_send){ on_marked }, sizeof(struct pending_send)));
-        outgoing_clear(&out);
-    }
-    wrapper_clear(&letter);
-}
-
 static void on_claimed(void *context, const char *problem)
 {
     struct letter *letter = context;
@@ -154,7 +135,11 @@ static void on_claimed(void *context, const char *problem)
     int rc = edit_load(&wrapper, edit, &err);
     if (rc == 0) {
         make_successor(db, &wrapper, letter->ref);
-        leave_order(instance, &wrapper, slice_of_string(bytes));
+
+        /* With another target it no longer knows its consumer's topic, so its key goes on now. */
+        letter->marker = marker_of(slice_of_string(bytes), wrapper_target(&wrapper));
+        if (letter->marker)
+            wrapper.order = (struct retryd_order){ 0 };
     }
     if (instance_check_store(instance) == 0 && rc == 0)
         send_successor(letter, &wrapper);

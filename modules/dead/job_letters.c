@@ -1,6 +1,6 @@
 #include "dead/job_letters.h"
 
-#include "io/producer.h"
+#include "dead/marker.h"
 #include "store/dead.h"
 #include "store/decision_rows.h"
 #include "wire/edit.h"
@@ -54,8 +54,6 @@ static void end_batch(struct batch *batch)
 static void end_letter(struct letter *letter)
 {
     struct batch *batch = letter->batch;
-    if (letter->marker)
-        g_string_free(letter->marker, TRUE);
     g_free(letter);
     if (--batch->open == 0)
         end_batch(batch);
@@ -76,6 +74,8 @@ static void back_off(struct job_letters *letters, const char *problem)
 static struct job_letters *come_back(struct letter *letter)
 {
     struct job_letters *letters = letter->batch->letters;
+    if (letter->marker)
+        g_string_free(g_steal_pointer(&letter->marker), TRUE);
     letters->sent--;
     letters->sent_bytes -= letter->size;
     task_soon(letters->wake);
@@ -124,32 +124,11 @@ static void fail(struct letter *letter, const char *problem)
 }
 
 /* An ordered one that does not go back to its consumer leaves a marker, before it is resolved. */
-static void prepare_marker(struct letter *letter, struct slice bytes, struct slice replayed_to)
-{
-    struct wrapper wrapper;
-    if (wrapper_decode(&wrapper, bytes, &(struct error){ "" }) == 0 &&
-        outgoing_needs_marker(&wrapper, replayed_to)) {
-        wrapper_make_marker(&wrapper);
-        letter->marker = letter->marker ? letter->marker : g_string_new(NULL);
-        wrapper_encode(&wrapper, letter->marker);
-    }
-    wrapper_clear(&wrapper);
-}
-
 static void mark_or_resolve(struct letter *letter)
 {
-    struct job_letters *letters = letter->batch->letters;
-    struct instance *instance = letters->claims->instance;
-    g_autoptr(GString) bytes = g_steal_pointer(&letter->marker);
-    if (!bytes) {
+    struct instance *instance = letter->batch->letters->claims->instance;
+    if (!marker_send_kept(instance, &letter->marker, &letter->send))
         resolve(letter);
-        return;
-    }
-    struct wrapper marker;
-    INVARIANT(wrapper_decode(&marker, slice_of_string(bytes), &(struct error){ "" }) == 0);
-    outgoing_waiting(&letters->outgoing, &marker, instance->config->topics[0]);
-    producer_send(instance->producer, &letters->outgoing.record, false, &letter->send);
-    wrapper_clear(&marker);
 }
 
 static void on_replayed(struct pending_send *send)
@@ -179,7 +158,7 @@ static void replay(struct letter *letter, struct slice bytes, const json_t *edit
         rc = scope_check_replay(letters->spec->filter.scope, &wrapper, letters->spec->target, &err);
     if (rc == 0 && wrapper.order.is_set) {
         const char *target = letters->spec->target;
-        prepare_marker(letter, bytes, target ? slice_of(target) : wrapper_target(&wrapper));
+        letter->marker = marker_of(bytes, target ? slice_of(target) : wrapper_target(&wrapper));
         if (letter->marker)
             wrapper.order = (struct retryd_order){ 0 };
     }
@@ -219,7 +198,7 @@ static void act(struct job_letters *letters, struct letter *letter, int64_t now_
         if (letters->spec->is_replay) {
             replay(letter, slice_of_string(bytes), edit);
         } else {
-            prepare_marker(letter, slice_of_string(bytes), NO_SLICE);
+            letter->marker = marker_of(slice_of_string(bytes), NO_SLICE);
             mark_or_resolve(letter);
         }
     }

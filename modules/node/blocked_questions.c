@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "dead/dead_letters.h"
-#include "io/producer.h"
+#include "dead/marker.h"
 #include "node/merge.h"
 #include "node/questions.h"
 #include "retry/retry.h"
@@ -322,14 +322,10 @@ static void answer_release(struct answer *answer)
             wrapper->original.offset = wrapper->order.offset = row.after;
             wrapper_name_after(wrapper, &wrapper->original);
         }
-        struct outgoing out;
-        outgoing_init(&out);
-        outgoing_waiting(&out, wrapper, queue->log->account.topic);
-        out.record.partition = queue->log->account.partition;
         struct marking *marking = answer_keep(answer, sizeof *marking, NULL);
         *marking = (struct marking){ { .done = on_marked }, answer };
-        producer_send(node->instance.producer, &out.record, false, &marking->send);
-        outgoing_clear(&out);
+        const struct account *account = &queue->log->account;
+        marker_send(&node->instance, wrapper, account->topic, account->partition, &marking->send);
     } else {
         answer_fail(answer, NULL, "the store cannot be read");
     }

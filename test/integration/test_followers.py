@@ -72,15 +72,20 @@ def test_a_cancelled_record_leaves_a_marker(brokers, daemon, name, reader):
     assert values(reader.everything()) == [None, b"1"]
 
 
-@pytest.mark.parametrize("action", ["discard", "replay elsewhere", "edit its target", "replay"])
+@pytest.mark.parametrize(
+    "action", ["discard", "replay elsewhere", "edit its target", "drop its original", "replay"]
+)
 def test_a_dead_letter_that_does_not_come_back_leaves_a_marker(
     brokers, daemon, name, reader, action
 ):
     api, other = Api(daemon), create_topic(brokers, f"{name}-other")
     produce(brokers, daemon.dlq, [ordered(name, 0, id="head", dead_reason=DEAD_REASON_EXHAUSTED)])
     api.wait_for_dead(1)
-    if action == "edit its target":
+    if action in ("edit its target", "drop its original"):
         api.edit("head", target=other)
+    if action == "drop its original":
+        assert api.post("/dead/drop-originals", {"all": True})["matched"] == 1
+        api.wait_for_dead(1)
     target = {"target": other} if action == "replay elsewhere" else {}
     job = api.run_job("discard" if action == "discard" else "replay", all=True, **target)
     assert job["done"] == 1
