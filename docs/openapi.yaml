@@ -1277,6 +1277,8 @@ components:
         items: { type: array, items: { $ref: "#/components/schemas/Dead" } }
         next_cursor: { type: [string, "null"] }
         progress: { type: number, minimum: 0, maximum: 1, description: "If `wait` ran out: about how far the search is" }
+        incomplete: { type: string, description: "Why it may lack the latest" }
+        is_full: { const: true, description: "The store has no room for the rest" }
         unsearched:
           description: The schema registry was away, so `text` was sought only in the bytes of some dead letters
           type: object
@@ -1388,6 +1390,8 @@ components:
       properties:
         total: { type: integer, minimum: 0, description: "Dead letters in all groups" }
         group_count: { type: integer, minimum: 0 }
+        incomplete: { type: string, description: "Why it may lack the latest" }
+        is_full: { const: true, description: "The store has no room for the rest" }
         items: { type: array, items: { $ref: "#/components/schemas/Group" } }
     Group:
       type: object

@@ -1,6 +1,7 @@
 """Fixtures for every suite: one real broker a run, and daemons with topics of their own.
 
-TEST_BROKERS names a broker that is already running; TEST_BINARY, another build of retryd.
+TEST_BROKERS names a broker that is already running; TEST_BINARY, another build of retryd. With
+TEST_PROXY, each daemon is three behind a round-robin proxy, unless its test is marked one_process.
 """
 
 import os
@@ -12,6 +13,7 @@ import pytest
 from support.broker import Broker
 from support.daemon import Daemon
 from support.driver import Driver
+from support.fleet import Service
 from support.oracle import Oracle
 
 
@@ -37,12 +39,13 @@ def name():
 
 
 @pytest.fixture
-def make_daemon(brokers, name, tmp_path):
+def make_daemon(request, brokers, name, tmp_path):
     """Makes daemons, not yet started, that share one set of topics. Each must stop cleanly."""
     daemons = []
+    kind = Daemon if request.node.get_closest_marker("one_process") else Service
 
     def make(settings=None):
-        daemons.append(Daemon(tmp_path / f"retryd{len(daemons)}", brokers, name, settings))
+        daemons.append(kind(tmp_path / f"retryd{len(daemons)}", brokers, name, settings))
         return daemons[-1]
 
     yield make

@@ -72,6 +72,11 @@ bool dead_letters_are_idle(const struct dead_letters *dead)
     return g_hash_table_size(dead->claims.names) + g_hash_table_size(dead->claims.own) == 0;
 }
 
+bool dead_letters_are_indexed(const struct dead_letters *dead)
+{
+    return dead->index.is_built;
+}
+
 struct dead_status dead_letters_status(struct dead_letters *dead)
 {
     return (struct dead_status){ dead_totals(dead->instance->db).count,

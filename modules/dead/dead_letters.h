@@ -6,6 +6,7 @@
 
 #include "dead/edit.h"
 #include "dead/erase.h"
+#include "dead/job_about.h"
 #include "dead/jobs.h"
 #include "dead/query.h"
 
@@ -28,6 +29,9 @@ void dead_letters_sweep(struct dead_letters *dead);
 
 /* Whether no job or edit waits for the broker. */
 bool dead_letters_are_idle(const struct dead_letters *dead);
+
+/* Whether their topic has been read since the start, as far as there is room. */
+bool dead_letters_are_indexed(const struct dead_letters *dead);
 
 struct dead_status {
     int64_t count;     /* Unresolved, and listed. */

@@ -78,7 +78,9 @@ static void on_other_log(void *context, int32_t partition)
 
 static void on_batch_end(void *context, bool is_committed)
 {
-    ((struct dead_index *)context)->room_bytes = ABSENT;
+    struct dead_index *index = context;
+    index->room_bytes = ABSENT;
+    index->is_built = index->is_built || index->is_full || !dead_index_is_behind(index);
 }
 
 static bool may_resume(void *context)

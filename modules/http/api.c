@@ -83,6 +83,13 @@ int api_need_decisions(struct request *request)
                         node_unready_reason(request->node));
 }
 
+int api_need_all_read(struct request *request)
+{
+    if (request->lack)
+        return request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s; try again", request->lack);
+    return api_need_decisions(request);
+}
+
 int api_need_broker(struct request *request)
 {
     if (query_broker_is_away(request->node))

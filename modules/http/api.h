@@ -7,8 +7,6 @@
 #include "node/query.h"
 #include "wire/filter.h"
 
-#define API "/api/v1"
-
 /* Refuses a query parameter that is not among `names`, which ends in NULL or is NULL. */
 MUST_CHECK int api_allow_parameters(struct request *request, const char *const *names);
 
@@ -27,6 +25,9 @@ MUST_CHECK int api_read_filter(struct request *request, struct filter *filter);
 
 /* Refuses unless the decisions on the state topic have been read. */
 MUST_CHECK int api_need_decisions(struct request *request);
+
+/* The same, and refuses if the store lacks some of what the route reads. */
+MUST_CHECK int api_need_all_read(struct request *request);
 
 /* Refuses unless a new decision stands a chance of reaching the broker. */
 MUST_CHECK int api_need_broker(struct request *request);

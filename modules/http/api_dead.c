@@ -89,6 +89,17 @@ static json_t *view_unsearched(const struct dead_query *query)
                                               "problem", json_text(slice_of(hindrance.problem)));
 }
 
+/* Takes over the JSON, and adds what it may lack. */
+static void reply_list(struct request *request, json_t *list)
+{
+    bool is_full = dead_letters_status(request->node->dead_letters).is_full;
+    json_object_update_new(list, json_pack("{s:s*, s:o*}", "incomplete", request->lack, "is_full",
+                                           is_full ? json_true() : NULL));
+    if (api_check_store(request) == 0)
+        request_reply(request, MHD_HTTP_OK, json_incref(list));
+    json_decref(list);
+}
+
 static void step_page(struct request *request)
 {
     struct listing *listing = request->state;
@@ -103,11 +114,10 @@ static void step_page(struct request *request)
     if (api_check_store(request) != 0)
         return;
     if (is_whole || is_early)
-        request_reply(request, MHD_HTTP_OK,
-                      json_pack("{s:O, s:o?, s:o*, s:o*}", "items", listing->items, "next_cursor",
-                                is_finished ? NULL : api_cursor(cursor, 2), "progress",
-                                is_early ? json_real(position.progress) : NULL, "unsearched",
-                                view_unsearched(listing->query)));
+        reply_list(request, json_pack("{s:O, s:o?, s:o*, s:o*}", "items", listing->items,
+                                      "next_cursor", is_finished ? NULL : api_cursor(cursor, 2),
+                                      "progress", is_early ? json_real(position.progress) : NULL,
+                                      "unsearched", view_unsearched(listing->query)));
     else if (listing->lacks_schema)
         request_rest(request, step_page);
     else if (check_client(request) == 0)
@@ -163,7 +173,7 @@ static void step_groups(struct request *request)
     if (api_check_store(request) != 0)
         return;
     if (groups)
-        request_reply(request, MHD_HTTP_OK, json_incref(groups));
+        reply_list(request, json_incref(groups));
     else if (check_client(request) == 0)
         api_continue_query(request, listing->query, step_groups);
 }
@@ -210,7 +220,7 @@ static void export_letters(struct request *request)
     if (listing->is_decoded && !request->instance->schemas)
         request_fail(request, MHD_HTTP_BAD_REQUEST,
                      "nothing can be decoded without [schema_registry] url");
-    else if (open_query(request, options) == 0)
+    else if (api_need_all_read(request) == 0 && open_query(request, options) == 0)
         request_stream(request, "application/x-ndjson", fill_export);
 }
 

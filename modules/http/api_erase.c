@@ -36,7 +36,7 @@ static void reply_erasure(struct request *request)
 
 static void get_erasure(struct request *request)
 {
-    if (api_allow_nothing(request) == 0 && api_need_decisions(request) == 0)
+    if (api_allow_nothing(request) == 0 && api_need_all_read(request) == 0)
         reply_erasure(request);
 }
 
@@ -48,7 +48,7 @@ static int admit(struct request *request, const struct json_member *members)
         return -1;
     if (json_check_members(request->body, members, &err) != 0)
         return request_fail(request, MHD_HTTP_BAD_REQUEST, "%s", err.text);
-    if (api_need_broker(request) != 0)
+    if (api_need_broker(request) != 0 || api_need_all_read(request) != 0)
         return -1;
     struct dead_status status = dead_letters_status(request->node->dead_letters);
     if (api_check_store(request) != 0)

@@ -47,7 +47,8 @@ static void import_lines(struct request *request)
     } else if (!order.lines || json_array_size(order.lines) > IMPORT_LINES_MAX) {
         request_fail(request, MHD_HTTP_BAD_REQUEST,
                      "records must be an array of at most %d lines of an export", IMPORT_LINES_MAX);
-    } else if ((order.is_dry_run ? api_need_decisions : api_need_broker)(request) == 0) {
+    } else if ((order.is_dry_run || api_need_broker(request) == 0) &&
+               api_need_all_read(request) == 0) {
         struct dead_import **import = request_keep(request, sizeof(void *), clear_import);
         *import = dead_import_start(request->instance, request->node->dead_letters, &order);
     }

@@ -1,5 +1,4 @@
 /* Bulk actions on dead letters. */
-#include "dead/job_about.h"
 #include "http/api.h"
 #include "http/team.h"
 #include "io/admin.h"
@@ -84,7 +83,7 @@ static void step_dry_run(struct request *request)
 static void reply_job(struct request *request, unsigned status, int64_t mark, const char *action)
 {
     json_auto_t *job = describe(request, mark);
-    if (api_check_store(request) != 0)
+    if (api_check_store(request) != 0 || (!job && api_need_all_read(request) != 0))
         return;
     if (!job) {
         request_fail(request, MHD_HTTP_NOT_FOUND, "there is no job %.30s; the latest %d are kept",
@@ -165,7 +164,8 @@ static void start_job(struct request *request)
     struct instance *instance = request->instance;
     struct job_request *asked = request_keep(request, sizeof *asked, clear_job_request);
     struct error err;
-    if (api_allow_parameters(request, NULL) != 0 || api_need_broker(request) != 0)
+    if (api_allow_parameters(request, NULL) != 0 || api_need_broker(request) != 0 ||
+        api_need_all_read(request) != 0)
         return;
     asked->snapshot = jobs_find_snapshot(jobs_of(request), request->body, &err);
     asked->snapshot_id = json_integer_value(json_object_get(request->body, "snapshot"));
@@ -193,7 +193,7 @@ static void start_job(struct request *request)
 
 static void list_jobs(struct request *request)
 {
-    if (api_allow_nothing(request) != 0 || api_need_decisions(request) != 0)
+    if (api_allow_nothing(request) != 0 || api_need_all_read(request) != 0)
         return;
     json_auto_t *items = jobs_describe_all(jobs_of(request));
     for (size_t i = json_array_size(items); i-- > 0;) {

@@ -25,7 +25,7 @@ static void clear_lookup(void *state)
 
 static void fail_missing(struct request *request)
 {
-    if (api_check_store(request) == 0)
+    if (api_check_store(request) == 0 && api_need_all_read(request) == 0)
         request_fail(request, MHD_HTTP_NOT_FOUND,
                      "there is no such dead letter; it may have been replayed or discarded");
 }

@@ -3,7 +3,7 @@
 
 static void list_pauses(struct request *request)
 {
-    if (api_allow_nothing(request) != 0 || api_need_decisions(request) != 0)
+    if (api_allow_nothing(request) != 0 || api_need_all_read(request) != 0)
         return;
     json_auto_t *pauses = query_pauses(request->node);
     if (api_check_store(request) == 0)
@@ -21,6 +21,24 @@ static const char *group_of(const struct request *request)
     return json_string_value(json_object_get(request->query, "group"));
 }
 
+static json_t *view_subject(const struct request *request)
+{
+    return json_pack("{s:s, s:s*}", "topic", request->argument, "group", group_of(request));
+}
+
+/* With a result, it tells which other pauses still hold the same retries. */
+static void reply_state(void *context, const struct fleet_result *result)
+{
+    struct request *request = context;
+    json_t *state = view_subject(request);
+    json_object_set_new(state, "paused", json_boolean(is_pause(request)));
+    json_auto_t *remaining =
+        result ? query_pauses_about(result->merged, request->argument, group_of(request)) : NULL;
+    if (json_array_size(remaining) > 0)
+        json_object_set(state, "remaining", remaining);
+    request_reply(request, MHD_HTTP_OK, state);
+}
+
 static void on_decided(void *context, const char *problem)
 {
     struct request *request = context;
@@ -28,16 +46,11 @@ static void on_decided(void *context, const char *problem)
         api_fail_decision(request, problem);
         return;
     }
-    json_t *state =
-        json_pack("{s:s, s:s*}", "topic", request->argument, "group", group_of(request));
-    api_log_action(request, is_pause(request) ? "pause" : "resume", json_copy(state));
-    json_object_set_new(state, "paused", json_boolean(is_pause(request)));
-    json_auto_t *remaining =
-        is_pause(request) ? NULL
-                          : query_pauses_about(request->node, request->argument, group_of(request));
-    if (json_array_size(remaining) > 0)
-        json_object_set(state, "remaining", remaining);
-    request_reply(request, MHD_HTTP_OK, state);
+    api_log_action(request, is_pause(request) ? "pause" : "resume", view_subject(request));
+    if (is_pause(request) || query_pause_count(request->node) == 0)
+        reply_state(request, NULL);
+    else
+        fleet_ask(request->node->fleet, &status_question, json_object(), reply_state, request);
 }
 
 /* What has been paused may always be resumed, whatever the configuration now says. */

@@ -3,7 +3,7 @@
 
 static void list_rates(struct request *request)
 {
-    if (api_allow_nothing(request) == 0 && api_need_decisions(request) == 0)
+    if (api_allow_nothing(request) == 0 && api_need_all_read(request) == 0)
         request_reply(request, MHD_HTTP_OK,
                       json_pack("{s:o}", "items", query_rates(request->node)));
 }

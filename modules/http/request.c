@@ -167,6 +167,7 @@ void request_free(struct request *request)
     json_decref(request->held);
     g_free(request->state);
     g_free(request->argument);
+    g_free(request->lack);
     g_free(request->caller.name);
     json_decref(request->caller.scope);
     g_free(request);

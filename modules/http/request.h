@@ -11,6 +11,8 @@
 #include "http/access.h"
 #include "node/node.h"
 
+#define API "/api/v1"
+
 enum { PAGE_DEFAULT = 50, PAGE_MAX = 1000 };
 
 struct request {
@@ -23,6 +25,7 @@ struct request {
     json_t *query;   /* An object of strings. */
     json_t *body;    /* An object; empty if there was none. */
     void *state;     /* See request_keep. */
+    char *lack;      /* Why the store may lack some of what the route reads, or NULL. */
 
     /* The server's. */
     struct http *http;
@@ -32,6 +35,7 @@ struct request {
     void (*step)(struct request *request);
     void (*clear)(void *state);
     struct task rest;
+    int64_t began_ms;
     json_t *held; /* An answer that waits for its schemas. */
     bool is_resting, is_started, is_answered, is_suspended, is_stream_ended, is_stream_broken;
 };

@@ -3,10 +3,9 @@
 #include <errno.h>
 
 #include "http/team.h"
+#include "http/up_to_date.h"
 
-#include "node/query.h"
-
-enum { IDLE_TIMEOUT_S = 30, HEAD_MAX_BYTES = 64 * 1024, CATCH_UP_MS = 2000 };
+enum { IDLE_TIMEOUT_S = 30, HEAD_MAX_BYTES = 64 * 1024 };
 
 /* Room for the largest record in base64. Only an admin's body is read at all. */
 static size_t body_limit(const struct request *request)
@@ -194,24 +193,6 @@ static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, con
     return request->is_answered ? MHD_NO : MHD_YES;
 }
 
-/* An erasure must not pass over a dead letter or a decision that is still unread. */
-static bool needs_all_read(const struct endpoint *route)
-{
-    return g_str_equal(route->method, "POST") && g_str_has_suffix(route->path, "/erasure");
-}
-
-static void on_caught_up(void *context, const struct partition_offset *behind, size_t count)
-{
-    struct request *request = context;
-    if (count > 0 && needs_all_read(request->route) && !query_broker_is_away(request->node))
-        request_fail(request, MHD_HTTP_SERVICE_UNAVAILABLE,
-                     "%s has not been read to its end, so nothing was erased; try again",
-                     behind->topic);
-    else
-        request->route->handle(request);
-}
-
-/* Whatever another instance has just decided or listed must be known here too. */
 static void handle(struct request *request)
 {
     const struct endpoint *route = request->route;
@@ -221,11 +202,8 @@ static void handle(struct request *request)
                                            request->argument, request->query, request->body);
     if (refusal)
         request_fail(request, MHD_HTTP_FORBIDDEN, "%s", refusal);
-    else if (route->needs == ROLE_NONE ||
-             (fleet_is_alone(request->node->fleet) && !needs_all_read(route)))
-        route->handle(request);
     else
-        catch_up_start(request->node, false, CATCH_UP_MS, on_caught_up, request);
+        up_to_date_handle(request);
 }
 
 static void start(struct request *request)

@@ -1,6 +1,8 @@
 #include "node/catch_up.h"
 
+#include "cluster/decisions.h"
 #include "cluster/topics.h"
+#include "dead/dead_letters.h"
 #include "io/admin.h"
 #include "retry/retry.h"
 
@@ -28,7 +30,8 @@ static bool has_reached(const struct node *node, const struct partition_offset *
     if (!config_is_source(node->instance.config, end->topic)) {
         const struct reader *reader =
             readers_find(node->instance.readers, end->topic, end->partition);
-        return reader->is_missing || (end->offset >= 0 && reader_has_reached(reader, end->offset));
+        return reader->is_missing || reader->is_paused ||
+               (end->offset >= 0 && reader_has_reached(reader, end->offset));
     }
     const struct partition *partition =
         intake_find(node->retry->intake, end->topic, end->partition);
@@ -46,7 +49,7 @@ static void look(void *context)
     for (guint i = wait->ends->len; i-- > 0;) {
         const struct partition_offset *end = &g_array_index(wait->ends, struct partition_offset, i);
         if (has_reached(wait->node, end))
-            g_array_remove_index_fast(wait->ends, i);
+            g_array_remove_index(wait->ends, i);
         else
             lacks_end |= end->offset < 0;
     }
@@ -79,13 +82,12 @@ static void want(struct catch_up *wait, const struct reader *reader)
                         &(struct partition_offset){ reader->topic, reader->partition, -1 }, 1);
 }
 
-/* An index that is full, or still being built, is not waited for: the status says so. */
 static void want_followed(struct catch_up *wait, const char *topic)
 {
     const struct readers *readers = wait->node->instance.readers;
     const struct reader *reader = NULL;
     for (int32_t i = 0; (reader = readers_find(readers, topic, i)); i++) {
-        if (reader->has_ended && !reader->is_paused)
+        if (!reader->is_paused)
             want(wait, reader);
     }
 }
@@ -96,8 +98,10 @@ void catch_up_start(struct node *node, bool with_own_partitions, int64_t patienc
     struct catch_up *wait = g_new(struct catch_up, 1);
     *wait = (struct catch_up){ node, g_array_new(FALSE, FALSE, sizeof(struct partition_offset)),
                                clock_steady_ms() + patience_ms, callback, context };
-    want_followed(wait, node->instance.config->state_topic);
-    want_followed(wait, node->instance.config->dead_letter_topic);
+    if (decisions_are_current(node->instance.decisions))
+        want_followed(wait, node->instance.config->state_topic);
+    if (dead_letters_are_indexed(node->dead_letters))
+        want_followed(wait, node->instance.config->dead_letter_topic);
     const GPtrArray *own = node->retry->intake->partitions;
     for (guint i = 0; with_own_partitions && i < own->len; i++)
         want(wait, &((struct partition *)own->pdata[i])->reader);

@@ -1,5 +1,6 @@
 /* Waits until this instance has read what was in Kafka at the start of the wait: the decisions, the
- * dead letters, and if asked the partitions that it owns. */
+ * dead letters, and if asked the partitions that it owns. It does not wait for the first reading of
+ * either topic after a start, or for an index that is full. */
 #ifndef NODE_CATCH_UP_H
 #define NODE_CATCH_UP_H
 

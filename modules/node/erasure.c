@@ -127,7 +127,8 @@ static void tend_shared_topics(struct erasure *erasure)
     if (purge)
         purge_empty(purge);
 
-    if (erasure->caught_up_ms < purges->asked_ms && erasure->catching_up_ms == 0) {
+    if (erasure->caught_up_ms < purges->asked_ms && erasure->catching_up_ms == 0 &&
+        dead_letters_are_indexed(erasure->node->dead_letters)) {
         erasure->catching_up_ms = purges->asked_ms;
         catch_up_start(erasure->node, false, CATCH_UP_MS, on_caught_up, erasure);
     }

@@ -77,31 +77,34 @@ json_t *query_pauses(struct node *node)
     return pauses;
 }
 
-json_t *query_pauses_about(struct node *node, const char *topic, const char *group)
+static bool has_text(const json_t *object, const char *name, const char *text)
 {
-    /* The names that stand for the same retries, as far as this instance has seen them. */
-    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
-    const GPtrArray *routes = node->retry->routes->all;
-    bool is_held = false;
-    g_hash_table_add(names, (char *)topic);
-    for (guint i = 0; i < routes->len; i++) {
-        const struct route *route = routes->pdata[i];
-        const struct route_name *name = &route->name;
-        if (route->is_paused && (!group || slice_is(name->group, group)) &&
-            (slice_is(name->source, topic) || slice_is(name->target, topic))) {
-            is_held = true;
-            g_hash_table_add(names, route->source->name);
-            g_hash_table_add(names, route->target->name);
+    return slice_is(json_slice(json_object_get(object, name)), text);
+}
+
+json_t *query_pauses_about(const json_t *status, const char *topic, const char *group)
+{
+    /* The names that stand for the same retries, as far as any instance has seen them. */
+    json_auto_t *names = json_pack("{s:n}", topic);
+    const json_t *routes = json_object_get(status, "targets");
+    for (size_t i = 0; i < json_array_size(routes); i++) {
+        const json_t *route = json_array_get(routes, i);
+        if (json_is_true(json_object_get(route, "paused")) &&
+            (!group || has_text(route, "group", group)) &&
+            (has_text(route, "source", topic) || has_text(route, "topic", topic))) {
+            json_object_set_new(names, json_string_value(json_object_get(route, "source")),
+                                json_null());
+            json_object_set_new(names, json_string_value(json_object_get(route, "topic")),
+                                json_null());
         }
     }
 
-    json_auto_t *all = is_held ? query_pauses(node) : NULL;
+    const json_t *all = json_object_get(status, "pauses");
     json_t *about = json_array();
     for (size_t i = 0; i < json_array_size(all); i++) {
         json_t *pause = json_array_get(all, i);
-        const char *paused_group = json_string_value(json_object_get(pause, "group"));
-        if (g_hash_table_contains(names, json_string_value(json_object_get(pause, "topic"))) &&
-            (!group || !paused_group || g_str_equal(group, paused_group)))
+        if (json_object_get(names, json_string_value(json_object_get(pause, "topic"))) &&
+            (!group || !json_object_get(pause, "group") || has_text(pause, "group", group)))
             json_array_append(about, pause);
     }
     return about;

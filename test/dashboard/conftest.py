@@ -4,7 +4,6 @@ TEST_CHROMIUM names the browser, if it is not `chromium` on the PATH. TEST_FIREF
 to use in its place.
 """
 
-import contextlib
 import os
 import re
 import shutil
@@ -13,7 +12,6 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from dashboard.stage import Demo, Stage
-from support.fleet import behind_a_proxy
 
 TIMEOUT_MS = 90_000
 FLAGS = ["--disable-gpu", "--disable-quic", "--no-first-run"]
@@ -68,14 +66,9 @@ def open_page(browser):
 
 
 @pytest.fixture
-def stage(brokers, name, tmp_path, make_daemon, open_page):
-    with (
-        behind_a_proxy(tmp_path, brokers, name)
-        if os.environ.get("TEST_PROXY")
-        else contextlib.nullcontext(make_daemon().start())
-    ) as daemon:
-        yield Stage(brokers, daemon)
-        open_page.close()
+def stage(brokers, make_daemon, open_page):
+    yield Stage(brokers, make_daemon().start())
+    open_page.close()
 
 
 @pytest.fixture

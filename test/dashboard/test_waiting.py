@@ -3,6 +3,7 @@
 import re
 import socket
 
+import pytest
 from playwright.sync_api import expect
 
 from dashboard.stage import button, confirm, region, rows, search, visit
@@ -39,6 +40,7 @@ def test_records_are_found_released_and_cancelled_and_a_pause_holds_them(stage, 
     expect(records).to_have_text([re.compile("ann")])
 
 
+@pytest.mark.one_process("a second joins it")
 def test_every_instance_is_listed_with_its_partitions(stage, make_daemon, open_page):
     stage.add([stage.waiting("ann")])
     page = open_page(stage, "instances")

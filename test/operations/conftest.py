@@ -1,13 +1,11 @@
 """Most tests share a daemon, and keep apart by topic. One that needs its own takes `own`."""
 
-import os
 import uuid
 
 import pytest
 
 from support.api import Api, Cli
-from support.daemon import Daemon
-from support.fleet import behind_a_proxy, three_instances, wait_settled
+from support.fleet import running_service, three_instances, wait_settled
 from support.records import create_topic
 from support.waiting import wait_for
 
@@ -15,26 +13,20 @@ from support.waiting import wait_for
 @pytest.fixture(scope="session")
 def shared(brokers, tmp_path_factory):
     place = tmp_path_factory.mktemp("retryd"), brokers, f"o{uuid.uuid4().hex[:10]}"
-    if os.environ.get("TEST_PROXY"):
-        with behind_a_proxy(*place) as balanced:
-            yield balanced
-        return
-    daemon = Daemon(*place)
-    try:
-        api = Api(daemon.start())
+    with running_service(*place) as service:
+        api = Api(service)
         wait_for(lambda: not api.get("/status")["problems"], "the dead-letter topic to be read")
-        yield daemon
-        daemon.stop()
-    finally:
-        if daemon.is_running():
-            daemon.kill()
+        yield service
 
 
 @pytest.fixture(scope="session")
 def running_fleet(brokers, tmp_path_factory):
     """Their sessions outlast a test's freeze."""
-    settings = {"kafka": {"session.timeout.ms": 30_000}}
     prefix = f"f{uuid.uuid4().hex[:10]}"
+    settings = {
+        "kafka": {"session.timeout.ms": 30_000},
+        f"target:paced-{prefix}": {"rate": "100/s"},
+    }
     with three_instances(tmp_path_factory.mktemp("fleet"), brokers, prefix, settings) as apis:
         yield apis
 

@@ -36,7 +36,6 @@ bench-api: packages test-tools
 	TEST_BINARY=$(BUILD)/retryd PYTHONPATH=test:build/python \
 	    $(VENV)/bin/python -m operations.bench_api $(LETTERS)
 
-# A test that starts a daemon of its own, to stop it or to configure it, still asks that one.
 test-proxy:
 	TEST_PROXY=1 $(MAKE) --no-print-directory -j1 test-operations test-dashboard
 

@@ -192,6 +192,7 @@ def is_closed(connection):
         return True
 
 
+@pytest.mark.one_process("its limit on connections")
 def test_slow_requests_have_a_deadline_and_health_answers_meanwhile(own):
     daemon = own().daemon
     with contextlib.ExitStack() as stack:
@@ -206,6 +207,7 @@ def test_slow_requests_have_a_deadline_and_health_answers_meanwhile(own):
         wait_for(lambda: sum(map(is_closed, slow)) == len(slow), "the deadline")
 
 
+@pytest.mark.one_process("its limit on requests")
 def test_slow_bodies_leave_room_for_health_and_retries_go_on(own, brokers, topic):
     daemon = own().daemon
     head = b"POST /api/v1/jobs HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n"

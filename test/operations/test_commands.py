@@ -207,10 +207,12 @@ def test_status_shows_a_pause_until_it_is_lifted(api, cli, brokers, topic):
     printed = cli("status").out
     assert re.search(rf"^{topic} +billing +1 .* pause$", printed, re.MULTILINE)
     assert re.search(rf"^{topic} .* ago +{getpass.getuser()}$", printed, re.MULTILINE)
-    assert f"  {api.daemon.tiers[3]} [0,1]" in printed
+    held = re.findall(rf"^  {api.daemon.tiers[3]} \[(.*)\]$", printed, re.MULTILINE)
+    assert ",".join(sorted(held)) == "0,1"
     status = json.loads(cli("status", "--json", "--yes").out)
     assert topic in [pause["topic"] for pause in status["pauses"]]
-    assert [instance["is_self"] for instance in status["instances"]] == [True]
+    assert len(status["instances"]) == len(status["by_instance"])
+    assert sum(instance["is_self"] for instance in status["instances"]) == 1
 
     assert cli.json("PauseState", "resume", topic) == [{"topic": topic, "paused": False}]
     assert len(read(brokers, topic, 1)) == 1

@@ -1,5 +1,6 @@
 """A decision covers only what came before it, whatever else is written under its key."""
 
+import collections
 import json
 import signal
 import zlib
@@ -124,7 +125,12 @@ def test_a_listed_dead_letter_that_another_has_trimmed_is_written_again(own, bro
     client = admin(brokers)
     for deleted in client.delete_records([TopicPartition(api.daemon.dlq, 0, 600)]).values():
         deleted.result()
-    assert ids_of(read(brokers, api.daemon.dlq, 599)) == ids[1:]
+
+    # Each store has the last copies.
+    wait_for(lambda: ids[-1] in ids_of(read(brokers, api.daemon.dlq)), "the copies")
+    copies = collections.Counter(ids_of(read(brokers, api.daemon.dlq)))
+    assert list(copies) == ids[1:]
+    assert max(copies.values()) <= api.daemon.instances
     wait_for_same_picture(api)
 
 

@@ -8,10 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from confluent_kafka import Producer
 
-from operations.letters import HOUR_MS, ids_of, send, wrapper
+from operations.letters import HOUR_MS, ids_of, now_ms, send, wrapper
 from support.api import Cli, to_bytes
 from support.fleet import NAMES, PARTITIONS, wait_settled
 from support.records import produce, read
+from support.retries import plain
 from support.scene import owned, places
 from support.waiting import wait_for
 
@@ -91,6 +92,18 @@ def test_each_instance_lists_all_and_takes_anothers_cursor(fleet, name):
     assert len({str(api.get("/pending/upcoming")["later"]) for api in fleet}) == 1
 
 
+def test_each_instance_knows_which_other_pause_holds_the_same_retries(fleet, name):
+    own_topic = f"{name}.billing.retry"
+    fleet[0].call("PUT", f"/pauses/{name}")
+    spread(fleet, [wrapper(name, 0, delay_ms=HOUR_MS, target_topic=own_topic)])
+    fleet[0].wait_for_pending(1, topic=name)
+    for api in fleet:
+        assert (
+            f"still held, until `retryd resume {name}`" in Cli(api.daemon)("resume", own_topic).out
+        )
+    assert "remaining" not in fleet[1].call("DELETE", f"/pauses/{name}")
+
+
 def test_a_large_record_is_shown_whole_by_each_instance(fleet, name):
     value = random.Random(1).randbytes(700_000)
     [id] = spread(fleet, [wrapper(name, 0, delay_ms=HOUR_MS, value=value)])
@@ -137,6 +150,7 @@ def test_a_cancel_says_which_had_already_left(fleet, brokers, topic):
     assert sorted(fleet[0].ids("/pending", topic=topic)) == later
 
 
+@pytest.mark.one_process("it is restarted before its session ends")
 def test_a_former_member_is_not_listed_while_the_group_waits_for_it(own):
     api = own({"kafka": {"session.timeout.ms": 60_000}})
     [former] = api.get("/instances")["items"]
@@ -149,13 +163,21 @@ def test_a_former_member_is_not_listed_while_the_group_waits_for_it(own):
     api.daemon.kill()
 
 
-def test_a_takeover_does_not_count_as_failures(fleet, name):
+def test_a_takeover_counts_no_failure_and_a_cancel_still_finds_its_schedule(fleet, brokers, name):
+    def publish(make):
+        records = [make(f"{name}-{n}") | {"partition": n} for n in range(PARTITIONS)]
+        produce(brokers, fleet[0].daemon.tiers[0], records)
+
     spread(fleet, [wrapper(name, n, delay_ms=HOUR_MS) for n in range(30)])
-    fleet[0].wait_for_pending(30, topic=name)
+    publish(lambda id: plain(f"{name}-later", schedule_id=id, deliver_at=now_ms() + HOUR_MS))
+    assert len(fleet[0].ids("/pending", topic=name)) == 30
+    assert len(fleet[0].ids("/pending", topic=f"{name}-later")) == PARTITIONS
     fleet[2].daemon.stop()
     try:
+        publish(lambda id: {"headers": {"retryd-cancel": id}})
         wait_settled(fleet[:2])
         assert len(fleet[0].ids("/pending", topic=name)) == 30
         assert route_of(fleet[0], name)["received"] == 20
+        assert fleet[0].ids("/pending", topic=f"{name}-later") == []
     finally:
         fleet[2].daemon.start()

@@ -9,7 +9,7 @@ import pytest
 from operations.letters import HOUR_MS, bury, ids_of, letter, send, wrapper
 from support.api import Api, Cli
 from support.fleet import PARTITIONS, wait_settled
-from support.records import header, produce, read
+from support.records import create_topic, header, produce, read
 from support.scene import owned
 from support.waiting import wait_for
 
@@ -123,20 +123,24 @@ def test_a_job_is_the_same_everywhere_and_outlasts_its_instances_disk(fleet, bro
     assert collections.Counter(ids_of(read(brokers, topic, 200))) == collections.Counter(ids)
 
 
-@pytest.mark.parametrize("partitions", [range(PARTITIONS), [1]], ids=["spread", "on one"])
-def test_a_rate_is_for_all_instances_together(fleet, brokers, topic, partitions):
+def test_a_rate_is_for_all_instances_together(fleet, brokers, topic, other_topic):
+    """Whether a command or the ini file sets it, and whether three hold the records or one."""
     cli, daemon = Cli(fleet[0].daemon), fleet[0].daemon
-    assert "on all instances together" in cli("rate", topic, "100/s").out
-    assert fleet[1].get("/rates")["items"][0]["rate_per_s"] == 100
-    count = 240 // len(partitions)
-    for partition in partitions:
-        herd = [wrapper(topic, partition * count + n, delay_ms=HOUR_MS) for n in range(count)]
-        send(daemon, daemon.tiers[0], herd, partition=partition)
+    by_file = create_topic(brokers, f"paced-{daemon.prefix}")
+    for each in (topic, other_topic):
+        assert "on all instances together" in cli("rate", each, "100/s").out
+    assert [rate["rate_per_s"] for rate in fleet[1].get("/rates")["items"]] == [100, 100, 100]
+    holders = {topic: range(PARTITIONS), by_file: range(PARTITIONS), other_topic: [1]}
+    for each, partitions in holders.items():
+        herd = [wrapper(each, n, delay_ms=HOUR_MS, group=topic) for n in range(240)]
+        for n, partition in enumerate(partitions):
+            send(daemon, daemon.tiers[0], herd[n :: len(partitions)], partition=partition)
 
-    fleet[2].post("/pending/release", {"filter": {"topic": topic}})
-    times = sorted(record.timestamp()[1] for record in read(brokers, topic, 240))
-    assert f"{topic} has no rate now" in cli("rate", topic, "off").out
-
-    # A busy machine only lowers a rate, so that side is left to `make bench-fleet`. It can also
-    # delay the instances' first word to one another.
-    assert times[-1] - times[-121] >= 1200 * 0.9
+    fleet[2].post("/pending/release", {"filter": {"group": topic}})
+    for each in holders:
+        times = sorted(record.timestamp()[1] for record in read(brokers, each, 240))
+        # A busy machine only lowers a rate, so that side is left to `make bench-fleet`. It can also
+        # delay the instances' first word to one another.
+        assert times[-1] - times[-121] >= 1200 * 0.9, each
+    for each in (topic, other_topic):
+        assert f"{each} has no rate now" in cli("rate", each, "off").out

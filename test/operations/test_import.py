@@ -9,7 +9,7 @@ import retry_pb2
 
 from operations.letters import bury, letter, own_headers
 from support.api import Api, Cli
-from support.daemon import Daemon
+from support.fleet import running_service
 from support.records import read
 
 NOTHING = {"edited": 0, "restored": 0, "unchanged": 0, "resolved": 0, "missing": 0, "failed": 0}
@@ -147,9 +147,8 @@ def test_an_earlier_edit_is_never_lost_unawares(api, cli, name):
 
 @pytest.fixture
 def elsewhere(brokers, name, tmp_path):
-    daemon = Daemon(tmp_path, brokers, f"{name}-elsewhere").start()
-    yield Api(daemon)
-    daemon.stop()
+    with running_service(tmp_path, brokers, f"{name}-elsewhere") as service:
+        yield Api(service)
 
 
 def test_dead_letters_are_restored_into_another_deployment(api, cli, elsewhere, name):

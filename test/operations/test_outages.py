@@ -12,6 +12,7 @@ NAME = 'db <b>"\x1b[31m'
 FAILURE = {"at_ms": 1, "type": "Refused", "message": "no route"}
 
 
+@pytest.mark.one_process("a second joins it")
 def test_an_outage_is_shown_and_probed_on_every_instance(own, brokers, topic):
     first, second = own(), own()
     wait_for(lambda: second.daemon.metric("retryd_partitions_owned") == 4, "the two to share")

@@ -3,6 +3,8 @@
 import random
 import signal
 
+import pytest
+
 from operations.letters import HOUR_MS, bury, delay, ids_of, letter, now_ms, send, wrapper
 from support.api import Cli
 from support.records import read
@@ -144,6 +146,7 @@ def test_a_pause_holds_one_target_through_a_lost_disk(own, brokers, topic, other
     api.call("PUT", "/pauses/not%20a%20topic", expect=400)
 
 
+@pytest.mark.one_process("the order in which it sends")
 def test_a_rate_paces_a_herd_in_due_order_and_holds_no_other(own, brokers, topic, other_topic):
     api = own({f"target:{topic}": {"rate": "40/s"}})
     api.call("PUT", f"/pauses/{topic}")

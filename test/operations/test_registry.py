@@ -92,6 +92,7 @@ def test_it_logs_in_over_tls_and_bounds_what_it_is_told(own, make_registry, name
     assert [shown(api, id) for id in ids[:2]] == ["21", "21"]
     assert "more than 4 MiB" in shown(api, ids[2])
     assert "lacks one that it refers to" in shown(api, ids[3])
+    assert {shown(api, ids[0]) for _ in range(api.daemon.instances)} == {"21"}
     asked = len(registry.asked)
     assert shown(api, ids[0]) == "21"
     assert len(registry.asked) == asked

@@ -16,7 +16,7 @@ from operations.letters import HOUR_MS, bury, delay, letter, wrapper
 from operations.shop import Avro, JsonSchema, Protobuf, ProtobufText
 from operations.terminal import Terminal
 from support.api import Api, from_bytes, to_bytes
-from support.daemon import Daemon
+from support.fleet import running_service
 from support.records import read
 from support.registry import Apicurio, StandIn
 
@@ -34,12 +34,9 @@ def registry():
 @pytest.fixture(scope="module")
 def shared(brokers, registry, tmp_path_factory):
     settings = {"schema_registry": {"url": registry.url + "/", "timeout": "1m"}}
-    daemon = Daemon(tmp_path_factory.mktemp("retryd"), brokers, uuid.uuid4().hex[:10], settings)
-    try:
-        yield daemon.start()
-        daemon.stop()
-    finally:
-        daemon.kill()
+    folder = tmp_path_factory.mktemp("retryd")
+    with running_service(folder, brokers, uuid.uuid4().hex[:10], settings) as service:
+        yield service
 
 
 def decoded(api, id, version="original"):

@@ -1,12 +1,17 @@
 """Decisions live in Kafka: every instance shows the same picture, whatever its disk holds."""
 
+import contextlib
+import itertools
 import json
 import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
-from confluent_kafka import TopicPartition
+import pytest
+from confluent_kafka import Producer, TopicPartition
 
 from operations.letters import HOUR_MS, bury, delay, ids_of, letter, now_ms, outage, send, wrapper
-from support.api import Cli
+from support.api import Api, Cli
 from support.records import Reader, admin, create_topic, partitions_of, produce, read
 from support.waiting import wait_for
 
@@ -15,6 +20,7 @@ def picture(api):
     return api.get("/dead/export"), api.get("/dead/groups"), api.get("/pauses")
 
 
+@pytest.mark.one_process("a second joins it")
 def test_an_empty_disk_and_a_second_instance_show_the_same_picture(own, brokers, topic):
     api = own()
     ids = bury(api, list(outage(topic, 40)))
@@ -131,11 +137,10 @@ def test_a_decision_outlasts_every_copy_of_its_dead_letter(own, brokers, topic):
     wait_for(lambda: not live_decisions(brokers, api), "the other tombstones")
 
 
-def test_a_dead_letter_copied_by_hand_is_listed_when_it_dies_again(own, topic):
-    api = own()
+def test_a_dead_letter_copied_by_hand_is_listed_when_it_dies_again(api):
     refused = letter("__refused", 0)
     bury(api, [refused])
-    api.run_job("discard", all=True)
+    assert api.run_job("discard", filter={"id": refused.id})["done"] == 1
     send(api.daemon, api.daemon.tiers[0], [refused])
     api.wait_for_dead(1, id=refused.id)
 
@@ -162,6 +167,7 @@ def test_a_dead_letter_topic_that_is_made_again_and_outgrows_the_old_is_read_who
     assert {line["id"]: line for line in api.get("/dead/export")} == before
 
 
+@pytest.mark.one_process("what its overfull store holds")
 def test_more_decisions_than_the_store_takes_do_not_stop_release(own, brokers, topic):
     api = own({"store": {"max_size": "4MiB"}})
     api.call("PUT", f"/pauses/{topic}")
@@ -181,9 +187,13 @@ def problems(api):
 def test_dead_letters_cannot_take_the_whole_store(own, brokers, topic, other_topic):
     api = own({"store": {"max_size": "8MiB"}})
     send(api.daemon, api.daemon.dlq, outage(topic, 1200, padding=10_000))
-    wait_for(lambda: api.daemon.logged("their half of the store"), "the index to fill")
+    wait_for(
+        lambda: len(api.daemon.logged("their half of the store")) >= api.daemon.instances,
+        "the index to fill",
+    )
     assert "dead_letters_unindexed" in problems(api)
-    assert 0 < api.count_dead() < 1200
+    groups, page = api.get("/dead/groups"), api.get("/dead")
+    assert (0 < groups["total"] < 1200, groups["is_full"], page["is_full"]) == (True, True, True)
     for command in ("list", "groups", "export", "discard --all --dry-run"):
         assert "Not listed" in Cli(api.daemon)("dead", *command.split()).err
 
@@ -206,18 +216,55 @@ def test_dead_letters_cannot_take_the_whole_store(own, brokers, topic, other_top
     assert "dead_letters_unindexed" not in problems(api)
 
 
-def test_a_list_does_not_pass_for_complete_while_an_empty_disk_is_filled(own, topic):
+def test_no_dead_letter_is_served_before_all_are_read_even_while_more_keep_coming(
+    own, brokers, topic
+):
+    """A fetch from a busy partition never comes back empty, which is how a client sees the end."""
     api = own()
-    send(api.daemon, api.daemon.dlq, outage(topic, 10_000))
-    start_afresh(api)
+    send(api.daemon, api.daemon.dlq, outage(topic, 5000), partition=1)
+    api.daemon.stop()
+    api.daemon.delete_store()
+    producer, enough = Producer({"bootstrap.servers": brokers}), threading.Event()
 
-    def is_complete():
-        is_told = "dead_letters_unindexed" in problems(api)
-        count = api.count_dead()
-        assert is_told or count == 10_000
-        return count == 10_000
+    def keep_writing():
+        for n in itertools.count():
+            producer.produce(f"{api.daemon.prefix}-state", key="pause/none")
+            producer.produce(api.daemon.dlq, letter("more", n).SerializeToString(), partition=0)
+            if producer.flush(60) or enough.wait(0.02):
+                return
 
-    wait_for(is_complete, "every dead letter to be listed", progress=api.count_dead)
+    def answer_to(method, path, body=None, **query):
+        asker = Api(api.daemon)
+
+        def ask():
+            with contextlib.suppress(ConnectionError):
+                answer = asker.call(method, path, body, None, **query)
+                return asker.response.status != 503 and [answer]
+
+        return wait_for(ask, "the dead letters to be read")[0]
+
+    last = {"id": f"{topic}:4999"}
+    order = {"action": "discard", "filter": {"topic": topic}, "dry_run": True}
+    with ThreadPoolExecutor(6) as pool:
+        writing = pool.submit(keep_writing)
+        try:
+            api.daemon.start(ready=False)
+            groups, page, record, lines, counted = (
+                each.result()
+                for each in [
+                    pool.submit(answer_to, "GET", "/dead/groups", topic=topic),
+                    pool.submit(answer_to, "GET", "/dead", **last),
+                    pool.submit(answer_to, "GET", "/dead/record", **last),
+                    pool.submit(answer_to, "GET", "/dead/export", **last),
+                    pool.submit(answer_to, "POST", "/jobs", order),
+                ]
+            )
+            wait_for(api.daemon.is_ready, "retryd to be ready")
+        finally:
+            enough.set()
+    writing.result()
+    assert groups["total"] == counted["matched"] == 5000
+    assert [each["id"] for each in (*page["items"], record, *lines)] == 3 * [last["id"]]
     assert "dead_letters_unindexed" not in problems(api)
 
 

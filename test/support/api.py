@@ -163,12 +163,13 @@ class Api:
         return self.get("/dead/groups", limit=1, **query)["total"]
 
     def wait_for_dead(self, count, timeout_s=60, **query):
-        wait_for(
-            lambda: self.count_dead(**query) == count,
-            f"{count} dead letters",
-            timeout_s,
-            progress=self.count_dead,
-        )
+        def counted(**query):
+            """An instance that has just started refuses until it has read them."""
+            answer = self.get("/dead/groups", expect=None, limit=1, **query)
+            assert self.response.status in (200, 503), answer
+            return answer.get("total", -1)
+
+        wait_for(lambda: counted(**query) == count, f"{count} dead letters", timeout_s, counted)
 
     def wait_for_pending(self, count, **query):
         wait_for(lambda: len(self.ids("/pending", **query)) == count, f"{count} waiting records")

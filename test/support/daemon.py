@@ -20,6 +20,8 @@ SAMPLE = re.compile(r"^(\w+)(?:\{(.*)\})? (\S+)$", re.MULTILINE)
 class Daemon:
     """`settings` maps ini sections to their keys, on top of those that every test needs."""
 
+    instances = 1
+
     def __init__(self, folder, brokers, prefix, settings=None, binary=BINARY):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
