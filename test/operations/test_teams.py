@@ -1,7 +1,8 @@
 """Tokens that are limited to some topics and groups or to no payloads, and a sign-in proxy.
 
 Each route of openapi.yaml is called with each value below for each of its parameters. A route with
-a new parameter or body fails these tests until it has values here.
+a new parameter or body fails these tests until it has values here, and so does one that no call
+gets through to. test_openapi.py holds that file to the source.
 """
 
 import base64
@@ -22,7 +23,9 @@ from support.daemon import Daemon
 from support.records import create_topic, header, read
 from support.waiting import wait_for
 
-ADMIN, TEAM, BLIND = (f"{who}-token-0123456789" for who in ("admin", "team", "blind"))
+ADMIN, TEAM, OWNER, BLIND = (
+    f"{who}-token-0123456789" for who in ("admin", "team", "owner", "blind")
+)
 SECRET = "s3cret-payload"
 ROUTES = [
     (method.upper(), path, operation)
@@ -65,6 +68,7 @@ def world(brokers, name, tmp_path, own):
     (tmp_path / "tokens").write_text(
         f"admin {ADMIN} root\n"
         f"admin {TEAM} our team Topics = x, {name}-pay* groups=bill* # since May\n"
+        f"admin {OWNER} topics={name}-pay\n"
         f"admin {BLIND} payloads=No\n"
     )
     settings = {"http": {"token_file": tmp_path / "tokens"}, "adopt:old": {"topics": adopted}}
@@ -157,7 +161,11 @@ def walk_routes(api, teams):
 
     def turn(route):
         method, path, _ = route
-        return method != "GET", method == "DELETE", path.endswith(("/jobs", "pending/cancel"))
+        return (
+            method != "GET",
+            method == "DELETE" and "{" in path,
+            path.endswith(("/jobs", "pending/cancel")),
+        )
 
     for method, template, operation in sorted(ROUTES, key=turn):
         for path, query, body in calls(template, operation, teams):
@@ -217,6 +225,8 @@ def test_a_teams_token_sees_and_changes_its_own_and_nothing_else(world, brokers)
         assert "theirs" not in without_echoes(answer, call).lower(), (operation, call)
         if "theirs" in json.dumps(call[2]) and status == 200 and "matched" in answer:
             assert (answer["matched"], "root" in json.dumps(answer)) == (0, False), call
+        if any(str(id) in call[0].split("/") for t in teams[1:] for id in (t.key, t.job["id"])):
+            assert status in (400, 404), call
         if status == 202:
             team.finish(answer)
     assert others_state(admin) == before
@@ -224,7 +234,18 @@ def test_a_teams_token_sees_and_changes_its_own_and_nothing_else(world, brokers)
     assert read(brokers, teams[1].topic) == []
     refused = {operation for operation, found in statuses.items() if found == {403}}
     assert refused == NOT_FOR_TEAMS | {"setRate", "liftRate"}
+    unserved = {operation for operation, found in statuses.items() if min(found) >= 300} - refused
+    assert unserved == {"getDemo", "changeDemo", "getJob", "cancelJob", "releaseBlockedKey"}
     assert statuses["getJob"] == statuses["cancelJob"] == {404}
+    assert statuses["releaseBlockedKey"] == {404, 409}
+
+    # A rate is for all groups, so it takes a token that is limited by topic alone.
+    owner = Api(admin.daemon, OWNER)
+    for each, expect in ((teams[1].topic, 403), (ours.topic, 200)):
+        owner.call("PUT", f"/rates/{each}", {"rate": "1/s"}, expect)
+        owner.call("DELETE", f"/rates/{each}", expect=expect)
+    assert owner.get("/rates")["items"] == []
+    assert others_state(admin) == before
 
     # A target that someone else gave it is no way out. Its group's own topic is its own.
     own_topic = create_topic(brokers, f"{ours.topic}.billing.retry")
@@ -236,6 +257,12 @@ def test_a_teams_token_sees_and_changes_its_own_and_nothing_else(world, brokers)
     assert (job["done"], job["failed"], "token's topics" in job["problem"]) == (1, 1, True)
     assert [header(record, "retryd-id") for record in read(brokers, own_topic, 1)] == ["own"]
     assert job["id"] in [each["id"] for each in team.get("/jobs")["items"]]
+    assert team.post(f"/jobs/{job['id']}/cancel") == job
+
+    # With the pauses lifted, there is something to probe.
+    admin.call("DELETE", f"/pauses/{ours.topic}", group="theirs")
+    assert team.post("/outages/probe", {})["probes"] == 0
+    assert admin.post("/outages/probe", {})["probes"] == 2
 
 
 def test_a_token_without_payloads_sees_none_and_cannot_ask_about_them(world):
