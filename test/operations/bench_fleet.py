@@ -1,47 +1,47 @@
 """Times pages of waiting records from three instances, and measures a rate that they share.
 
-`make bench-fleet` runs it.
+`make bench-fleet` runs it. A page should take under 200 ms, and a rate be kept within 10%.
 """
 
+import json
 import os
 import statistics
 import time
 import urllib.parse
 
-from confluent_kafka import Producer
-
 from operations.letters import HOUR_MS, wrapper
 from support.fleet import PARTITIONS, three_instances
-from support.records import create_topic, read
+from support.records import create_topic, produce, read
 from support.waiting import wait_for
 
 WAITING = int(os.environ.get("WAITING", "1000000"))
 RUNS = 21
 RATE = 500
+CHUNK = 100_000
 
 
 def fill(brokers, tier, topic, count, partitions):
-    producer = Producer({"bootstrap.servers": brokers, "linger.ms": 20})
     record = wrapper(topic, 0, delay_ms=HOUR_MS, value=b"x" * 240)
-    for n in range(count):
+
+    def make(n):
         record.id, record.original.key = f"{topic}:{n}", b"key-%d" % n
-        producer.produce(
-            tier, record.SerializeToString(), partition=partitions[n % len(partitions)]
-        )
-        if n % 50_000 == 0:
-            producer.flush(600)
-    assert producer.flush(600) == 0
+        return {"value": record.SerializeToString(), "partition": partitions[n % len(partitions)]}
+
+    for first in range(0, count, CHUNK):
+        produce(brokers, tier, map(make, range(first, min(first + CHUNK, count))))
 
 
-def time_page(fleet, **query):
-    times = []
+def time_page(fleet, size, **query):
+    times, pages = [], []
+    path = f"/api/v1/pending?{urllib.parse.urlencode(query)}"
     for run in range(RUNS):
         began = time.perf_counter()
-        path = f"/api/v1/pending?{urllib.parse.urlencode(query)}"
         status, answer = fleet[run % len(fleet)].daemon.request("GET", path)
         times.append((time.perf_counter() - began) * 1000)
-        assert status == 200
-        assert b'"missing":[]' in answer
+        assert status == 200, answer
+        pages.append(json.loads(answer))
+    assert (len(pages[0]["items"]), pages[0]["incomplete"]) == (size, None)
+    assert pages == RUNS * pages[:1]
     return f"median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms"
 
 
@@ -65,9 +65,13 @@ def test_three_instances(brokers, name, tmp_path):
             )
 
         fill(brokers, fleet[0].daemon.tiers[0], "orders", WAITING, every)
-        wait_for(lambda: fleet[0].get("/status")["totals"]["waiting"] == WAITING, "intake", 3600)
+
+        def count():
+            return fleet[0].get("/status")["totals"]["waiting"]
+
+        wait_for(lambda: count() == WAITING, "the intake", progress=count)
         middle = fleet[0].get("/pending/record", id=f"orders:{WAITING // 2}")
         print(f"With {WAITING} waiting")
-        print("the first page:", time_page(fleet))
-        print("a page halfway:", time_page(fleet, cursor=f"{middle['due_ms']}.0.0"))
-        print("a page by key:", time_page(fleet, key=f"key-{WAITING // 2}"))
+        print("the first page:", time_page(fleet, 50))
+        print("a page halfway:", time_page(fleet, 50, cursor=f"{middle['due_ms']}.0.0"))
+        print("a search of all, by key:", time_page(fleet, 1, key=f"key-{WAITING // 2}"))
