@@ -3,7 +3,7 @@
 # Each clients/LANG/LANG.mk defines client-LANG (the package and the scenario driver),
 # test-client-LANG (tests that need no broker) and lint-client-LANG.
 
-CLIENTS := c go java python
+CLIENTS := c go java node python
 VECTORS := clients/vectors clients/machines
 PRINT_VECTORS := PYTHONPATH=build/python $(VENV)/bin/python -B
 

@@ -1,6 +1,6 @@
 """What each library does at start-up without a right on the group's own topic.
 
-One test for all languages, because it needs a broker of its own. TEST_LANGUAGES narrows them.
+The languages share a test, because it needs a broker of its own. TEST_LANGUAGES narrows them.
 """
 
 import os
@@ -44,10 +44,13 @@ def deny(brokers, topic, operation):
     wait_for(lambda: client.describe_acls(wanted).result(), "the broker to apply the rule")
 
 
-def test_an_own_topic_that_may_lose_retries_is_refused_and_no_other(brokers, make_driver):
+@pytest.mark.parametrize("languages", [" ".join(sorted({*LANGUAGES} - {"node"})), "node"])
+def test_an_own_topic_that_may_lose_retries_is_refused_and_no_other(
+    brokers, make_driver, languages
+):
     produce(brokers, create_topic(brokers, "orders"), [{"value": b"payment"}])
 
-    for language in os.environ.get("TEST_LANGUAGES", " ".join(LANGUAGES)).split():
+    for language in os.environ.get("TEST_LANGUAGES", languages).split():
         drivers = {}
         for case, retention_ms, denied, destination in [
             ("short", "3600000", AclOperation.ALTER_CONFIGS, "own"),
@@ -73,7 +76,7 @@ def test_an_own_topic_that_may_lose_retries_is_refused_and_no_other(brokers, mak
                 assert word in drivers[case].log_text()
         assert settings_of(brokers, f"orders.{language}-short.retry")["retention.ms"] == "3600000"
 
-        if language in ("c", "python"):
+        if language in ("c", "node", "python"):
             assert drivers["unread"].exit_status() == 1
             assert f"grant Read on orders.{language}-unread.retry" in drivers["unread"].log_text()
         drivers["unread"].kill()

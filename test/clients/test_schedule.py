@@ -11,6 +11,7 @@ LANGUAGES = [
     "c",
     "go",
     "java",
+    "node",
     "python",
 ]
 DAY_MS = 86_400_000

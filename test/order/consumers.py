@@ -4,6 +4,7 @@ CONSUMERS = {
     "c": ("c", {}),
     "go": ("go", {}),
     "java": ("java", {}),
+    "node": ("node", {}),
     "python": ("python", {}),
     "spring": ("spring", {}),
     "spring-batch": ("spring", {"batch": True}),

@@ -49,7 +49,7 @@ import pytest
 from support.broker import ROOT
 from support.waiting import wait_for
 
-LANGUAGES = ("c", "go", "java", "python", "spring")
+LANGUAGES = ("c", "go", "java", "node", "python", "spring")
 TIMEOUT_S = 120
 
 

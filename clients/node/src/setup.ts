@@ -1,0 +1,109 @@
+/** The checks at start-up, and what a group's own topic must be like. */
+
+import { describe, SetupError } from "./errors.ts";
+import { type Admin, Forbidden, GRACE_MS, type Settings } from "./kafka/admin.ts";
+import { checkName, isTopicName } from "./names.ts";
+import type { Observer } from "./observe.ts";
+import type { Rules } from "./rules.ts";
+
+const HEADROOM_BYTES = 64 * 1024;
+const MIN_RETENTION_MS = 14n * 24n * 3_600_000n;
+
+/** Returns all topics to subscribe to. */
+export async function prepare(
+  admin: Admin,
+  rules: Rules,
+  sources: readonly string[],
+  observer: Observer,
+): Promise<string[]> {
+  const isDestination = rules.policy.destination === "own";
+  const topics = new Set(sources);
+  for (const source of sources) {
+    const own = rules.ownTopic(source);
+    if (isDestination) checkName("the group's own topic", own);
+    const partitions = await admin.partitionCount(source, GRACE_MS);
+    if (!partitions) throw new SetupError(`the topic ${source} does not exist`);
+    if (!isDestination) {
+      await refuseCompacted(admin, source, observer);
+      if (!(await maySee(admin, own, observer))) continue;
+    }
+    topics.add(own);
+    if (!(await admin.partitionCount(own))) {
+      if (!isDestination) continue;
+      const wanted = await admin.settings(source);
+      const settings = { ...lackingRetention(wanted, {}), ...lackingRoom(wanted, {}) };
+      await admin.create(own, partitions, settings);
+    }
+    // Also a new one, so as to fail now and not at the next start.
+    await mend(admin, source, own, observer);
+  }
+  return [...topics];
+}
+
+/** For key order, gives the own topic as many partitions as its source has. */
+export async function matchPartitions(admin: Admin, source: string, own: string): Promise<void> {
+  const found = await admin.partitionCount(own); // First, since another member may be adding to it.
+  const wanted = await admin.partitionCount(source);
+  if (found && found < wanted) {
+    await admin.addPartitions(own, wanted);
+  } else if (wanted && wanted < found) {
+    throw new SetupError(
+      `key order pairs the partitions of ${source} with those of ${own}, ` +
+        `but they have ${wanted} and ${found}: add partitions to ${source}`,
+    );
+  }
+}
+
+async function refuseCompacted(admin: Admin, source: string, observer: Observer): Promise<void> {
+  try {
+    if (!(await admin.settings(source))["cleanup.policy"]?.includes("compact")) return;
+  } catch (error) {
+    if (!(error instanceof Forbidden)) throw error;
+    observer.log("warn", `assuming that ${source} is not compacted: ${error.message}`);
+    return;
+  }
+  throw new SetupError(
+    `${source} is compacted, so a late retry would overwrite a newer value: ` +
+      'redeliver to the group\'s own topic, with destination: "own"',
+  );
+}
+
+async function maySee(admin: Admin, own: string, observer: Observer): Promise<boolean> {
+  if (!isTopicName(own)) return false;
+  try {
+    await admin.partitionCount(own);
+    return true;
+  } catch (error) {
+    if (!(error instanceof Forbidden)) throw error;
+    observer.log("info", `not reading the group's own topic: ${error.message}`);
+    return false;
+  }
+}
+
+async function mend(admin: Admin, source: string, own: string, observer: Observer): Promise<void> {
+  const wanted = await admin.settings(source);
+  const found = await admin.settings(own);
+  await admin.change(own, lackingRetention(wanted, found));
+  if (own === source) return;
+  await admin.change(own, lackingRoom(wanted, found)).catch((error: unknown) => {
+    const text = "a retry of the largest records would be a dead letter";
+    observer.log("warn", `${text}: ${describe(error).message}`);
+  });
+}
+
+/** A retention of -1 is for ever. Some write 2^63 - 1 for that, which no number holds. */
+function lackingRetention(source: Settings, own: Settings): Settings {
+  const required = Object.entries({ "cleanup.policy": "delete", "retention.bytes": "-1" });
+  const changes = Object.fromEntries(required.filter(([name, value]) => own[name] !== value));
+  const sourceMs = BigInt(source["retention.ms"] ?? 0);
+  const ownMs = BigInt(own["retention.ms"] ?? 0);
+  const wantedMs = sourceMs < 0 ? -1n : sourceMs > MIN_RETENTION_MS ? sourceMs : MIN_RETENTION_MS;
+  if (ownMs >= 0 && (wantedMs < 0 || ownMs < wantedMs)) changes["retention.ms"] = String(wantedMs);
+  return changes;
+}
+
+function lackingRoom(source: Settings, own: Settings): Settings {
+  const name = "max.message.bytes";
+  const sizeBytes = source[name] ? Math.min(Number(source[name]) + HEADROOM_BYTES, 2 ** 31 - 1) : 0;
+  return Number(own[name] ?? 0) < sizeBytes ? { [name]: String(sizeBytes) } : {};
+}
