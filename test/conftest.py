@@ -18,6 +18,7 @@ from support.oracle import Oracle
 
 
 def pytest_sessionstart(session):
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # No test may take the machine's own role.
     # Runs before pytest-xdist starts its workers, which inherit the variable.
     if "TEST_BROKERS" not in os.environ:
         folder = tempfile.TemporaryDirectory(prefix="retryd-kafka-")

@@ -1,11 +1,11 @@
 #include "cli/remote.h"
 
 #include <arpa/inet.h>
-#include <curl/curl.h>
 #include <errno.h>
 
 #include "base/units.h"
 #include "cli/reply.h"
+#include "sys/transfers.h"
 
 enum {
     CONNECT_TIMEOUT_S = 10,
@@ -102,8 +102,7 @@ static int set_token(struct remote *remote, const char *path, struct error *err)
 struct remote *remote_open(const char *url, const char *token_file, struct error *err)
 {
     struct remote *remote = g_new0(struct remote, 1);
-    remote->curl = curl_easy_init();
-    INVARIANT(remote->curl);
+    remote->curl = transfer_handle_new(NULL);
     const char *variable = g_getenv("RETRYD_URL");
     if (!url)
         url = variable && *variable ? variable : REMOTE_DEFAULT_URL;
@@ -116,7 +115,6 @@ struct remote *remote_open(const char *url, const char *token_file, struct error
     if (is_one_word(slice_of(g_get_user_name())))
         add_header(remote, "X-Retryd-User: ", slice_of(g_get_user_name()));
     curl_easy_setopt(remote->curl, CURLOPT_HTTPHEADER, remote->headers);
-    curl_easy_setopt(remote->curl, CURLOPT_USERAGENT, "retryd/" RETRYD_VERSION);
     curl_easy_setopt(remote->curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_TIMEOUT_S);
     curl_easy_setopt(remote->curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(remote->curl, CURLOPT_LOW_SPEED_TIME, (long)SILENCE_MAX_S);

@@ -242,6 +242,17 @@ GString *settings_read_file(const char *path, struct error *err)
     return NULL;
 }
 
+char *settings_read_token(const char *path, struct error *err)
+{
+    g_autoptr(GString) contents = settings_read_file(path, err);
+    if (!contents)
+        return NULL;
+    char *token = capture("^(?:\\xef\\xbb\\xbf)?\\s*([!-~]+)\\s*\\z", contents->str);
+    if (!token)
+        error_format(err, "%s must hold one token and nothing else", path);
+    return token;
+}
+
 int settings_read_ini(GPtrArray *settings, const char *path, struct error *err)
 {
     g_autoptr(GString) contents = settings_read_file(path, err);

@@ -44,4 +44,7 @@ int settings_blame(const struct setting *setting, struct error *err);
 /* Returns the contents of a file of at most SETTINGS_FILE_MAX bytes, or NULL. */
 GString *settings_read_file(const char *path, struct error *err);
 
+/* Returns the one word that a file holds, for the caller to free, or NULL. */
+char *settings_read_token(const char *path, struct error *err);
+
 #endif

@@ -17,6 +17,10 @@ static const struct {
                           "check that the port speaks TLS, that [kafka] ssl.ca.location has the "
                           "broker's authority, and that its certificate names the host; if it asks "
                           "for ours, set ssl.certificate.location and ssl.key.location" },
+    [CONTACT_NO_TOKEN] = { "credentials", "there is no token to log in with",
+                           "check [kafka] sasl.oauthbearer.token.endpoint.url, and the client.id, "
+                           "client.secret and scope beside it; https.ca.location names a private "
+                           "authority" },
     [CONTACT_BAD_LOGIN] = { "credentials", "the broker refuses the login",
                             "check [kafka] sasl.mechanism, sasl.username and sasl.password" },
 };
@@ -25,6 +29,26 @@ static const char *property(const struct exam *exam, const char *key, const char
 {
     const struct setting *setting = settings_find(exam->config->settings, "kafka", NULL, key);
     return setting ? setting->value : otherwise;
+}
+
+/* A login with a token has other keys to check, and one more party that can be silent. */
+static const char *mend_for(const struct exam *exam, enum contact contact)
+{
+    bool is_iam = kafka_uses_iam(exam->config);
+    bool is_oidc = g_ascii_strcasecmp(property(exam, "sasl.oauthbearer.method", ""), "oidc") == 0;
+    if (is_iam && contact == CONTACT_NO_TOKEN)
+        return "give retryd AWS credentials, and run doctor with the service's user and "
+               "environment";
+    if (is_iam && contact == CONTACT_BAD_LOGIN)
+        return "allow the role kafka-cluster:Connect on this cluster, and check the region and "
+               "this host's clock";
+    if (is_oidc && contact == CONTACT_BAD_LOGIN)
+        return "check that the broker trusts the token's issuer and audience, and [kafka] "
+               "sasl.oauthbearer.scope and sasl.oauthbearer.extensions";
+    if (is_oidc && contact == CONTACT_NO_ANSWER)
+        return "check that [kafka] sasl.oauthbearer.token.endpoint.url answers, since no broker is "
+               "tried without a token, and then bootstrap.servers; --timeout 1m tells which it is";
+    return failures[contact].mend;
 }
 
 static void check_library(struct exam *exam, enum contact contact)
@@ -36,8 +60,8 @@ static void check_library(struct exam *exam, enum contact contact)
     }
     report_add(exam->report, contact == CONTACT_BAD_LOGIN ? VERDICT_FAIL : VERDICT_WARN, "library",
                "%s, and this is %s", shortfall, kafka_version());
-    report_mend(exam->report, "use retryd's bundle, which carries a current librdkafka, or another "
-                              "[kafka] sasl.mechanism");
+    report_mend(exam->report, "use retryd's package, bundle or image, which carry a current "
+                              "librdkafka, or another [kafka] sasl.mechanism");
 }
 
 /* The first contact can work while the addresses that the brokers then give out do not. */
@@ -83,7 +107,7 @@ bool check_connection(struct exam *exam)
     if (contact != CONTACT_MADE) {
         report_add(exam->report, VERDICT_FAIL, failures[contact].check, "%s: %s",
                    failures[contact].finding, err.text);
-        report_mend(exam->report, "%s", failures[contact].mend);
+        report_mend(exam->report, "%s", mend_for(exam, contact));
         return false;
     }
     check_credentials(exam);

@@ -2,6 +2,8 @@
 
 #include <ev.h>
 
+#include "sys/properties.h"
+
 void reply_keep(void *context, const struct admin_answer *answer)
 {
     struct reply *reply = context;
@@ -32,6 +34,12 @@ const struct cluster_topic *exam_find_topic(const struct exam *exam, const char 
 
 void exam_mend_right(struct exam *exam, const char *operation, const char *kind, const char *name)
 {
+    if (kafka_uses_iam(exam->config)) {
+        report_mend(exam->report,
+                    "in the role's IAM policy, allow the kafka-cluster action for %s on %s %s",
+                    operation, kind, name);
+        return;
+    }
     const struct setting *user =
         settings_find(exam->config->settings, "kafka", NULL, "sasl.username");
     g_autofree char *principal = g_strconcat("User:", user ? user->value : "NAME", NULL);

@@ -3,16 +3,9 @@
 #define IO_REGISTRY_H
 
 #include "config/values.h"
+#include "io/transfer.h"
 
 struct registry;
-
-/* Valid during the callback. */
-struct registry_answer {
-    const char *problem; /* Why there is no whole answer; or NULL. */
-    bool is_too_large;
-    long status;
-    struct slice body;
-};
 
 /* Borrows the configuration, and connects only when it is asked something. */
 struct registry *registry_open(const struct registry_config *config);
@@ -22,6 +15,6 @@ void registry_close(struct registry *registry);
 
 /* `path` follows the url. Calls `done` once, on a later turn and within the timeout. */
 void registry_get(struct registry *registry, const char *path,
-                  void (*done)(void *context, const struct registry_answer *answer), void *context);
+                  void (*done)(void *context, const struct transfer_answer *answer), void *context);
 
 #endif

@@ -113,7 +113,7 @@ static void finish(struct entry *entry, enum schema_state state, const char *pro
     clear_fetch(entry);
 }
 
-static json_t *parse(const struct registry_answer *answer)
+static json_t *parse(const struct transfer_answer *answer)
 {
     return answer->status == HTTP_OK
                ? json_loadb(slice_data(answer->body), answer->body.size, 0, NULL)
@@ -127,7 +127,7 @@ static void count_bytes(struct entry *entry, size_t bytes)
 }
 
 /* The schema serves without its subjects, which some logins may not see. */
-static void on_uses(void *context, const struct registry_answer *answer)
+static void on_uses(void *context, const struct transfer_answer *answer)
 {
     struct entry *entry = context;
     entry->uses = parse(answer);
@@ -144,7 +144,7 @@ static void ask_uses(struct entry *entry, int64_t id)
         finish(entry, SCHEMA_READY, NULL);
 }
 
-static void on_ids(void *context, const struct registry_answer *answer)
+static void on_ids(void *context, const struct transfer_answer *answer)
 {
     json_auto_t *ids = parse(answer);
     ask_uses(context, json_integer_value(json_object_get(json_array_get(ids, 0), "id")));
@@ -192,7 +192,7 @@ static void want_references(struct entry *entry, const json_t *references)
     }
 }
 
-static void fail(struct entry *entry, const struct registry_answer *answer, const json_t *refusal)
+static void fail(struct entry *entry, const struct transfer_answer *answer, const json_t *refusal)
 {
     struct schemas *schemas = entry->schemas;
     struct error err;
@@ -216,7 +216,7 @@ static void fail(struct entry *entry, const struct registry_answer *answer, cons
     }
 }
 
-static void on_document(void *context, const struct registry_answer *answer)
+static void on_document(void *context, const struct transfer_answer *answer)
 {
     struct entry *entry = context;
     json_auto_t *json = json_loadb(slice_data(answer->body), answer->body.size, 0, NULL);

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "io/loop.h"
 #include "sys/disposal.h"
+#include "sys/msk_login.h"
 
 enum { POLL_INTERVAL_MS = 2000, TROUBLES_MAX = 64 };
 
@@ -107,11 +108,13 @@ static void log_event(rd_kafka_event_t *event)
     rd_kafka_event_log(event, &facility, &text, &level);
 
     /* CONFWARN only says that a consumer's property was given to a producer, or the reverse.
-     * FAIL comes again as an error event. SSL gives the cause of the error event that follows. */
+     * FAIL comes again as an error event. SSL and OIDC give the cause of the one that follows. */
     if (level > LOG_WARNING || g_str_equal(facility, "CONFWARN") || g_str_equal(facility, "FAIL"))
         log_debug("kafka: %s", text);
     else if (g_str_equal(facility, "SSL"))
         log_trouble(RD_KAFKA_RESP_ERR__TRANSPORT, text);
+    else if (g_str_equal(facility, "OIDC"))
+        log_trouble(RD_KAFKA_RESP_ERR__AUTHENTICATION, text);
     else
         log_trouble((rd_kafka_resp_err_t)(g_str_hash(facility) % TROUBLES_MAX), text);
 }
@@ -125,6 +128,8 @@ static void pump(void *context)
         rd_kafka_event_type_t type = rd_kafka_event_type(event);
         if (type == RD_KAFKA_EVENT_LOG)
             log_event(event);
+        else if (type == RD_KAFKA_EVENT_OAUTHBEARER_TOKEN_REFRESH && client->msk_region)
+            msk_login_renew(client->handle, client->msk_region);
         else if (!client->on_event(client->context, event) && type == RD_KAFKA_EVENT_ERROR)
             log_error_event(event);
         rd_kafka_event_destroy(event);
@@ -171,10 +176,10 @@ int client_open(struct client *client, bool is_consumer, const struct config *co
         return -1;
     }
 
-    /* Otherwise a token's renewal would be an event that nobody acts on, and the login would lapse.
-     * It fails for the mechanisms that have no tokens. */
+    /* librdkafka renews its own kinds of token on a thread of its own. This fails for the rest. */
     rd_kafka_error_destroy(rd_kafka_sasl_background_callbacks_enable(client->handle));
 
+    client->msk_region = kafka_msk_region(config);
     client->is_consumer = is_consumer;
     if (is_consumer)
         rd_kafka_poll_set_consumer(client->handle);
@@ -195,6 +200,8 @@ int client_open(struct client *client, bool is_consumer, const struct config *co
 /* Returns the handle, for the caller to destroy. */
 static rd_kafka_t *detach(struct client *client)
 {
+    msk_login_forget(client->handle);
+    g_clear_pointer(&client->msk_region, g_free);
     task_stop(&client->pump);
     ev_io_stop(EV_DEFAULT, &client->wake);
     rd_kafka_queue_io_event_enable(client->queue, -1, NULL, 0);

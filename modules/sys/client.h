@@ -24,6 +24,7 @@ struct client {
     ev_io wake;
     struct task pump;
     bool is_consumer;
+    char *msk_region; /* NULL unless it signs in with IAM. */
     int64_t cut_short_us, next_run_us;
 
     /* Returns false for an error that the client should log. Must not close the client. */

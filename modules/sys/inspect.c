@@ -4,6 +4,7 @@
 
 #include "io/loop.h"
 #include "sys/coordinator_client.h"
+#include "sys/msk_login.h"
 
 enum { FIRST_TRY_MS = 1000, RECHECK_MS = 100, OFFER_MAX_BYTES = 16 << 20 };
 
@@ -26,7 +27,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rd_kafka_event_t, rd_kafka_event_destroy)
 static enum contact contact_of(rd_kafka_resp_err_t code, const char *text)
 {
     if (code == RD_KAFKA_RESP_ERR__AUTHENTICATION)
-        return CONTACT_BAD_LOGIN;
+        return strstr(text, "Failed to acquire") ? CONTACT_NO_TOKEN : CONTACT_BAD_LOGIN;
     if (code == RD_KAFKA_RESP_ERR__SSL || strstr(text, "SSL handshake"))
         return CONTACT_BAD_TLS;
     if (code == RD_KAFKA_RESP_ERR__RESOLVE)
@@ -182,6 +183,11 @@ static int explain(struct inspector *inspector, rd_kafka_resp_err_t code, struct
 enum contact inspect_cluster(struct inspector *inspector, const struct cluster **cluster,
                              struct error *err)
 {
+    /* A token for MSK is made on the loop, which stands still during a try. */
+    ev_run(EV_DEFAULT, EVRUN_NOWAIT);
+    while (msk_login_is_waiting())
+        ev_run(EV_DEFAULT, EVRUN_ONCE);
+
     /* In ever longer tries, so that a refused login ends the wait early. */
     int64_t deadline_ms = clock_steady_ms() + inspector->timeout_ms;
     for (int64_t try_ms = FIRST_TRY_MS;; try_ms *= 2) {

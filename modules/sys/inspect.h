@@ -13,6 +13,7 @@ enum contact {
     CONTACT_NO_NAME, /* The host name does not resolve. */
     CONTACT_HUNG_UP, /* Something listens there, and ended the connection. */
     CONTACT_BAD_TLS,
+    CONTACT_NO_TOKEN, /* From the token endpoint, or for lack of AWS credentials. */
     CONTACT_BAD_LOGIN,
     CONTACT_MADE,
 };

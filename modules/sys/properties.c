@@ -1,8 +1,10 @@
 #include "sys/properties.h"
 
+#include <curl/curl.h>
 #include <librdkafka/rdkafka.h>
 
 #include "sys/interceptors.h"
+#include "sys/msk_token.h"
 
 /* What the delivery guarantee rests on. The user may repeat these values, but not change them. */
 static const struct {
@@ -74,6 +76,12 @@ static int set_user_property(rd_kafka_conf_t *conf, const struct setting *settin
     g_autofree char *text = g_str_equal(name, "sasl.mechanism") ? g_ascii_strup(setting->value, -1)
                                                                 : g_strdup(setting->value);
     rd_kafka_conf_res_t result = rd_kafka_conf_set(conf, name, text, err->text, sizeof err->text);
+    if (result != RD_KAFKA_CONF_OK && g_str_has_prefix(name, "sasl.oauthbearer.") &&
+        strstr(err->text, "not supported in this build"))
+        return FAIL(err,
+                    "librdkafka %s was built without this; retryd's package, bundle and image "
+                    "carry one that has it",
+                    kafka_version());
     if (result == RD_KAFKA_CONF_UNKNOWN && !strstr(err->text, "Java"))
         return FAIL(err, "librdkafka %s has no such property; check the spelling", kafka_version());
     if (result != RD_KAFKA_CONF_OK && *setting->value && settings_is_secret(name) &&
@@ -99,10 +107,46 @@ static bool lacks_tokens(const rd_kafka_conf_t *conf)
             !conf_is(conf, "enable.sasl.oauthbearer.unsecure.jwt", "true"));
 }
 
+bool kafka_uses_iam(const struct config *config)
+{
+    const struct setting *setting =
+        settings_find(config->settings, "kafka", NULL, "sasl.mechanism");
+    return setting && g_ascii_strcasecmp(setting->value, "AWS_MSK_IAM") == 0;
+}
+
+char *kafka_msk_region(const struct config *config)
+{
+    const struct setting *brokers =
+        settings_find(config->settings, "kafka", NULL, "bootstrap.servers");
+    return kafka_uses_iam(config) ? msk_region(brokers ? brokers->value : "") : NULL;
+}
+
+/* To librdkafka and the broker it is OAUTHBEARER, with tokens that sys/msk_login.c supplies. */
+static int set_iam(rd_kafka_conf_t *conf, const struct config *config, struct error *err)
+{
+    g_autofree char *region = kafka_msk_region(config);
+    if (!conf_is(conf, "security.protocol", "sasl_ssl"))
+        error_format(err, "AWS_MSK_IAM needs security.protocol = SASL_SSL");
+    else if (conf_is(conf, "sasl.oauthbearer.method", "oidc") ||
+             conf_is(conf, "enable.sasl.oauthbearer.unsecure.jwt", "true"))
+        error_format(err, "AWS_MSK_IAM makes its own tokens; remove the sasl.oauthbearer keys");
+    else if (!region)
+        error_format(err, "bootstrap.servers names no AWS region; set AWS_REGION to the cluster's, "
+                          "such as eu-west-1");
+    else
+        return rd_kafka_conf_set(conf, "sasl.mechanism", "OAUTHBEARER", err->text,
+                                 sizeof err->text) == RD_KAFKA_CONF_OK
+                   ? 0
+                   : -1;
+    return settings_blame(settings_find(config->settings, "kafka", NULL, "sasl.mechanism"), err);
+}
+
 static int check_login(const rd_kafka_conf_t *conf, const struct config *config, struct error *err)
 {
     if (lacks_tokens(conf))
-        return FAIL(err, "[kafka] OAUTHBEARER needs sasl.oauthbearer.method = oidc");
+        return FAIL(err,
+                    "[kafka] OAUTHBEARER needs sasl.oauthbearer.method = oidc; for Amazon MSK, "
+                    "set sasl.mechanism = AWS_MSK_IAM");
 
     /* librdkafka's default is Kerberos, which does not work without settings of its own. */
     bool is_chosen = false;
@@ -114,7 +158,7 @@ static int check_login(const rd_kafka_conf_t *conf, const struct config *config,
                        conf_is(conf, "security.protocol", "sasl_plaintext")))
         return 0;
     error_format(err, "needs a sasl.mechanism beside it: PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, "
-                      "OAUTHBEARER or GSSAPI");
+                      "OAUTHBEARER, AWS_MSK_IAM or GSSAPI");
     return settings_blame(settings_find(config->settings, "kafka", NULL, "security.protocol"), err);
 }
 
@@ -130,7 +174,28 @@ static int set_user_properties(rd_kafka_conf_t *conf, bool is_consumer, const st
         if (set_user_property(conf, setting, err) != 0)
             return settings_blame(setting, err);
     }
-    return check_login(conf, config, err);
+    return kafka_uses_iam(config) ? set_iam(conf, config, err) : check_login(conf, config, err);
+}
+
+/* For the token endpoint librdkafka adds OpenSSL's authorities to libcurl's own file, and fails if
+ * that is missing, as it is for a bundle outside /opt. */
+static void find_authorities(rd_kafka_conf_t *conf)
+{
+    const char *built_in = curl_version_info(CURLVERSION_NOW)->cainfo;
+    if (built_in && !g_file_test(built_in, G_FILE_TEST_EXISTS) &&
+        conf_is(conf, "https.ca.location", "") && conf_is(conf, "https.ca.pem", ""))
+        rd_kafka_conf_set(conf, "https.ca.location", g_getenv("SSL_CERT_FILE"), NULL, 0);
+}
+
+static void fetch_no_token(rd_kafka_t *handle, const char *settings, void *context)
+{
+}
+
+static void take_offline(rd_kafka_conf_t *conf)
+{
+    rd_kafka_conf_set(conf, "bootstrap.servers", "", NULL, 0);
+    if (conf_is(conf, "sasl.oauthbearer.method", "oidc"))
+        rd_kafka_conf_set_oauthbearer_token_refresh_cb(conf, fetch_no_token);
 }
 
 static rd_kafka_conf_t *make_conf(bool is_consumer, const struct config *config,
@@ -148,9 +213,11 @@ static rd_kafka_conf_t *make_conf(bool is_consumer, const struct config *config,
         rd_kafka_conf_destroy(conf);
         return NULL;
     }
-    rd_kafka_conf_enable_sasl_queue(conf, true);
+    find_authorities(conf);
+    /* Without that queue, the wish for a token is an event for the loop. */
+    rd_kafka_conf_enable_sasl_queue(conf, !kafka_uses_iam(config));
     if (config->is_offline)
-        rd_kafka_conf_set(conf, "bootstrap.servers", "", NULL, 0);
+        take_offline(conf);
     rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_DR | RD_KAFKA_EVENT_LOG | RD_KAFKA_EVENT_ERROR |
                                        RD_KAFKA_EVENT_REBALANCE);
     return conf;

@@ -7,6 +7,12 @@
 /* What the configuration asks for that this librdkafka cannot do, or NULL. */
 const char *kafka_shortfall(const struct config *config);
 
+/* Whether the mechanism is AWS_MSK_IAM. */
+bool kafka_uses_iam(const struct config *config);
+
+/* With that mechanism, the cluster's region for the caller to free. Otherwise NULL. */
+char *kafka_msk_region(const struct config *config);
+
 const char *kafka_version(void);
 
 /* As client_open takes `defaults` and `overrides`. Returns NULL with err set. */

@@ -19,23 +19,33 @@ from support.records import admin
 PASSWORD = "correct-horse-battery"
 
 
-class SecuredBroker(Broker):
-    """Its plain port may do anything. ASTRAY advertises a port that nothing listens on."""
+def self_signed(folder):
+    """Makes a certificate for 127.0.0.1, and returns it and its key."""
+    certificate, key = folder / "certificate.pem", folder / "key.pem"
+    request = f"req -x509 -newkey rsa:2048 -nodes -subj /CN={folder.name} -addext"
+    files = ["-keyout", key, "-out", certificate]
+    subprocess.run(
+        ["openssl", *request.split(), "subjectAltName=IP:127.0.0.1", *files],
+        check=True,
+        capture_output=True,
+    )
+    return certificate, key
 
-    def __init__(self, folder):
-        self.certificate = folder / "certificate.pem"
-        key, keystore = folder / "key.pem", folder / "keystore.pem"
-        request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=127.0.0.1 -addext"
-        files = ["-keyout", key, "-out", self.certificate]
-        subprocess.run(
-            ["openssl", *request.split(), "subjectAltName=IP:127.0.0.1", *files],
-            check=True,
-            capture_output=True,
-        )
+
+class SecuredBroker(Broker):
+    """Its plain port may do anything. ASTRAY advertises a port that nothing listens on.
+
+    `more_listeners` speak SASL_SSL.
+    """
+
+    def __init__(self, folder, more_listeners=(), more_settings=None, **how):
+        self.certificate, key = self_signed(folder)
+        keystore = folder / "keystore.pem"
         keystore.write_text(key.read_text() + self.certificate.read_text())
 
         port = free_port()
-        self.at = {n: f"127.0.0.1:{free_port()}" for n in ("SASL", "TLS", "ASTRAY", "CONTROLLER")}
+        names = ("SASL", "TLS", "ASTRAY", "CONTROLLER", *more_listeners)
+        self.at = {name: f"127.0.0.1:{free_port()}" for name in names}
         self.at["PLAINTEXT"] = f"127.0.0.1:{port}"
         advertised = self.at | {"ASTRAY": f"127.0.0.1:{free_port()}"}
         login = "org.apache.kafka.common.security"
@@ -44,7 +54,8 @@ class SecuredBroker(Broker):
             "listeners": ",".join(f"{n}://{a}" for n, a in self.at.items()),
             "advertised.listeners": ",".join(f"{n}://{a}" for n, a in advertised.items()),
             "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,"
-            "ASTRAY:PLAINTEXT,SASL:SASL_PLAINTEXT,TLS:SSL",
+            "ASTRAY:PLAINTEXT,SASL:SASL_PLAINTEXT,TLS:SSL"
+            + "".join(f",{name}:SASL_SSL" for name in more_listeners),
             "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
             "super.users": "User:ANONYMOUS",
             "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256",
@@ -55,7 +66,7 @@ class SecuredBroker(Broker):
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": keystore,
         }
-        super().__init__(folder, port, settings)
+        super().__init__(folder, port, settings | (more_settings or {}), **how)
 
     def start(self):
         super().start()

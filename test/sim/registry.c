@@ -13,7 +13,7 @@ void registry_close(struct registry *registry)
 }
 
 void registry_get(struct registry *registry, const char *path,
-                  void (*done)(void *context, const struct registry_answer *answer), void *context)
+                  void (*done)(void *context, const struct transfer_answer *answer), void *context)
 {
     INVARIANT(!registry);
 }
