@@ -40,33 +40,51 @@ uninstall:
 	rm -f $(INSTALLED:%='$(DESTDIR)$(PREFIX)/%')
 	rm -df '$(DESTDIR)$(PREFIX)/share/retryd'
 
-# ---- The Debian package, for the release that it is built on. ----
-
-DEB_VERSION    ?= $(VERSION)
-DEB_MAINTAINER ?= retryd
-
-deb: packages
-	@$(NEED) dpkg-dev=dpkg-shlibdeps
-	rm -rf $(BUILD)/deb
-	@$(MAKE) --no-print-directory -s -j$$(nproc) install DESTDIR=$(BUILD)/deb/debian/retryd \
-	    PREFIX=/usr SYSCONFDIR=/etc
-	conf/debian/build.sh $(BUILD)/deb '$(DEB_VERSION)' '$(DEB_MAINTAINER)' $(BUILD)
-
-# ---- The bundle. librdkafka and what it links with come from conda-forge, the rest from Debian. ----
+# ---- A current librdkafka, from conda-forge. Debian's has no OIDC, and its SCRAM fails on Kafka 4. ----
 
 DIST_RDKAFKA ?= 2.14.1
 DIST_CONDA   := build/dist/conda-$(DIST_RDKAFKA)
-DIST_NAME    := retryd-$(VERSION)-linux-$(shell uname -m)
+DIST_LIBRARY := build/dist/librdkafka-$(DIST_RDKAFKA)
 
 # OpenSSL and curl have their prefix built in, which must not be this checkout.
 $(DIST_CONDA)/.done:
-	@command -v micromamba >/dev/null || { echo "make dist needs micromamba on the PATH, to" \
+	@command -v micromamba >/dev/null || { echo "This needs micromamba on the PATH, to" \
 	    "fetch librdkafka from conda-forge; see docs/install.md" >&2; exit 1; }
 	@$(NEED) ca-certificates=update-ca-certificates
 	rm -rf $(@D)
 	micromamba create --quiet --yes --prefix $(abspath $(@D)) --relocate-prefix /opt/retryd \
 	    --override-channels --channel conda-forge librdkafka=$(DIST_RDKAFKA)
 	@touch $@
+
+# That library alone, on the system's OpenSSL, curl and Cyrus SASL. So the system's authorities,
+# security updates and Kerberos plug-in apply. Debian numbers the same libsasl2 differently.
+$(DIST_LIBRARY)/.done: $(DIST_CONDA)/.done
+	@$(NEED) patchelf=patchelf
+	rm -rf $(@D) && mkdir -p $(@D)/lib $(@D)/include
+	cp -RL $(DIST_CONDA)/include/librdkafka $(@D)/include
+	cp $(DIST_CONDA)/share/doc/librdkafka/LICENSE* $(@D)
+	strip -o $(@D)/lib/librdkafka.so.1 $(DIST_CONDA)/lib/librdkafka.so.1
+	patchelf --remove-rpath $(@D)/lib/librdkafka.so.1
+	patchelf --replace-needed libsasl2.so.3 libsasl2.so.2 $(@D)/lib/librdkafka.so.1
+	ln -s librdkafka.so.1 $(@D)/lib/librdkafka.so
+	@touch $@
+
+# ---- The Debian package, for the release that it is built on. It carries that library. ----
+
+DEB_VERSION    ?= $(VERSION)
+DEB_MAINTAINER ?= retryd
+
+deb: packages $(DIST_LIBRARY)/.done
+	@$(NEED) dpkg-dev=dpkg-shlibdeps patchelf=patchelf
+	rm -rf $(BUILD)/deb
+	@LD_LIBRARY_PATH=$(DIST_LIBRARY)/lib $(MAKE) --no-print-directory -s -j$$(nproc) install \
+	    BUILD=$(DIST_LIBRARY)-build DESTDIR=$(BUILD)/deb/debian/retryd PREFIX=/usr SYSCONFDIR=/etc \
+	    CPPFLAGS='-isystem $(DIST_LIBRARY)/include $(CPPFLAGS)' LDFLAGS='-L$(DIST_LIBRARY)/lib $(LDFLAGS)'
+	conf/debian/build.sh $(BUILD)/deb $(DIST_LIBRARY) '$(DEB_VERSION)' '$(DEB_MAINTAINER)' $(BUILD)
+
+# ---- The bundle. librdkafka and what it links with come from conda-forge, the rest from Debian. ----
+
+DIST_NAME := retryd-$(VERSION)-linux-$(shell uname -m)
 
 build/dist/launcher: conf/bundle/launcher.c
 	@mkdir -p $(@D)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from ship.artefacts import ARCHIVE, IMAGE_ENV, IMAGE_USER
 from ship.doctor import Doctor
 from ship.manual import example, run
 from ship.secured import SecuredBroker
@@ -16,11 +17,6 @@ from support.broker import ROOT
 from support.daemon import Daemon
 from support.records import create_topic, header, produce, read
 from support.waiting import wait_for
-
-(ARCHIVE,) = ROOT.glob("build/retryd-*-linux-*.tar.gz")
-DOCKERFILE = (ROOT / "conf/container/Dockerfile").read_text()
-IMAGE_ENV = dict(re.findall(r"(\w+)=(/\S+)", DOCKERFILE.split("\nENV ")[1]))
-IMAGE_USER = int(re.search(r"^USER (\d+)", DOCKERFILE, re.MULTILINE)[1])
 
 
 @pytest.fixture

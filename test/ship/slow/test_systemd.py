@@ -6,13 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from ship.artefacts import ARCHIVE, PACKAGE
 from ship.manual import example, run
 from support.broker import ROOT, free_port
 from support.records import create_topic, produce, read
 from support.waiting import wait_for
 
-(PACKAGE,) = ROOT.glob("build/retryd_*.deb")
-(ARCHIVE,) = ROOT.glob("build/retryd-*-linux-*.tar.gz")
 INI = "/etc/retryd/retryd.ini"
 
 
@@ -92,7 +91,7 @@ def test_the_bundle_runs_under_its_unit_and_reloads(machine, brokers, name):
 def test_an_installation_from_source_runs_under_its_unit(machine, brokers, name):
     # The machine has no compiler, so make runs outside it, and apt brings the libraries.
     libraries = run("dpkg-deb", "--field", PACKAGE, "Depends").strip()
-    machine.sh(f"apt-get satisfy -y --no-install-recommends '{libraries}'")
+    machine.sh(f"apt-get satisfy -y --no-install-recommends '{libraries}' librdkafka1")
     run("make", "-C", ROOT, "install", f"DESTDIR={machine.root}")
     script = example("install.md", "From source").split("make install\n")[1]
     install(machine, script, brokers, name)
@@ -101,13 +100,16 @@ def test_an_installation_from_source_runs_under_its_unit(machine, brokers, name)
 def test_the_package_through_reload_watchdog_upgrade_remove_and_purge(machine, brokers, name):
     script = example("install.md", "The Debian package").removeprefix("make deb\n")
     install(machine, script, brokers, name)
-    assert "jsdiff" in machine.sh("cat /usr/share/doc/retryd/licenses/*")
+    licences = machine.sh("find /usr/share/doc/retryd/licenses -type f -exec cat {} +")
+    assert "jsdiff" in licences
+    assert "librdkafka" in licences
     assert machine.sh("stat -c '%a %U %G' /etc/retryd /var/lib/retryd").splitlines() == [
         "750 root retryd",
         "700 retryd retryd",
     ]
     pid = machine.show("MainPID")
     status = machine.sh(f"cat /proc/{pid}/status")
+    assert "/usr/lib/retryd/librdkafka.so.1" in machine.sh(f"cat /proc/{pid}/maps")
     assert "Seccomp:\t2" in status
     assert "CapBnd:\t0000000000000000" in status
 
