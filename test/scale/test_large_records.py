@@ -1,4 +1,4 @@
-"""What compressed records unpack to stays within the memory that the manifests allow."""
+"""What compressed records unpack to stays within the memory that the chart allows."""
 
 import random
 import re
@@ -20,8 +20,8 @@ ALONE = {"compression.type": "zstd", "batch.num.messages": 1}
 
 
 def allowed_mib():
-    manifest = (ROOT / "conf/kubernetes/sidecar.yaml").read_text()
-    return int(re.search(r"limits: \{ memory: (\d+)Mi", manifest)[1])
+    values = (ROOT / "conf/helm/retryd/values.yaml").read_text()
+    return int(re.search(r"limits: \{ memory: (\d+)Mi", values)[1])
 
 
 def check_memory(daemon):

@@ -1,6 +1,6 @@
 # The tests of doctor, the packages and the monitoring files.
-# make test-ship   the slow ones: each kind of installation under systemd, the bundle, Compose
-#                  and Kubernetes. They need root and micromamba.
+# make test-ship   the slow ones: each kind of installation under systemd, the bundle, their logins,
+#                  Compose and the Helm chart. They need root and micromamba.
 # make test-fresh  clones the last commit into a new minimal Debian, and runs `make demo` and
 #                  `make test` there. It needs root.
 
@@ -25,17 +25,17 @@ test-ship-quick: sanitized test-tools $(SHIP)/prometheus/.done
 	@$(NEED) mandoc=mandoc systemd=systemd-analyze openssl=openssl
 	$(PYTEST) -n 3 --dist loadfile test/ship --ignore test/ship/slow
 
-$(SHIP)/conda/.done:
+$(SHIP)/conda/.done: test/ship/ship.mk
 	rm -rf $(@D)
 	micromamba create --quiet --yes --prefix $(abspath $(@D)) --override-channels \
-	    --channel conda-forge docker-compose etcd kubernetes-client kubernetes-server
+	    --channel conda-forge docker-compose etcd kubernetes-client kubernetes-helm kubernetes-server
 	@touch $@
 
 $(SHIP)/debian.tar: test/ship/debian-root.sh
 	@$(NEED) debootstrap=debootstrap
 	$< $@
 
-test-ship: deb dist test-tools $(SHIP)/conda/.done $(SHIP)/debian.tar
+test-ship: deb dist sanitized test-tools $(SHIP)/conda/.done $(SHIP)/debian.tar
 	@$(NEED) systemd-container=systemd-nspawn openssl=openssl
 	$(PYTEST) test/ship/slow
 

@@ -1,0 +1,5 @@
+apiVersion: v2
+name: retryd
+description: The retry service for Apache Kafka
+version: 0.1.0
+appVersion: 0.1.0
