@@ -47,9 +47,9 @@ func toKeepRetries(source, own settings) settings {
 }
 
 // toFitRetries returns the change without which the source's largest record would not fit.
-func toFitRetries(source, own settings) settings {
+func toFitRetries(source, own settings, marginBytes int64) settings {
 	largest := limit(source, "max.message.bytes")
-	needed := min(largest, math.MaxInt32-ownTopicMarginBytes) + ownTopicMarginBytes
+	needed := min(largest, math.MaxInt32-marginBytes) + marginBytes
 	if largest == 0 || limit(own, "max.message.bytes") >= needed {
 		return settings{}
 	}
@@ -70,7 +70,9 @@ func createOwnTopic(ctx context.Context, client *kgo.Client, source, own string,
 	if err != nil {
 		return err
 	}
-	create := func(given settings) error {
+	create := func(marginBytes int64) error {
+		given := toKeepRetries(theirs, unset)
+		maps.Copy(given, toFitRetries(theirs, unset, marginBytes))
 		configs := map[string]*string{}
 		for name, value := range given {
 			configs[name] = &value
@@ -81,12 +83,10 @@ func createOwnTopic(ctx context.Context, client *kgo.Client, source, own string,
 		}
 		return nil
 	}
-	wanted := toKeepRetries(theirs, unset)
-	maps.Copy(wanted, toFitRetries(theirs, unset))
-	err = create(wanted)
+	err = create(ownTopicMarginBytes)
 	// A managed service may cap the size at the source's.
 	if errors.Is(err, kerr.PolicyViolation) || errors.Is(err, kerr.InvalidConfig) {
-		err = create(toKeepRetries(theirs, unset))
+		err = create(0)
 	}
 	if err == nil {
 		_, err = awaitTopic(ctx, client, own, ownTopicGrace)
@@ -108,8 +108,14 @@ func (r *Retrier) mendOwnTopic(ctx context.Context, client *kgo.Client, source s
 	if err := r.alter(ctx, client, own, toKeepRetries(theirs, ours)); err != nil {
 		return fmt.Errorf("it could delete waiting retries, and %w", err)
 	}
-	if err := r.alter(ctx, client, own, toFitRetries(theirs, ours)); err != nil {
+	unreported := settings{"cleanup.policy": "delete", "retention.bytes": "-1"}
+	maps.DeleteFunc(unreported, func(name, _ string) bool { return ours[name] != "" })
+	if err := r.alter(ctx, client, own, unreported); err != nil {
+		r.log.Warn("retryd: the broker leaves settings of the own topic unreported", "topic", own, "reason", err)
+	}
+	if err := r.alter(ctx, client, own, toFitRetries(theirs, ours, ownTopicMarginBytes)); err != nil {
 		r.log.Warn("retryd: the own topic has no room for the largest retry", "topic", own, "reason", err)
+		_ = r.alter(ctx, client, own, toFitRetries(theirs, ours, 0)) // The warning stands either way.
 	}
 	return nil
 }

@@ -37,7 +37,8 @@ $(JAVA_STACKS)/boot-3.5 $(JAVA_STACKS)/kafka-3.7: $(JAVA_BUILT)
 	    -DoutputDirectory=$(abspath $@)
 
 # Not part of `make test`, which has the manual's examples on these versions.
-STACK_TESTS = $(PYTEST) -n $(or $(WORKERS),4) test/clients/test_java*.py test/clients/test_scenarios.py
+STACK_TESTS = $(PYTEST) -n $(or $(WORKERS),4) test/clients/test_java*.py test/clients/test_scenarios.py \
+    test/clients/test_order.py::test_a_full_table_or_a_split_pair_stops_only_its_partition
 test-java-stacks: sanitized test-tools client-java $(JAVA_STACKS)/boot-3.5 $(JAVA_STACKS)/kafka-3.7
 	JAVA_STACK=boot-3.5 $(STACK_TESTS) -k '(test_java or [spring) and not (manuals or begun_in)'
 	JAVA_STACK=kafka-3.7 $(STACK_TESTS) -k '[java and not (begun_in or protocol)'

@@ -36,6 +36,7 @@ base64. It logs to stderr, exits 0 on SIGTERM and 1 on an error at start-up.
     --schedule     No consumer. For each line of stdin, `schedule ID AT_MS VALUE` (to --topic, with
                    the key "k"; the id `-` is none) or `cancel ID`, it calls the library and prints
                    the event `done` or `refused`. It exits 0 at the end of stdin.
+    --commit-ms    Java only: auto.commit.interval.ms.
     --batch        Spring only: a batch listener.
 """
 

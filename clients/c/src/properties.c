@@ -49,11 +49,16 @@ static const struct property unlimited[] = {
     { 0 },
 };
 
-static const struct property single[] = {
-    { "batch.num.messages", "1" },
-    { "compression.type", "zstd" },
-    { "compression.level", "12" },
-    { 0 },
+static const struct property by_role[][4] = {
+    [RETRYD_PLAIN_PRODUCER] = { { "compression.type", "none" } },
+    [RETRYD_SINGLE_PRODUCER] = { { "batch.num.messages", "1" },
+                                 { "compression.type", "zstd" },
+                                 { "compression.level", "12" } },
+    [RETRYD_SINGLE_GZIP_PRODUCER] = { { "batch.num.messages", "1" },
+                                      { "compression.type", "gzip" },
+                                      { "compression.level", "9" } },
+    [RETRYD_SINGLE_PLAIN_PRODUCER] = { { "batch.num.messages", "1" },
+                                       { "compression.type", "none" } },
 };
 
 static void set_all(rd_kafka_conf_t *conf, const struct property *properties)
@@ -125,7 +130,6 @@ rd_kafka_conf_t *retryd_properties_for(const rd_kafka_conf_t *user, enum retryd_
     set_all(conf, fixed);
     if (role != RETRYD_CONSUMER)
         set_all(conf, unlimited);
-    if (role == RETRYD_SINGLE_PRODUCER)
-        set_all(conf, single);
+    set_all(conf, by_role[role]);
     return conf;
 }

@@ -6,8 +6,12 @@
 
 enum retryd_role {
     RETRYD_CONSUMER,
+    /* A producer whose codec the broker refuses is replaced by the next, up to a plain one. */
     RETRYD_PRODUCER,
+    RETRYD_PLAIN_PRODUCER,
     RETRYD_SINGLE_PRODUCER, /* Puts each record in a batch of its own, as small as it can be. */
+    RETRYD_SINGLE_GZIP_PRODUCER,
+    RETRYD_SINGLE_PLAIN_PRODUCER,
 };
 
 /* The properties that a user starts from and may change. */

@@ -17,6 +17,7 @@ enum {
     WAIT_MAX_MS = 100,
     DESTROY_TIMEOUT_MS = 1500,
     EVENTS_PER_SERVE = 256,
+    ERR_INVALID_DIFFERENT_RECORD = -138, /* librdkafka 2.5 and later. */
 };
 
 /* A wrapper, from its record's failure to the broker's acknowledgement. */
@@ -128,13 +129,23 @@ static void tell_acknowledged(const retryd_publisher *publisher, const struct re
     retryd_count(publisher->config, wrapper->event, parcel->read_from, parcel->id, NULL);
 }
 
+/* For a parcel that is not at fault. */
+static void repeat_now(retryd_publisher *publisher, struct retryd_parcel *parcel)
+{
+    if (parcel->is_forgotten)
+        retire(publisher, parcel);
+    else
+        repeat_after(publisher, parcel, 0);
+}
+
 static void settle(retryd_publisher *publisher, struct retryd_parcel *parcel,
                    const rd_kafka_message_t *report)
 {
     rd_kafka_resp_err_t code = report->err;
     bool may_be_neighbours_fault = code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
                                    code == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE ||
-                                   code == RD_KAFKA_RESP_ERR_INVALID_RECORD;
+                                   code == RD_KAFKA_RESP_ERR_INVALID_RECORD ||
+                                   (int)code == ERR_INVALID_DIFFERENT_RECORD;
     if (!code && report->offset >= 0) {
         if (parcel->id)
             tell_acknowledged(publisher, parcel);
@@ -143,9 +154,9 @@ static void settle(retryd_publisher *publisher, struct retryd_parcel *parcel,
         /* librdkafka calls a failed batch delivered if the next one succeeds. That is wrong on a
          * log that has not seen this producer yet. */
         hold(publisher, parcel, "the broker has given it no offset");
-    } else if (may_be_neighbours_fault && !parcel->goes_singly && !parcel->is_forgotten) {
+    } else if (may_be_neighbours_fault && !parcel->goes_singly) {
         parcel->goes_singly = true;
-        repeat_after(publisher, parcel, 0);
+        repeat_now(publisher, parcel);
     } else {
         /* Going singly is slow, so one that merely timed out there joins a batch again. */
         parcel->goes_singly &= may_be_neighbours_fault;
@@ -157,9 +168,8 @@ static int open_lane(retryd_publisher *publisher, struct retryd_lane *lane, retr
 {
     if (lane->kafka.handle)
         return 0;
-    return retryd_kafka_open(&lane->kafka, publisher->config,
-                             lane == &publisher->single ? RETRYD_SINGLE_PRODUCER : RETRYD_PRODUCER,
-                             publisher->wake_fds[1], error);
+    return retryd_kafka_open(&lane->kafka, publisher->config, lane->role, publisher->wake_fds[1],
+                             error);
 }
 
 static void launch(retryd_publisher *publisher, struct retryd_parcel *parcel)
@@ -186,12 +196,14 @@ static struct retryd_parcel *land(struct retryd_lane *lane, struct retryd_parcel
     return parcel;
 }
 
-/* An idempotent producer can turn fatal after an ordinary disconnect, and is then of no more use.
- */
-static void abandon_if_fatal(retryd_publisher *publisher, struct retryd_lane *lane)
+/* A producer is of no more use once the broker has refused its codec. And an idempotent one can
+ * turn fatal after an ordinary disconnect. */
+static void abandon_if_useless(retryd_publisher *publisher, struct retryd_lane *lane)
 {
-    char cause[256];
-    if (!rd_kafka_fatal_error(lane->kafka.handle, cause, sizeof cause))
+    char cause[256] = "the broker does not take its compression";
+    if (lane->is_codec_refused)
+        lane->role++;
+    else if (!rd_kafka_fatal_error(lane->kafka.handle, cause, sizeof cause))
         return;
     retryd_log(publisher->config, LOG_WARNING, "replacing the producer: %s", cause);
     retryd_kafka_close(&lane->kafka, 0);
@@ -200,8 +212,28 @@ static void abandon_if_fatal(retryd_publisher *publisher, struct retryd_lane *la
     for (struct retryd_parcel *parcel = TAILQ_FIRST(&lane->in_flight), *next; parcel;
          parcel = next) {
         next = TAILQ_NEXT(parcel, link);
-        hold(publisher, land(lane, parcel), cause);
+        if (lane->is_codec_refused)
+            repeat_now(publisher, land(lane, parcel));
+        else
+            hold(publisher, land(lane, parcel), cause);
     }
+    lane->is_codec_refused = false;
+}
+
+static void take_report(retryd_publisher *publisher, struct retryd_lane *lane,
+                        const rd_kafka_message_t *report)
+{
+    /* Event Hubs blames the message format. */
+    lane->is_codec_refused |= (report->err == RD_KAFKA_RESP_ERR_UNSUPPORTED_COMPRESSION_TYPE ||
+                               report->err == RD_KAFKA_RESP_ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT) &&
+                              lane->role != RETRYD_PLAIN_PRODUCER &&
+                              lane->role != RETRYD_SINGLE_PLAIN_PRODUCER;
+    if (!report->_private)
+        publisher->receipts_in_flight--;
+    else if (report->err && lane->is_codec_refused)
+        repeat_now(publisher, land(lane, report->_private));
+    else
+        settle(publisher, land(lane, report->_private), report);
 }
 
 static bool serve_lane(retryd_publisher *publisher, struct retryd_lane *lane)
@@ -213,16 +245,12 @@ static bool serve_lane(retryd_publisher *publisher, struct retryd_lane *lane)
         rd_kafka_event_t *event = rd_kafka_queue_poll(lane->kafka.queue, 0);
         if (!event)
             break;
-        for (const rd_kafka_message_t *report; (report = rd_kafka_event_message_next(event));) {
-            if (report->_private)
-                settle(publisher, land(lane, report->_private), report);
-            else
-                publisher->receipts_in_flight--;
-        }
+        for (const rd_kafka_message_t *report; (report = rd_kafka_event_message_next(event));)
+            take_report(publisher, lane, report);
         retryd_kafka_log_event(publisher->config, event);
         rd_kafka_event_destroy(event);
     }
-    abandon_if_fatal(publisher, lane);
+    abandon_if_useless(publisher, lane);
     return served > 0;
 }
 
@@ -365,6 +393,8 @@ retryd_publisher *retryd_publisher_new(const retryd_config *config, retryd_error
         retryd_error_set(error, "out of memory");
         return NULL;
     }
+    publisher->batched.role = RETRYD_PRODUCER;
+    publisher->single.role = RETRYD_SINGLE_PRODUCER;
     TAILQ_INIT(&publisher->batched.in_flight);
     TAILQ_INIT(&publisher->single.in_flight);
     TAILQ_INIT(&publisher->waiting);

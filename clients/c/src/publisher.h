@@ -25,6 +25,8 @@ struct retryd_backlog {
 struct retryd_lane {
     struct retryd_kafka kafka; /* Opened on demand, and again after a fatal error. */
     struct retryd_parcels in_flight;
+    enum retryd_role role;
+    bool is_codec_refused; /* Until the producer is replaced. */
 };
 
 struct retryd_publisher {

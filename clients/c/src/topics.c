@@ -47,9 +47,10 @@ static void add_number(struct retryd_topic_settings *settings, const char *name,
 static void add_retention(struct retryd_topic_settings *settings, rd_kafka_event_t *source,
                           rd_kafka_event_t *own)
 {
-    if (strcmp(retryd_admin_setting(own, "cleanup.policy"), "delete") != 0)
+    if (!own || strstr(retryd_admin_setting(own, "cleanup.policy"), "compact"))
         add(settings, "cleanup.policy", "delete");
-    if (number(own, "retention.bytes") >= 0)
+    if (!own ||
+        (*retryd_admin_setting(own, "retention.bytes") && number(own, "retention.bytes") >= 0))
         add_number(settings, "retention.bytes", -1);
 
     /* Unsigned, -1 is the longest of all, as Kafka means it. */
@@ -61,13 +62,45 @@ static void add_retention(struct retryd_topic_settings *settings, rd_kafka_event
 }
 
 static void add_room(struct retryd_topic_settings *settings, rd_kafka_event_t *source,
-                     rd_kafka_event_t *own)
+                     rd_kafka_event_t *own, int headroom_bytes)
 {
     int64_t source_bytes = number(source, "max.message.bytes");
     int64_t wanted_bytes =
-        source_bytes < INT32_MAX - HEADROOM_BYTES ? source_bytes + HEADROOM_BYTES : INT32_MAX;
+        source_bytes < INT32_MAX - headroom_bytes ? source_bytes + headroom_bytes : INT32_MAX;
     if (source_bytes > 0 && number(own, "max.message.bytes") < wanted_bytes)
         add_number(settings, "max.message.bytes", wanted_bytes);
+}
+
+/* Each by itself, since the cluster may refuse it. A change resets what it leaves out, so it
+ * repeats those that were made since `found`. */
+static void mend_the_rest(const struct check *check, const char *own, rd_kafka_event_t *found,
+                          struct retryd_topic_settings made)
+{
+    struct retryd_topic_settings wanted = made;
+    if (!*retryd_admin_setting(found, "cleanup.policy"))
+        add(&wanted, "cleanup.policy", "delete");
+    if (!*retryd_admin_setting(found, "retention.bytes"))
+        add_number(&wanted, "retention.bytes", -1);
+    retryd_error refusal;
+    if (wanted.count > made.count &&
+        retryd_admin_change(&check->admin, own, found, &wanted, &refusal))
+        retryd_log(check->config, LOG_WARNING,
+                   "the broker leaves settings unreported, and cannot %s", refusal.text);
+    else
+        made = wanted;
+
+    wanted = made;
+    if (strcmp(own, check->topic) != 0)
+        add_room(&wanted, check->description, found, HEADROOM_BYTES);
+    if (wanted.count == made.count ||
+        !retryd_admin_change(&check->admin, own, found, &wanted, &refusal))
+        return;
+    retryd_log(check->config, LOG_WARNING,
+               "a retry of the largest records would be a dead letter: cannot %s", refusal.text);
+    wanted = made;
+    add_room(&wanted, check->description, found, 0);
+    if (wanted.count > made.count)
+        retryd_admin_change(&check->admin, own, found, &wanted, NULL);
 }
 
 static int mend(const struct check *check, const char *own, retryd_error *error)
@@ -77,9 +110,6 @@ static int mend(const struct check *check, const char *own, retryd_error *error)
         return -1;
     struct retryd_topic_settings vital = { 0 };
     add_retention(&vital, check->description, found);
-    struct retryd_topic_settings all = vital;
-    if (strcmp(own, check->topic) != 0)
-        add_room(&all, check->description, found);
 
     int status = 0;
     if (vital.count > 0 && retryd_admin_change(&check->admin, own, found, &vital, error))
@@ -87,24 +117,28 @@ static int mend(const struct check *check, const char *own, retryd_error *error)
     else if (vital.count > 0)
         retryd_log(check->config, LOG_INFO, "mended %s, so that it keeps its retries", own);
 
-    /* By itself, since a cluster that caps the size would refuse the rest with it. */
-    retryd_error refusal;
-    if (status == 0 && all.count > vital.count &&
-        retryd_admin_change(&check->admin, own, found, &all, &refusal))
-        retryd_log(check->config, LOG_WARNING,
-                   "a retry of the largest records would be a dead letter: cannot %s",
-                   refusal.text);
+    if (status == 0)
+        mend_the_rest(check, own, found, vital);
     rd_kafka_event_destroy(found);
     return status;
 }
 
-static int create(const struct check *check, const char *own, retryd_error *error)
+static rd_kafka_resp_err_t create_with(const struct check *check, const char *own,
+                                       int headroom_bytes, retryd_error *error)
 {
     struct retryd_topic_settings settings = { 0 };
     add_retention(&settings, check->description, NULL);
-    add_room(&settings, check->description, NULL);
-    return retryd_admin_create(&check->admin, own, check->partition_count, &settings, error) ? -1
-                                                                                             : 0;
+    add_room(&settings, check->description, NULL, headroom_bytes);
+    return retryd_admin_create(&check->admin, own, check->partition_count, &settings, error);
+}
+
+static int create(const struct check *check, const char *own, retryd_error *error)
+{
+    rd_kafka_resp_err_t code = create_with(check, own, HEADROOM_BYTES, error);
+    /* A managed service may cap the size at the source's. */
+    if (code == RD_KAFKA_RESP_ERR_POLICY_VIOLATION || code == RD_KAFKA_RESP_ERR_INVALID_CONFIG)
+        code = create_with(check, own, 0, error);
+    return code ? -1 : 0;
 }
 
 /* Under key order, the range assignor keeps the pairs together only if the counts are equal. */

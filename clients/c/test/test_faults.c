@@ -336,6 +336,21 @@ static void test_a_record_is_blamed_for_its_size_only_when_alone(void **state)
     assert_contains(f.reason, "too large");
 }
 
+static void test_a_refused_codec_or_neighbour_holds_nothing(void **state)
+{
+    (void)state;
+    enum { INVALID_DIFFERENT_RECORD = -138 };
+    f.publisher = retryd_publisher_new(f.config, NULL);
+    /* Under lz4, plain, and then alone under zstd and gzip. */
+    fail_requests(API_PRODUCE, RD_KAFKA_RESP_ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT, 1);
+    fail_requests(API_PRODUCE, (rd_kafka_resp_err_t)INVALID_DIFFERENT_RECORD, 1);
+    fail_requests(API_PRODUCE, RD_KAFKA_RESP_ERR_UNSUPPORTED_COMPRESSION_TYPE, 2);
+    assert_int_equal(publish(10, NULL), 0);
+    assert_int_equal(retryd_publisher_flush(f.publisher, TIMEOUT_MS, NULL), 0);
+    assert_int_equal(f.replacements, 3);
+    assert_int_equal(f.events[RETRYD_EVENT_HELD], 0);
+}
+
 static void test_a_full_publisher_refuses_and_a_flush_says_why(void **state)
 {
     (void)state;
@@ -363,6 +378,7 @@ int main(void)
         TEST(test_a_producer_that_turns_fatal_is_replaced),
         TEST(test_a_wrapper_is_not_acknowledged_by_the_success_of_the_next),
         TEST(test_a_record_is_blamed_for_its_size_only_when_alone),
+        TEST(test_a_refused_codec_or_neighbour_holds_nothing),
         TEST(test_a_full_publisher_refuses_and_a_flush_says_why),
         TEST(test_a_refused_wrapper_is_not_committed_until_it_gets_through),
         TEST(test_reading_pauses_at_the_limit_and_misses_nothing),

@@ -98,6 +98,18 @@ def test_a_failed_publish_is_reported_and_repeated(make_publisher, faults, event
     assert events[0].reason.startswith("cannot publish to retry-act-00h01m: ")
 
 
+@pytest.mark.parametrize(("last", "kinds"), [(0, ["retried"]), (1, ["held", "retried"])])
+def test_a_refused_codec_or_neighbour_holds_nothing(make_publisher, faults, events, last, kinds):
+    # Under lz4, plain, and then alone under zstd, gzip and no codec.
+    codec, anothers = KafkaError.UNSUPPORTED_FOR_MESSAGE_FORMAT, -138
+    for code in [codec, anothers, codec, codec, *last * [codec]]:
+        faults.append(lambda _, answer, code=code: answer(KafkaError(code), None))
+    publisher = make_publisher()
+    publisher.send(OUTGOING)
+    publisher.flush()
+    assert [event.kind for event in events] == kinds
+
+
 def test_flush_does_not_return_while_a_wrapper_is_unacknowledged(make_publisher, faults, events):
     faults += [refuse] * 1000
     publisher = make_publisher()

@@ -26,9 +26,14 @@ class Forbidden(SetupError):
     """This client lacks the right."""
 
 
+class NotAllowed(SetupError):
+    """The cluster's policy refuses a setting."""
+
+
 class Admin:
     def __init__(self, config: Mapping[str, Any]) -> None:
         self._client = AdminClient(_config.for_admin(config))
+        self._client.poll(0)  # Before confluent-kafka 2.13, only a poll calls oauth_cb.
 
     def partition_count(self, topic: str, wait_s: float = 0) -> int:
         """0 if the topic does not appear within wait_s."""
@@ -96,5 +101,9 @@ class Admin:
 
 
 def _failure(what: str, error: KafkaError) -> SetupError:
-    kind = Forbidden if error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED else SetupError
-    return kind(f"cannot {what}: {error.str()}")
+    kinds = {
+        KafkaError.TOPIC_AUTHORIZATION_FAILED: Forbidden,
+        KafkaError.POLICY_VIOLATION: NotAllowed,
+        KafkaError.INVALID_CONFIG: NotAllowed,
+    }
+    return kinds.get(error.code(), SetupError)(f"cannot {what}: {error.str()}")

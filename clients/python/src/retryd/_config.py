@@ -44,7 +44,11 @@ _PRODUCER_REQUIRED = {
     "queue.buffering.max.kbytes": 2**31 - 1,
 }
 
-_ALONE = {"batch.num.messages": 1, "compression.type": "zstd", "compression.level": 12}
+_PLAIN: dict[str, Any] = {"compression.type": "none"}
+_STRONGEST: list[dict[str, Any]] = [
+    {"compression.type": "zstd", "compression.level": 12},
+    {"compression.type": "gzip", "compression.level": 9},
+]
 
 
 def for_order(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -64,14 +68,19 @@ def for_admin(config: Mapping[str, Any]) -> dict[str, Any]:
     return shared | {"allow.auto.create.topics": False}
 
 
-def for_producer(config: Mapping[str, Any]) -> dict[str, Any]:
+def for_producers(config: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Each is for when the broker has refused the codec of the one before."""
     shared = for_admin(config)
     shared.pop("request.required.acks", None)  # Another name for acks.
     # The last of two names for one property wins, so the application's come after the defaults.
-    return _PRODUCER_DEFAULTS | shared | _PRODUCER_REQUIRED
+    usual = _PRODUCER_DEFAULTS | shared | _PRODUCER_REQUIRED
+    return [
+        usual,
+        {key: usual[key] for key in usual if not key.startswith("compression.")} | _PLAIN,
+    ]
 
 
-def for_large_wrappers(config: Mapping[str, Any]) -> dict[str, Any]:
-    """Sends each wrapper by itself, and as small as it can be made."""
-    usual = for_producer(config)
-    return {key: usual[key] for key in usual if not key.startswith("compression.")} | _ALONE
+def for_large_wrappers(config: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The same, to send each wrapper by itself, and as small as it can be made."""
+    alone = for_producers(config)[-1] | {"batch.num.messages": 1}
+    return [alone | codec for codec in (*_STRONGEST, _PLAIN)]

@@ -22,7 +22,16 @@ FIRST_BACKOFF_S = 0.1
 MAX_BACKOFF_S = 5.0
 RECEIPTS_TIMEOUT_S = 1
 _LEVELS = {"dead": logging.ERROR, "retried": logging.INFO, "unavailable": logging.INFO}
-_TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
+# Event Hubs blames the message format.
+CODEC_REFUSED = (KafkaError.UNSUPPORTED_COMPRESSION_TYPE, KafkaError.UNSUPPORTED_FOR_MESSAGE_FORMAT)
+_INVALID_DIFFERENT_RECORD = -138  # Not every confluent-kafka has a name for it.
+# The broker refuses whole batches, so a wrapper that gets one of these may be innocent.
+_BATCH_REFUSED = (
+    KafkaError.MSG_SIZE_TOO_LARGE,
+    KafkaError.RECORD_LIST_TOO_LARGE,
+    KafkaError.INVALID_RECORD,
+    _INVALID_DIFFERENT_RECORD,
+)
 
 
 @dataclass(eq=False)
@@ -52,12 +61,13 @@ class Outbox:
 
     def __init__(self, config: Mapping[str, Any], on_event: Hook | None) -> None:
         self._configs = {
-            False: _config.for_producer(config),
+            False: _config.for_producers(config),
             True: _config.for_large_wrappers(config),
         }
         self._on_event = on_event
-        self._producers = {False: Producer(self._configs[False])}  # By _Entry.alone.
+        self._producers = {False: Producer(self._configs[False][0])}  # By _Entry.alone.
         self._answers: deque[tuple[_Entry, Producer, KafkaError | None]] = deque()
+        self._refusal: tuple[Producer, KafkaError] | None = None  # Of a receipt's codec.
         self._lanes: dict[Partition | None, _Lane] = {}
         self._bytes = 0
         self.count = 0
@@ -107,6 +117,9 @@ class Outbox:
                 if not is_fatal(error.args[0]):
                     raise
                 self._discard(alone, error.args[0])
+        if self._refusal:
+            refusal, self._refusal = self._refusal, None
+            self._change_codec(False, *refusal)
         while self._answers:
             self._take_answer(*self._answers.popleft())
         for lane in list(self._lanes.values()):
@@ -136,14 +149,20 @@ class Outbox:
 
     def _producer(self, alone: bool) -> Producer:
         if alone not in self._producers:
-            self._producers[alone] = Producer(self._configs[alone])
+            self._producers[alone] = Producer(self._configs[alone][0])
         return self._producers[alone]
 
     def _send_receipt(self, out: Outgoing) -> None:
         """Once only: retryd has a timer for one that is lost."""
+
+        def answer(error: KafkaError | None, _: Message) -> None:
+            if error is not None and error.code() in CODEC_REFUSED:
+                self._refusal = producer, error
+
         try:
-            self._producer(False).produce(
-                out.topic, partition=out.partition, headers=list(out.headers), on_delivery=_ignore
+            producer = self._producer(False)
+            producer.produce(
+                out.topic, partition=out.partition, headers=list(out.headers), on_delivery=answer
             )
         except (BufferError, KafkaException) as error:
             log_about(out.delivery, logging.DEBUG, "cannot send a receipt: %s", error)
@@ -169,12 +188,24 @@ class Outbox:
 
     def _discard(self, alone: bool, error: KafkaError) -> None:
         """Gives up a producer that may never work again. A new one repeats what it still had."""
-        cause = "a fatal error" if is_fatal(error) else "a timeout"
-        log.error("replacing the producer after %s: %s", cause, error.str())
+        if error.code() in CODEC_REFUSED:
+            log.warning("replacing the producer, whose compression is refused: %s", error.str())
+        else:
+            cause = "a fatal error" if is_fatal(error) else "a timeout"
+            log.error("replacing the producer after %s: %s", cause, error.str())
         producer = self._producers.pop(alone)
         for lane in self._lanes.values():
             self._answers += [(e, producer, error) for e in lane.entries if e.sent_by is producer]
         _abandon(producer)
+
+    def _change_codec(self, alone: bool, refused: Producer, error: KafkaError) -> bool:
+        """Returns whether there is another producer to try."""
+        if self._producers.get(alone) is refused:
+            if len(self._configs[alone]) == 1:
+                return False
+            del self._configs[alone][0]
+            self._discard(alone, error)
+        return True
 
     def _take_answer(self, entry: _Entry, producer: Producer, error: KafkaError | None) -> None:
         if entry.sent_by is not producer:
@@ -182,8 +213,10 @@ class Outbox:
         entry.sent_by = None
         if error is None:
             self._acknowledge(entry)
-        elif error.code() in _TOO_LARGE and not entry.alone:
-            entry.alone = True  # The broker refuses whole batches, so this one may be innocent.
+        elif error.code() in CODEC_REFUSED and self._change_codec(entry.alone, producer, error):
+            self._send(entry)
+        elif error.code() in _BATCH_REFUSED and not entry.alone:
+            entry.alone = True
             self._send(entry)
         else:
             self._hold(entry, f"cannot publish to {entry.outgoing.topic}: {error.str()}")
@@ -192,7 +225,7 @@ class Outbox:
             if error.code() == KafkaError._MSG_TIMED_OUT and is_current:
                 self._discard(entry.alone, error)
             # Going alone is slow, so one that merely timed out there joins a batch again.
-            entry.alone &= error.code() in _TOO_LARGE
+            entry.alone &= error.code() in _BATCH_REFUSED
 
     def _acknowledge(self, entry: _Entry) -> None:
         outgoing, lane = entry.outgoing, entry.lane
@@ -232,10 +265,6 @@ class Outbox:
 
 def _name(lane: _Lane) -> str:
     return "the commit" if lane.source is None else "{} [{}]".format(*lane.source)
-
-
-def _ignore(*_: object) -> None:
-    pass
 
 
 def failure_of(error: KafkaError | None, message: Message | None) -> KafkaError | None:

@@ -11,7 +11,7 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from retryd import _config, _topics, _wire
-from retryd._outbox import failure_of, is_fatal
+from retryd._outbox import CODEC_REFUSED, failure_of, is_fatal
 from retryd._pb import retry_pb2 as pb
 
 MAX_ID_BYTES = 512
@@ -41,7 +41,7 @@ class Scheduler:
         tiers: Mapping[int, str] | None = None,
     ) -> None:
         self._tier = min(_topics.tiers(prefix, tiers).items())[1]
-        self._config = {"linger.ms": 0} | _config.for_producer(config)
+        self._config, self._plain = ({"linger.ms": 0} | c for c in _config.for_producers(config))
         self._producer = Producer(self._config)
 
     def schedule(self, topic: str, record: Record, at: datetime, id: str | None = None) -> None:
@@ -66,7 +66,7 @@ class Scheduler:
         self._publish(key=key, headers=[("retryd-cancel", key)])
 
     def _publish(self, **fields: Any) -> None:
-        producer = self._producer
+        is_plain, producer = self._config is self._plain, self._producer
         answers: list[KafkaError | None] = []
 
         def answer(error: KafkaError | None, message: Message) -> None:
@@ -80,6 +80,10 @@ class Scheduler:
                 raise KafkaException(answers[0])
         except KafkaException as failure:
             error = failure.args[0]
+            if error.code() in CODEC_REFUSED and not is_plain:
+                self._producer, self._config = Producer(self._plain), self._plain
+                self._publish(**fields)
+                return
             if is_fatal(error) or error.code() == KafkaError._MSG_TIMED_OUT:
                 self._producer = Producer(self._config)
             text = f"cannot publish to {self._tier}: {error.str()}"

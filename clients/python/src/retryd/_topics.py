@@ -1,10 +1,11 @@
 """The checks at start-up, and what a group's own topic must be like."""
 
+import contextlib
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from retryd._admin import GRACE_S, Admin, Forbidden
+from retryd._admin import GRACE_S, Admin, Forbidden, NotAllowed
 from retryd._errors import SetupError
 from retryd._observe import log
 from retryd._policy import Destination, check_delay
@@ -12,6 +13,7 @@ from retryd._policy import Destination, check_delay
 HEADROOM_BYTES = 64 * 1024
 MIN_RETENTION_MS = 14 * 24 * 3_600_000
 TIER_NAMES = {60_000: "00h01m", 300_000: "00h05m", 1_800_000: "00h30m", 3_600_000: "01h00m"}
+_KEEPING = {"cleanup.policy": "delete", "retention.bytes": "-1"}
 _NAME = re.compile(r"(?!\.\.?\Z)[a-zA-Z0-9._-]{1,249}")
 
 
@@ -65,10 +67,7 @@ def prepare(
         if admin.partition_count(own):
             _mend(admin, source, own)
         elif destination == "own":
-            wanted = admin.settings(source)
-            admin.create(
-                own, partitions, _lacking_retention(wanted, {}) | _lacking_room(wanted, {})
-            )
+            _create(admin, source, own, partitions)
             _mend(admin, source, own)  # Fails now, if at all, and not at the next start.
         topics.append(own)
     return list(dict.fromkeys(topics))
@@ -114,21 +113,37 @@ def _may_read(admin: Admin, own: str) -> bool:
     return True
 
 
+def _create(admin: Admin, source: str, own: str, partitions: int) -> None:
+    wanted = admin.settings(source)
+    vital = _KEEPING | _lacking_retention(wanted, {})
+    try:
+        admin.create(own, partitions, vital | _lacking_room(wanted, {}, HEADROOM_BYTES))
+    except NotAllowed:  # A managed service may cap the size at the source's.
+        admin.create(own, partitions, vital | _lacking_room(wanted, {}, 0))
+
+
 def _mend(admin: Admin, source: str, own: str) -> None:
     wanted, found = admin.settings(source), admin.settings(own)
     if changes := _lacking_retention(wanted, found):
         admin.change(own, changes)
         log.info("set %s on %s, so that it keeps its retries", changes, own)
-    if own != source and (changes := _lacking_room(wanted, found)):
+    if unreported := {name: value for name, value in _KEEPING.items() if name not in found}:
+        try:
+            admin.change(own, unreported)
+        except SetupError as error:
+            log.warning("the broker leaves settings unreported: %s", error)
+    if own != source and (changes := _lacking_room(wanted, found, HEADROOM_BYTES)):
         try:
             admin.change(own, changes)
         except SetupError as error:
             log.warning("a retry of the largest records would be a dead letter: %s", error)
+            if capped := _lacking_room(wanted, found, 0):
+                with contextlib.suppress(SetupError):
+                    admin.change(own, capped)
 
 
 def _lacking_retention(source: Mapping[str, str], own: Mapping[str, str]) -> dict[str, str]:
-    required = {"cleanup.policy": "delete", "retention.bytes": "-1"}
-    changes = {name: value for name, value in required.items() if own.get(name) != value}
+    changes = {name: value for name, value in _KEEPING.items() if own.get(name, value) != value}
     source_ms, own_ms = (int(settings.get("retention.ms", 0)) for settings in (source, own))
     wanted_ms = -1 if source_ms < 0 else max(source_ms, MIN_RETENTION_MS)  # -1 is for ever.
     if own_ms >= 0 and (wanted_ms < 0 or own_ms < wanted_ms):
@@ -136,7 +151,9 @@ def _lacking_retention(source: Mapping[str, str], own: Mapping[str, str]) -> dic
     return changes
 
 
-def _lacking_room(source: Mapping[str, str], own: Mapping[str, str]) -> dict[str, str]:
+def _lacking_room(
+    source: Mapping[str, str], own: Mapping[str, str], headroom_bytes: int
+) -> dict[str, str]:
     name = "max.message.bytes"
-    size_bytes = min(int(source[name]) + HEADROOM_BYTES, 2**31 - 1) if name in source else 0
+    size_bytes = min(int(source[name]) + headroom_bytes, 2**31 - 1) if name in source else 0
     return {name: str(size_bytes)} if int(own.get(name, 0)) < size_bytes else {}

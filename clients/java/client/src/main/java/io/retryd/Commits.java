@@ -18,12 +18,12 @@ import org.apache.kafka.common.errors.RetriableException;
  * commit of a consumer with order off goes through here.
  */
 final class Commits {
-  private static final long INTERVAL_NS = Duration.ofMillis(100).toNanos();
   private static final long INTERVAL_AFTER_ERROR_NS = Duration.ofSeconds(1).toNanos();
 
   private final Consumer<?, ?> consumer;
   private final ToLongFunction<TopicPartition> ceiling;
   private final Map<TopicPartition, Progress> assigned = new HashMap<>();
+  private long intervalNs = Duration.ofMillis(100).toNanos();
   private boolean isCatchingUp;
   private long nextCatchUpNs = System.nanoTime();
 
@@ -44,6 +44,11 @@ final class Commits {
   Commits(Consumer<?, ?> consumer, ToLongFunction<TopicPartition> ceiling) {
     this.consumer = consumer;
     this.ceiling = ceiling;
+  }
+
+  /** Sets the least time from the end of one catch-up to the start of the next. */
+  void setInterval(Duration interval) {
+    intervalNs = interval.toNanos();
   }
 
   void add(TopicPartition partition) {
@@ -146,7 +151,8 @@ final class Commits {
 
   private void caughtUp(Exception error) {
     isCatchingUp = false;
-    nextCatchUpNs = System.nanoTime() + (error == null ? INTERVAL_NS : INTERVAL_AFTER_ERROR_NS);
+    long waitNs = error == null ? intervalNs : Math.max(intervalNs, INTERVAL_AFTER_ERROR_NS);
+    nextCatchUpNs = System.nanoTime() + waitNs;
     if (error != null) {
       Retryd.LOG.warn("A commit failed and will be repeated: {}", error.toString());
     }

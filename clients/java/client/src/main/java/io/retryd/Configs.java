@@ -1,8 +1,10 @@
 package io.retryd;
 
+import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import org.apache.kafka.clients.admin.AdminClientConfig;
 import org.apache.kafka.clients.consumer.ConsumerConfig;
@@ -34,6 +36,12 @@ final class Configs {
       keepPairsTogether(config);
     }
     return config;
+  }
+
+  /** For settings that Kafka's consumer has accepted. */
+  static Optional<Duration> commitInterval(Map<String, ?> user) {
+    return Optional.ofNullable(user.get(ConsumerConfig.AUTO_COMMIT_INTERVAL_MS_CONFIG))
+        .map(given -> Duration.ofMillis(Long.parseLong(given.toString().trim())));
   }
 
   /** Only a range assignor gives one member the same partition of two topics. */

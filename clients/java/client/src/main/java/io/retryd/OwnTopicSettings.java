@@ -17,8 +17,9 @@ final class OwnTopicSettings {
   static final Map<String, String> UNSET =
       Map.of(CLEANUP_POLICY_CONFIG, CLEANUP_POLICY_COMPACT, RETENTION_BYTES_CONFIG, "0");
 
+  static final long HEADROOM_BYTES = 64 * 1024;
+
   private static final long MIN_RETENTION_MS = Duration.ofDays(14).toMillis();
-  private static final long HEADROOM_BYTES = 64 * 1024;
 
   private OwnTopicSettings() {}
 
@@ -40,12 +41,22 @@ final class OwnTopicSettings {
   }
 
   /** The change without which the source's largest record would not fit with retryd's headers. */
-  static Map<String, String> toFitRetries(Map<String, String> source, Map<String, String> own) {
+  static Map<String, String> toFitRetries(
+      Map<String, String> source, Map<String, String> own, long headroomBytes) {
     long sourceBytes = Math.min(limit(source, MAX_MESSAGE_BYTES_CONFIG), Integer.MAX_VALUE);
-    long neededBytes = Math.min(sourceBytes + HEADROOM_BYTES, Integer.MAX_VALUE);
+    long neededBytes = Math.min(sourceBytes + headroomBytes, Integer.MAX_VALUE);
     return sourceBytes > 0 && limit(own, MAX_MESSAGE_BYTES_CONFIG) < neededBytes
         ? Map.of(MAX_MESSAGE_BYTES_CONFIG, String.valueOf(neededBytes))
         : Map.of();
+  }
+
+  /** What it should have where the broker does not say what it has. */
+  static Map<String, String> unreported(Map<String, String> own) {
+    Map<String, String> changes =
+        new TreeMap<>(
+            Map.of(CLEANUP_POLICY_CONFIG, CLEANUP_POLICY_DELETE, RETENTION_BYTES_CONFIG, "-1"));
+    changes.keySet().removeAll(own.keySet());
+    return changes;
   }
 
   static boolean isCompacted(Map<String, String> config) {

@@ -111,7 +111,10 @@ final class Session<K, V> {
               new TransactionalSender(
                   compression -> new KafkaProducer<>(Configs.transactional(user, compression, id)),
                   topic -> Topics.describe(admin, topic));
-      return new Session<>(settings, consumer, decoder, sender, transactional, cluster, pinsStart);
+      Session<K, V> session =
+          new Session<>(settings, consumer, decoder, sender, transactional, cluster, pinsStart);
+      Configs.commitInterval(config).ifPresent(session.commits::setInterval);
+      return session;
     } catch (RuntimeException e) {
       undo.forEach(Runnable::run);
       throw e;

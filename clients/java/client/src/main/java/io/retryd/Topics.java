@@ -1,5 +1,6 @@
 package io.retryd;
 
+import static io.retryd.OwnTopicSettings.HEADROOM_BYTES;
 import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toMap;
 
@@ -114,12 +115,22 @@ record Topics(Retryd settings, Admin admin) implements Cluster {
         awaitPresent(() -> configOf(own))
             .orElseThrow(() -> new KafkaException("the group's own topic " + own + " is gone"));
     alter(own, OwnTopicSettings.toKeepRetries(theirs, ours), "could delete waiting retries");
+    tryAlter(own, OwnTopicSettings.unreported(ours), "has unreported settings");
+    String fault = "has no room for the largest retry";
+    if (!tryAlter(own, OwnTopicSettings.toFitRetries(theirs, ours, HEADROOM_BYTES), fault)) {
+      tryAlter(own, OwnTopicSettings.toFitRetries(theirs, ours, 0), fault);
+    }
+  }
+
+  private boolean tryAlter(String own, Map<String, String> changes, String fault) {
     try {
-      alter(own, OwnTopicSettings.toFitRetries(theirs, ours), "has no room for the largest retry");
+      alter(own, changes, fault);
+      return true;
     } catch (InterruptException e) {
       throw e;
     } catch (KafkaException e) {
       Retryd.LOG.warn(e.getMessage());
+      return false;
     }
   }
 
@@ -180,14 +191,15 @@ record Topics(Retryd settings, Admin admin) implements Cluster {
   }
 
   private void create(String own, int partitions, Map<String, String> source) {
-    Map<String, String> needed = OwnTopicSettings.toKeepRetries(source, OwnTopicSettings.UNSET);
-    Map<String, String> wanted = new HashMap<>(needed);
-    wanted.putAll(OwnTopicSettings.toFitRetries(source, OwnTopicSettings.UNSET));
+    Map<String, String> unset = OwnTopicSettings.UNSET;
+    Map<String, String> wanted = new HashMap<>(OwnTopicSettings.toKeepRetries(source, unset));
+    wanted.putAll(OwnTopicSettings.toFitRetries(source, unset, HEADROOM_BYTES));
     Throwable error = tryCreate(own, partitions, wanted);
     // A managed service may cap the size at the source's.
     if (error instanceof PolicyViolationException
         || error instanceof InvalidConfigurationException) {
-      error = tryCreate(own, partitions, needed);
+      wanted.putAll(OwnTopicSettings.toFitRetries(source, unset, 0));
+      error = tryCreate(own, partitions, wanted);
     }
     if (error != null && !(error instanceof TopicExistsException)) { // Another member was first.
       throw failure("create the group's own topic " + own + " with " + wanted, error);

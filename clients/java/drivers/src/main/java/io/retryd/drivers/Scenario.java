@@ -143,6 +143,9 @@ final class Scenario implements ConsumerRebalanceListener {
       config.put("session.timeout.ms", sessionMs);
       config.put("heartbeat.interval.ms", has("--session-ms") ? sessionMs / 3 : 1000);
     }
+    if (has("--commit-ms")) {
+      config.put("auto.commit.interval.ms", option("--commit-ms"));
+    }
     if (has("--max-poll-ms")) {
       config.put("max.poll.interval.ms", option("--max-poll-ms"));
     }
