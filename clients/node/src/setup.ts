@@ -1,12 +1,13 @@
 /** The checks at start-up, and what a group's own topic must be like. */
 
 import { describe, SetupError } from "./errors.ts";
-import { type Admin, Forbidden, GRACE_MS, type Settings } from "./kafka/admin.ts";
+import { type Admin, Forbidden, GRACE_MS, NotAllowed, type Settings } from "./kafka/admin.ts";
 import { checkName, isTopicName } from "./names.ts";
 import type { Observer } from "./observe.ts";
 import type { Rules } from "./rules.ts";
 
 const HEADROOM_BYTES = 64 * 1024;
+const KEEPING = { "cleanup.policy": "delete", "retention.bytes": "-1" };
 const MIN_RETENTION_MS = 14n * 24n * 3_600_000n;
 
 /** Returns all topics to subscribe to. */
@@ -31,8 +32,13 @@ export async function prepare(
     if (!(await admin.partitionCount(own))) {
       if (!isDestination) continue;
       const wanted = await admin.settings(source);
-      const settings = { ...lackingRetention(wanted, {}), ...lackingRoom(wanted, {}) };
-      await admin.create(own, partitions, settings);
+      const vital = { ...KEEPING, ...lackingRetention(wanted, {}) };
+      const create = (headroomBytes: number) =>
+        admin.create(own, partitions, { ...vital, ...lackingRoom(wanted, {}, headroomBytes) });
+      await create(HEADROOM_BYTES).catch((error: unknown) => {
+        if (!(error instanceof NotAllowed)) throw error;
+        return create(0); // A managed service may cap the size at the source's.
+      });
     }
     // Also a new one, so as to fail now and not at the next start.
     await mend(admin, source, own, observer);
@@ -84,17 +90,22 @@ async function mend(admin: Admin, source: string, own: string, observer: Observe
   const wanted = await admin.settings(source);
   const found = await admin.settings(own);
   await admin.change(own, lackingRetention(wanted, found));
+  const unreported = Object.entries(KEEPING).filter(([name]) => !(name in found));
+  await admin.change(own, Object.fromEntries(unreported)).catch((error: unknown) => {
+    observer.log("warn", `the broker leaves settings unreported: ${describe(error).message}`);
+  });
   if (own === source) return;
-  await admin.change(own, lackingRoom(wanted, found)).catch((error: unknown) => {
+  await admin.change(own, lackingRoom(wanted, found, HEADROOM_BYTES)).catch((error: unknown) => {
     const text = "a retry of the largest records would be a dead letter";
     observer.log("warn", `${text}: ${describe(error).message}`);
+    return admin.change(own, lackingRoom(wanted, found, 0)).catch(() => undefined);
   });
 }
 
 /** A retention of -1 is for ever. Some write 2^63 - 1 for that, which no number holds. */
 function lackingRetention(source: Settings, own: Settings): Settings {
-  const required = Object.entries({ "cleanup.policy": "delete", "retention.bytes": "-1" });
-  const changes = Object.fromEntries(required.filter(([name, value]) => own[name] !== value));
+  const wrong = Object.entries(KEEPING).filter(([name, value]) => (own[name] ?? value) !== value);
+  const changes = Object.fromEntries(wrong);
   const sourceMs = BigInt(source["retention.ms"] ?? 0);
   const ownMs = BigInt(own["retention.ms"] ?? 0);
   const wantedMs = sourceMs < 0 ? -1n : sourceMs > MIN_RETENTION_MS ? sourceMs : MIN_RETENTION_MS;
@@ -102,8 +113,8 @@ function lackingRetention(source: Settings, own: Settings): Settings {
   return changes;
 }
 
-function lackingRoom(source: Settings, own: Settings): Settings {
+function lackingRoom(source: Settings, own: Settings, headroomBytes: number): Settings {
   const name = "max.message.bytes";
-  const sizeBytes = source[name] ? Math.min(Number(source[name]) + HEADROOM_BYTES, 2 ** 31 - 1) : 0;
+  const sizeBytes = source[name] ? Math.min(Number(source[name]) + headroomBytes, 2 ** 31 - 1) : 0;
   return Number(own[name] ?? 0) < sizeBytes ? { [name]: String(sizeBytes) } : {};
 }

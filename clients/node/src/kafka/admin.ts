@@ -15,6 +15,9 @@ export type Settings = Record<string, string>;
 /** This client lacks the right. */
 export class Forbidden extends SetupError {}
 
+/** The cluster's policy refuses a setting. */
+export class NotAllowed extends SetupError {}
+
 export class Admin {
   readonly #cluster: Cluster;
 
@@ -100,6 +103,11 @@ function resource(topic: string) {
 }
 
 function failure(what: string, error: unknown): SetupError {
-  const Kind = codeOf(error) === "TOPIC_AUTHORIZATION_FAILED" ? Forbidden : SetupError;
+  const kinds: Record<string, typeof SetupError> = {
+    TOPIC_AUTHORIZATION_FAILED: Forbidden,
+    POLICY_VIOLATION: NotAllowed,
+    INVALID_CONFIG: NotAllowed,
+  };
+  const Kind = kinds[codeOf(error)] ?? SetupError;
   return new Kind(`cannot ${what}: ${explain(error)}`);
 }
