@@ -13,7 +13,7 @@ const MOMENT_HINT = "2h, 2030-01-31 or 2030-01-31T09:00:00Z";
 
 /** The label and the hint of each filter. @type {Map<string, [string, string]>} */
 const FIELDS = new Map([
-  ["error", ["Error has", "Part of the last error, or of a cause"]],
+  ["error", ["Error has", "Part of the last error"]],
   ["text", ["Payload has", "Part of the value"]],
   ["key", ["Key", "The whole key"]],
   ["request_id", ["Request id", "The whole request id"]],

@@ -79,6 +79,11 @@ function notices(live, canChange) {
 /** @param {Live} live @param {boolean} canChange @param {AbortSignal} signal */
 export function problems(live, canChange, signal) {
   const element = h("section", { class: "problems", "aria-label": "Problems" });
-  live.onChange(signal, () => patch(element, notices(live, canChange)));
+  function update() {
+    element.classList.toggle("brief", currentRoute().path !== "");
+    patch(element, notices(live, canChange));
+  }
+  live.onChange(signal, update);
+  addEventListener("hashchange", update, { signal });
   return element;
 }

@@ -43,7 +43,7 @@ function targetsOf({ targets, pauses }) {
 
 /** @param {Target} target @param {Status} status */
 function state(target, status) {
-  const { paused, problem, overdue, waiting, rate_per_s } = target;
+  const { paused, problem, overdue, waiting, next_due_ms, rate_per_s } = target;
   const pause = status.pauses.find((pause) => covers(pause, target));
   const badges = [
     paused && badge("Paused", "warn", pause && moment(pause.at_ms)),
@@ -52,12 +52,12 @@ function state(target, status) {
   ].filter(Boolean);
   const note =
     problem ?? (pause ? `by ${pause.by}` : rate_per_s && `at most ${perSecond(rate_per_s)}`);
+  const usual =
+    next_due_ms === null
+      ? badge("Held", "warn", "They wait for a dependency, or for an earlier record of their key.")
+      : badge("On time", "good");
   return [
-    h(
-      "span",
-      "inline",
-      badges.length ? badges : waiting ? badge("On time", "good") : badge("Idle"),
-    ),
+    h("span", "inline", badges.length ? badges : waiting ? usual : badge("Idle")),
     note ? clipped(note, "minor") : null,
   ];
 }

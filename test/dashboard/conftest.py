@@ -11,24 +11,34 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from dashboard.stage import Demo, Stage
+from dashboard.stage import FIREFOX, Demo, Stage
 
 TIMEOUT_MS = 90_000
 FLAGS = ["--disable-gpu", "--disable-quic", "--no-first-run"]
+# Firefox cannot emulate these for a page, so it has reduced motion and the dark theme throughout.
+MEDIA = ("reduced_motion", "color_scheme")
+PREFERENCES = {"ui.prefersReducedMotion": 1, "layout.css.prefers-color-scheme.content-override": 0}
 
 
 @pytest.fixture(scope="session")
-def browser():
-    firefox = os.environ.get("TEST_FIREFOX")
-    path = shutil.which(firefox or os.environ.get("TEST_CHROMIUM", "chromium"))
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
+@pytest.fixture(scope="session")
+def browser(downloads):
+    path = shutil.which(FIREFOX or os.environ.get("TEST_CHROMIUM", "chromium"))
     assert path, "install the browser, or set TEST_CHROMIUM or TEST_FIREFOX"
     expect.set_options(timeout=TIMEOUT_MS)
+    options = {"executable_path": path, "downloads_path": downloads}
     with sync_playwright() as playwright:
-        if firefox:
+        if FIREFOX:
             # This channel speaks WebDriver BiDi, and so drives a Firefox that is not Playwright's.
-            yield playwright.firefox.launch(channel="moz-firefox", executable_path=path)
+            yield playwright.firefox.launch(
+                channel="moz-firefox", firefox_user_prefs=PREFERENCES, **options
+            )
         else:
-            yield playwright.chromium.launch(executable_path=path, args=FLAGS)
+            yield playwright.chromium.launch(args=FLAGS, **options)
 
 
 @pytest.fixture
@@ -49,7 +59,8 @@ def open_page(browser):
                 complaints.append(f"requested {request.url}")
 
         defaults = {"viewport": {"width": 1360, "height": 900}, "reduced_motion": "reduce"}
-        contexts.append(browser.new_context(**defaults | options))
+        options = {k: v for k, v in (defaults | options).items() if not (FIREFOX and k in MEDIA)}
+        contexts.append(browser.new_context(**options))
         page = contexts[-1].new_page()
         page.set_default_timeout(TIMEOUT_MS)
         page.on("console", on_console)

@@ -21,10 +21,15 @@ dashboard-tools: test-tools $(VENV)/.dashboard
 test-dashboard: sanitized dashboard-tools
 	$(PYTEST) -n 2 test/dashboard
 
-# Touch is sent in Chromium's own protocol.
-test-firefox: sanitized dashboard-tools
+build/firefox-driver/.done: test/dashboard/requirements-firefox.txt $(VENV)/.done
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --upgrade --target $(@D) -r $<
+	@touch $@
+
+# Touch and motion can be emulated only in Chromium.
+test-firefox: sanitized test-tools build/firefox-driver/.done
 	@$(NEED) firefox-esr=$${TEST_FIREFOX:-firefox-esr}
-	TEST_FIREFOX=$${TEST_FIREFOX:-firefox-esr} $(PYTEST) -n 2 test/dashboard -k 'not by_touch'
+	PYTHONPATH=build/firefox-driver TEST_FIREFOX=$${TEST_FIREFOX:-firefox-esr} \
+	    $(PYTEST) -n 2 test/dashboard -k 'not by_touch and not records_move'
 
 # It starts three brokers of its own.
 test-leaders: sanitized dashboard-tools

@@ -4,7 +4,7 @@ from support.broker import ROOT
 
 
 def test_the_overview_is_photographed(demo, open_page):
-    viewport = {"width": 1280, "height": 1050}
+    viewport = {"width": 1280, "height": 1110}
     page = open_page(demo, viewport=viewport, reduced_motion="no-preference")
     page.get_by_label("Traffic").fill("60")
     page.get_by_label("Failure rate").fill("35")

@@ -15,6 +15,7 @@ from support.records import create_topic, produce, read
 from support.retries import HOUR_MS, wrapper
 from support.waiting import wait_for
 
+FIREFOX = os.environ.get("TEST_FIREFOX")
 MARKUP = '<img src=x onerror="alert(1)"><script>alert(2)</script><b>bold</b>'
 ROUTES = (
     "",
@@ -123,6 +124,12 @@ def show(page, stage, route):
     page.goto(f"{stage.url}/#/{route}")
     expect(page.locator("h1").first).to_be_attached()
     expect(page.get_by_label("Loading")).to_have_count(0)
+
+
+def fits_its_window(page):
+    return page.evaluate(
+        "(({ scrollWidth: a, clientWidth: b }) => a === b)(document.documentElement)"
+    )
 
 
 def search(page, field, text):

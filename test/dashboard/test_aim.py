@@ -6,7 +6,7 @@ import signal
 
 from playwright.sync_api import expect
 
-from dashboard.stage import button, confirm, region, rows, search, visit
+from dashboard.stage import FIREFOX, button, confirm, region, rows, search, visit
 from support.api import Api
 from support.records import create_topic
 
@@ -26,9 +26,12 @@ def test_a_double_click_acts_once_and_a_question_names_what_it_is_about(stage, o
     first, second = (button(targets.nth(n), "Pause") for n in (3, 2))
     first.click()
     expect(region(page, "Problems")).to_contain_text("Paused")
-    second.hover()
-    page.mouse.down(click_count=2)
-    page.mouse.up(click_count=2)
+    if FIREFOX:  # Its driver cannot send a second click alone.
+        second.dispatch_event("click", {"detail": 2})
+    else:
+        second.hover()
+        page.mouse.down(click_count=2)
+        page.mouse.up(click_count=2)
     button(page, "Resume").click()
     expect(page.get_by_text("Resumed")).to_be_visible()
     assert not api.get("/status")["pauses"]

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from dashboard.stage import MARKUP, button, confirm, edit_box, region, rows, search, visit
 from support.retries import theirs
+from support.waiting import wait_for
 
 
 def test_markup_in_a_record_shows_as_text_in_every_view(stage, open_page):
@@ -40,7 +41,7 @@ def test_markup_in_a_record_shows_as_text_in_every_view(stage, open_page):
     shows_as_text(page.get_by_label("Value", exact=True))
 
 
-def test_filters_live_in_the_address_and_bound_what_a_change_touches(stage, open_page):
+def test_filters_live_in_the_address_and_bound_what_a_change_touches(stage, open_page, downloads):
     stage.add([stage.dead(f"slow{n}", error=f"timed out after {n} ms") for n in range(60)])
     stage.add([stage.dead(f"full{n}", error="disk & queue full", group="mail") for n in range(3)])
     page = open_page(stage, "dead", failing="400")
@@ -64,9 +65,13 @@ def test_filters_live_in_the_address_and_bound_what_a_change_touches(stage, open
     page.go_back()
 
     button(page, "Export").click()
-    with page.expect_download() as download:
-        confirm(page, "Export 3 dead letters")
-    lines = download.value.path().read_text().splitlines()
+    confirm(page, "Export 3 dead letters")
+
+    def saved_lines():
+        whole = [path for path in downloads.iterdir() if path.suffix in ("", ".jsonl")]
+        return whole and whole[0].read_text().splitlines()
+
+    lines = wait_for(saved_lines, "the export to be saved")
     assert [json.loads(line)["key"]["text"] for line in lines] == ["full0", "full1", "full2"]
 
     button(page, "Discard these").click()
@@ -108,7 +113,7 @@ def test_an_edit_changes_only_the_bytes_that_were_edited(stage, open_page):
     page = open_page(stage, "dead/record?id=one", failing="400")
     shown = page.get_by_label("Value", exact=True)
     expect(shown).to_contain_text('"id": 12345678901234567890')
-    copied = shown.inner_text()
+    copied = shown.inner_text().replace("\n", " ")  # As a one-line field takes a paste.
     visit(page, "Dead letters")
     search(page, "Payload has", copied)
     expect(page.locator(".chip")).to_contain_text("EURO")

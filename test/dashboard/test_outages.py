@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 from retry_pb2 import DEAD_REASON_EXHAUSTED, Failure
 
-from dashboard.stage import MARKUP, button, confirm, region, rows, search, visit
+from dashboard.stage import MARKUP, button, confirm, fits_its_window, region, rows, search, visit
 from support.api import Api
 from support.records import header, produce
 from support.retries import HOUR_MS, gated, ordered, receipt
@@ -19,7 +19,7 @@ def publish(stage, records):
 
 def assert_is_plain_text_that_fits(page):
     expect(page.locator("body :is(b, script, img[src=x])")).to_have_count(0)
-    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+    assert fits_its_window(page)
 
 
 def test_an_outage_is_seen_first_is_probed_and_shows_its_recovery(stage, open_page):
@@ -33,6 +33,11 @@ def test_an_outage_is_seen_first_is_probed_and_shows_its_recovery(stage, open_pa
     expect(outage).to_be_in_viewport(ratio=1)
     expect(health).to_have_text("1 outage")
     assert_is_plain_text_that_fits(page)
+
+    visit(page, "Waiting")
+    expect(page.get_by_role("heading", name="Waiting", exact=True)).to_be_in_viewport()
+    expect(region(page, "Targets")).to_contain_text("Held")
+    visit(page, "Overview")
 
     stage.delivered(1)
     button(outage, "Probe now").click()

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from dashboard.stage import ROUTES, button, region, rows, show
+from dashboard.stage import ROUTES, button, fits_its_window, region, rows, show
 from support.api import Api
 from support.broker import ROOT
 
@@ -80,7 +80,7 @@ def test_every_view_fits_a_narrow_window_and_the_theme_is_kept(stage, open_page)
     page = open_page(stage, viewport={"width": 320, "height": 640}, color_scheme="dark")
     for route in ROUTES:
         show(page, stage, route)
-        assert page.evaluate("document.documentElement.scrollWidth") == 320, route
+        assert fits_its_window(page), route
         assert page.evaluate(BROKEN_WORDS) == [], route
 
     expect(page.locator("body")).to_have_css("background-color", "rgb(13, 15, 20)")

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 from dashboard.stage import button, confirm, edit_box, region, rows, visit
 from support.api import Api
 from support.records import create_topic
+from support.waiting import wait_for
 
 
 def test_what_was_not_done_is_not_green_and_says_why(stage, open_page):
@@ -96,6 +97,6 @@ def test_an_edit_keeps_its_typing_and_shows_another_persons_beside_it(stage, ope
     expect(button(page, "Save")).to_be_disabled()
     button(page, "Cancel").click()
     expect(region(page, "Payload, as edited")).to_be_visible()
-    held[0].continue_()
+    wait_for(lambda: page.title() and held, "the request")[0].continue_()
     expect(region(page, "Payload, as edited")).to_contain_text("late")
     assert api.get("/jobs")["items"] == []

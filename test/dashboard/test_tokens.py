@@ -38,7 +38,7 @@ def sign_in(page, token):
 
 
 def test_a_token_is_asked_for_and_a_read_token_is_offered_no_change(stage, tmp_path, open_page):
-    page = open_page(stage, "dead", failing="401")
+    page = open_page(stage, "dead", failing="401|503")
     sign_in(page, "wrong-0123456789abcdef")
     expect(page.get_by_role("alert")).to_contain_text("does not accept")
     sign_in(page, f"read {READ} viewer")
@@ -64,10 +64,9 @@ def test_a_token_is_asked_for_and_a_read_token_is_offered_no_change(stage, tmp_p
     button(rows(region(page, "Targets")).first, "Pause").click()
     expect(region(page, "Targets")).to_contain_text("by on-call")
 
-    # The failure comes after the page has gone back to its form.
-    page.route("**/pauses/*", lambda route: route.fulfill(status=401, json={"error": "too late"}))
+    page.route("**/pauses/*", lambda route: route.fulfill(status=503, json={"error": "no broker"}))
     button(rows(region(page, "Targets")).first, "Resume").click()
-    expect(page.get_by_text("too late")).to_be_visible()
+    expect(page.get_by_text("no broker")).to_be_visible()
     button(page, "Sign out").click()
     sign_in(page, ADMIN)
     expect(region(page, "Targets")).to_be_visible()
