@@ -234,7 +234,8 @@ def test_a_reader_that_stalls_or_leaves_holds_up_nobody(api, name):
 
 
 def test_actions_are_logged_with_who_and_without_payloads(api, topic):
-    [dead] = bury(api, [letter(topic, 0, value=b"secret-payload")])
+    dead, _ = bury(api, [letter(topic, n, value=b"secret-payload") for n in (0, 3)])
+    slow = {"action": "replay", "filter": {"topic": topic, "text": "secret-pay"}, "rate": "1/h"}
     waiting = delay(api, [wrapper(topic, n, delay_ms=HOUR_MS) for n in (1, 2)])
     actions = [
         ("PUT", f"/pauses/{topic}", None, {}),
@@ -243,7 +244,7 @@ def test_actions_are_logged_with_who_and_without_payloads(api, topic):
         ("DELETE", "/dead/edit", None, {"id": dead}),
         ("POST", "/pending/release", {"filter": {"id": waiting[0]}}, {}),
         ("POST", "/pending/cancel", {"filter": {"id": waiting[1]}}, {}),
-        ("POST", "/jobs", {"action": "replay", "filter": {"id": dead, "text": "secret-pay"}}, {}),
+        ("POST", "/jobs", slow, {}),
     ]
     for n, (method, path, body, query) in enumerate(actions):
         who = f"{topic}-user-{n}"
