@@ -30,7 +30,7 @@ void dead_letters_sweep(struct dead_letters *dead);
 /* Whether no job or edit waits for the broker. */
 bool dead_letters_are_idle(const struct dead_letters *dead);
 
-/* Whether their topic has been read since the start, as far as there is room. */
+/* Whether their topic has been read since the start or its re-creation, as far as there is room. */
 bool dead_letters_are_indexed(const struct dead_letters *dead);
 
 struct dead_status {

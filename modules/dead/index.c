@@ -74,6 +74,7 @@ static void on_other_log(void *context, int32_t partition)
     struct dead_index *index = context;
     dead_detach(index->follower.instance->db, partition);
     index->replaced_logs++;
+    index->is_built = false;
 }
 
 static void on_batch_end(void *context, bool is_committed)

@@ -10,7 +10,7 @@
 struct dead_index {
     struct follower follower;
     bool is_full;
-    bool is_built;         /* Since the start, it has once had all of the topic, or been full. */
+    bool is_built;         /* Since a start or a new log, it has had all of it or been full. */
     int64_t replaced_logs; /* How often a partition has proved to be another log. */
 
     int64_t room_bytes; /* Counted down during a batch; ABSENT between two. */

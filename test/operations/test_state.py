@@ -157,8 +157,8 @@ def test_a_dead_letter_topic_that_is_made_again_and_outgrows_the_old_is_read_who
     create_topic(brokers, api.daemon.dlq, 2)
     send(api.daemon, api.daemon.dlq, [letter(topic, n) for n in range(3, 13)], partition=0)
     api.daemon.process.send_signal(signal.SIGCONT)
-    turns = range(api.daemon.instances)
-    wait_for(lambda: all(api.count_dead() == 13 for _ in turns), "each instance to notice")
+    wait_for(lambda: len(api.daemon.logged("is not the log")) >= api.daemon.instances, "a notice")
+    assert {api.count_dead() for _ in range(api.daemon.instances)} == {13}
 
     # The store had the last copies of three, and writes them to the new topic.
     read(brokers, api.daemon.dlq, 13)
