@@ -17,6 +17,9 @@ import { pause } from "./waiting.ts";
 
 const IDLE_MS = 100;
 const SLICE_MS = 5; // A handler that never waits must still let the sockets be served.
+// Turns of the own topics for each of the sources. At one to one, a busy key would gain a follower
+// for each that it finishes, and never come free.
+const OWN_TURNS = 4;
 const COMMIT_TICK_MS = 250;
 const SETTLE_TIMEOUT_MS = 10_000;
 
@@ -57,7 +60,7 @@ export class Loop {
   readonly #fetcher: Fetcher;
   readonly #sources: Ring;
   readonly #owns: Ring;
-  #isOwnsTurn = false;
+  #turn = 0;
   #callStartedMs = Infinity;
   #failure: SetupError | undefined;
 
@@ -126,7 +129,7 @@ export class Loop {
     }
   }
 
-  /** Own topics and sources alternate, so that a probe never queues behind a backlog. */
+  /** Own topics and sources take turns, so that a probe never queues behind a backlog. */
   #choose(nowMs: number): Reader | undefined {
     const { machine, outbox } = this.#context;
     if (outbox.isFull() || !this.#generation.isConfirmed(nowMs)) return undefined;
@@ -135,8 +138,8 @@ export class Loop {
       machine.pace.waitMs(nowMs)
         ? undefined
         : this.#sources.find((each) => !outbox.isHeld(each.name) && this.#progress.mayStart(each));
-    this.#isOwnsTurn = !this.#isOwnsTurn;
-    return this.#isOwnsTurn ? (own() ?? source()) : (source() ?? own());
+    this.#turn = (this.#turn + 1) % (OWN_TURNS + 1);
+    return this.#turn ? (own() ?? source()) : (source() ?? own());
   }
 
   /** Commits, and watches for a call that hangs. */

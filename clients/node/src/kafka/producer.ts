@@ -1,7 +1,7 @@
 /** An idempotent producer with acks=all. Each partition has one batch under way at a time. */
 
 import { randomInt } from "node:crypto";
-import { setImmediate as nextTurn } from "node:timers/promises";
+import { setTimeout as sleep } from "node:timers/promises";
 
 import { type ConnectionPool, type MessageRecord, murmur2, NumericMap } from "@platformatic/kafka";
 
@@ -13,6 +13,8 @@ const ALL_REPLICAS = -1;
 const BROKER_TIMEOUT_MS = 20_000;
 const LOOKUP_MAX_AGE_MS = 10_000;
 const MISSING_TOPIC_MS = 2000;
+const LINGER_MS = 2; // A request costs far more than a record.
+const LINGER_BELOW_RECORDS = 32;
 const MAX_BATCH_BYTES = 512 * 1024;
 const MAX_BATCH_RECORDS = 1000;
 const TOO_LARGE = ["MESSAGE_TOO_LARGE", "RECORD_LIST_TOO_LARGE"];
@@ -102,8 +104,8 @@ export class Producer {
 
   async #drain(queue: Queue): Promise<void> {
     queue.isRunning = true;
-    await nextTurn(); // Lets a burst gather.
     while (queue.items.length) {
+      if (queue.items.length < LINGER_BELOW_RECORDS) await sleep(LINGER_MS);
       let bytes = 0;
       const end = queue.items.findIndex(({ record }, index) => {
         bytes += (record.key?.length ?? 0) + (record.value?.length ?? 0);
