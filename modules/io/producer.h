@@ -25,7 +25,8 @@ struct pending_send {
     int32_t partition;
     int64_t offset;
     int64_t append_time_ms; /* By the broker's clock, or ABSENT if the topic does not use it. */
-    GList link;             /* The producer's own. */
+    bool is_declined; /* It has failed by a policy: a throttle, or a gateway's rule on records. */
+    GList link;       /* The producer's own. */
 };
 
 struct producer *producer_open(const struct config *config, struct error *err);

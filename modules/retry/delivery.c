@@ -163,16 +163,18 @@ static void wait_again(struct in_flight *in_flight, const struct wrapper *wrappe
                   in_flight->is_dead_letter ? deliveries->instance->config->dead_letter_topic
                                             : route->target->name,
                   send->problem);
-    if (is_final) {
+    if (!is_final)
+        route->problem = send->problem;
+    if (is_final || send->is_declined) {
         struct log *log = in_flight->queue->log;
-        offset_set_add(&log->stuck, in_flight->offset, in_flight->offset + 1);
+        if (is_final)
+            offset_set_add(&log->stuck, in_flight->offset, in_flight->offset + 1);
         offset_set_add(&log->resting, in_flight->offset, in_flight->offset + 1);
         forget(in_flight);
         return;
     }
     if (send->result == SEND_NO_TOPIC && route->target->profile == TARGET_PRESENT)
         route->target->profile = TARGET_UNKNOWN;
-    route->problem = send->problem;
     route->backoff_until_ms = clock_steady_ms() + BACKOFF_MS;
     deliveries_finish(in_flight, false);
 }
@@ -201,9 +203,11 @@ static void on_failure(struct in_flight *in_flight)
     struct wrapper wrapper;
     decode(in_flight, bytes, &wrapper);
 
-    /* The producer can be behind on which topics exist, so the broker is asked first if it may be.
-     */
+    /* Event Hubs declines in order to throttle, so that is final only once it has lasted. The
+     * producer can be behind on which topics exist, so the broker is asked first if it may be. */
+    int64_t late_ms = instance_now_ms(instance) - in_flight->span.due_ms;
     bool is_final = send->result == SEND_REFUSED ||
+                    (send->is_declined && late_ms > instance->config->patience_ms) ||
                     (send->result == SEND_NO_TOPIC &&
                      (in_flight->is_dead_letter || target->profile == TARGET_HIDDEN));
     if (is_final && !in_flight->is_dead_letter) {

@@ -106,6 +106,7 @@ static void fill_result(struct pending_send *send, rd_kafka_resp_err_t code)
 {
     send->result = classify(code);
     send->problem = client_explain(code);
+    send->is_declined = code == RD_KAFKA_RESP_ERR_POLICY_VIOLATION;
 }
 
 static void fail_later(struct producer *producer, struct pending_send *send,
@@ -278,8 +279,6 @@ static void send_with(struct sender *sender, const struct record *record,
 static struct sender *second_sender(struct sender *sender, const struct record *record,
                                     rd_kafka_resp_err_t code)
 {
-    /* A policy's refusal is never final, since that is how Event Hubs throttles. But a gateway's
-     * can be about one record. */
     bool may_be_anothers =
         sender == &sender->producer->senders[BATCHED] &&
         (classify(code) == SEND_REFUSED || code == RD_KAFKA_RESP_ERR_POLICY_VIOLATION) &&

@@ -11,6 +11,7 @@ import time
 
 PRODUCE, OFFSET_COMMIT, API_VERSIONS, DESCRIBE_CONFIGS = 0, 8, 18, 32
 UNKNOWN_SERVER_ERROR, UNSUPPORTED_FOR_MESSAGE_FORMAT, POLICY_VIOLATION = -1, 43, 44
+FORBIDDEN = b"against-the-rules"
 CODECS = ("none", "gzip", "snappy", "lz4", "zstd")
 # The versions that it reads, which have no variable-length numbers.
 NEWEST = {PRODUCE: 7, OFFSET_COMMIT: 7, DESCRIBE_CONFIGS: 3}
@@ -78,7 +79,7 @@ class Connection(socketserver.BaseRequestHandler):
         for topic, partition in frame.partitions():
             start = frame.tell() + 4
             batch = frame.read(*frame.take("i"))
-            if topic in self.server.throttled:
+            if topic in self.server.throttled or (FORBIDDEN in batch and "dlq" not in topic):
                 errors[topic, partition] = POLICY_VIOLATION
             elif CODECS[batch[BATCH_CODEC] & 7] not in self.server.codecs:
                 errors[topic, partition] = UNSUPPORTED_FOR_MESSAGE_FORMAT

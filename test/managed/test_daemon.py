@@ -9,12 +9,13 @@ import pytest
 from confluent_kafka.admin import AclOperation
 
 from clients.test_rights import deny
+from managed.gateway import FORBIDDEN
 from operations.letters import bury, letter
 from ship.doctor import Doctor
 from support.api import Api, Cli
 from support.broker import ROOT
 from support.daemon import BINARY
-from support.records import committed, create_topic, header, produce, read, settings_of
+from support.records import committed, create_topic, header, produce, read, settings_of, wrapper_of
 from support.waiting import wait_for
 
 MIB, DAY_MS = 1 << 20, 24 * 3_600_000
@@ -118,6 +119,17 @@ def test_a_throttled_record_waits_and_is_no_dead_letter(make_served, gateway, br
     gateway.throttled.clear()
     assert read(brokers, name, 1)[0].value() == b"payment"
     assert read(brokers, daemon.dlq) == []
+
+
+def test_a_record_that_a_policy_keeps_declining_holds_up_none_and_dies(make_served, brokers, name):
+    daemon = make_served()
+    daemon.configure({"retry": {"patience": "3s", "sweep_interval": "1s"}})
+    daemon.start()
+    create_topic(brokers, name)
+    for value in (FORBIDDEN, b"payment"):
+        retry(brokers, daemon, name, value)
+    assert wrapper_of(read(brokers, daemon.dlq, 1)[0]).original.value == FORBIDDEN
+    assert [record.value() for record in read(brokers, name)] == [b"payment"]
 
 
 def test_commits_are_small_and_few(make_served, gateway, brokers, name):
