@@ -1,10 +1,10 @@
 #!/bin/sh
 # Usage: fresh.sh ROOT.tar STEP...
 #
-# Does what a newcomer does. In a minimal Debian with only git and make added, it clones this
-# repository's last commit from a git:// URL on loopback, and takes each STEP: a make target, or a
-# path such as .ci/run. `demo` counts as working once its metrics show a redelivery, and it then ends
-# cleanly on Ctrl-C.
+# Does what a newcomer does. In a minimal Debian with only git, make and micromamba added, it clones
+# this repository's last commit from a git:// URL on loopback, and takes each STEP: a make target,
+# or a path such as .ci/run. `demo` counts as working once its metrics show a redelivery, and it then
+# ends cleanly on Ctrl-C.
 set -eu
 
 if [ "$1" != --inside ]; then
@@ -15,6 +15,7 @@ if [ "$1" != --inside ]; then
     shift
     git clone --quiet --bare --no-local . "$root/srv/retryd.git"
     cp "$0" "$root/srv/fresh.sh"
+    cp "$(command -v micromamba)" "$root/usr/local/bin/"
     # Every process and mount ends with these namespaces.
     # shellcheck disable=SC2016 # For the inner shell.
     unshare --mount --pid --fork --kill-child sh -ec '
