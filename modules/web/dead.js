@@ -23,6 +23,7 @@ import {
   clipped,
   emptyState,
   heading,
+  incompleteNotice,
   meter,
   tabs,
   topicAndGroup,
@@ -132,12 +133,15 @@ export function deadView(view) {
   const { route, live } = view;
   const filter = filterOf(route);
   const isByCause = route.path === "dead";
-  const records = (/** @type {Page<Dead>} */ page) => recordTable(view, page);
+  const records = (/** @type {Page<Dead>} */ page) => [
+    incompleteNotice(page),
+    recordTable(view, page),
+  ];
   const list = isByCause
     ? view.region(
         "dead/groups",
         { query: { ...filter, limit: PAGE_SIZE } },
-        (/** @type {Causes} */ causes) => causeTable(view, causes),
+        (/** @type {Causes} */ causes) => [incompleteNotice(causes), causeTable(view, causes)],
       )
     : filter.text
       ? searchRegion(view, records)

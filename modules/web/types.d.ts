@@ -150,6 +150,7 @@ type DeadRecord = Dead & Detail & { edit: null | (Draft & { by: string; at_ms: n
 interface Page<Item> {
   items: Item[];
   next_cursor: string | null;
+  incomplete?: string | null;
 }
 
 interface Listing<Item> {
@@ -212,6 +213,7 @@ interface Cause {
 interface Causes {
   total: number;
   group_count: number;
+  incomplete?: string;
   items: Cause[];
 }
 

@@ -8,7 +8,7 @@ import { filterOf, href } from "./router.js";
 import { PAGE_SIZE, pager, rowLink, table } from "./table.js";
 import { targetsCard } from "./targets.js";
 import { pendingButtons, rowButtons } from "./waiting-actions.js";
-import { card, clipped, emptyState, heading, notice, topicAndGroup } from "./widgets.js";
+import { card, clipped, emptyState, heading, incompleteNotice, topicAndGroup } from "./widgets.js";
 
 /** @typedef {import("./view.js").View} View */
 
@@ -62,10 +62,7 @@ export function waitingView(view) {
   const list = view.region(
     "pending",
     { query: { ...route.params, limit: PAGE_SIZE }, holds: true },
-    (/** @type {Page<Pending> & {incomplete: string | null}} */ page) => [
-      page.incomplete && notice("warn", `This list is incomplete, because ${page.incomplete}.`),
-      recordTable(view, page),
-    ],
+    (/** @type {Page<Pending>} */ page) => [incompleteNotice(page), recordTable(view, page)],
   );
   return [
     heading(

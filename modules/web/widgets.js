@@ -123,6 +123,11 @@ export function notice(tone, ...children) {
   return h("div", `notice ${tone}`, icon(name), h("div", {}, children));
 }
 
+/** Goes above a list. @param {{incomplete?: string | null}} list */
+export function incompleteNotice({ incomplete }) {
+  return incomplete && notice("warn", `This list is incomplete, because ${incomplete}.`);
+}
+
 /** @param {string} label @param {HTMLElement} control @param {string} hint */
 export function field(label, control, hint) {
   return h("label", "field", h("span", "label", label), control, h("span", "minor", hint));

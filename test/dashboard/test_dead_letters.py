@@ -41,6 +41,23 @@ def test_markup_in_a_record_shows_as_text_in_every_view(stage, open_page):
     shows_as_text(page.get_by_label("Value", exact=True))
 
 
+def test_a_list_that_lags_says_so(stage, open_page):
+    page = open_page(stage, "jobs")
+    empty = {"items": [], "next_cursor": None, "total": 0, "group_count": 0}
+    page.route(
+        re.compile(r"/api/v1/dead(/groups)?\?"),
+        lambda route: route.fulfill(json=empty | {"incomplete": f"of {route.request.url}"}),
+    )
+    for route, request in {
+        "dead": "dead/groups?",
+        "dead/records": "dead?limit",
+        "dead/records?text=ann": "dead?text=ann",
+    }.items():
+        page.goto(f"{stage.url}/#/{route}")
+        text = f"This list is incomplete, because of {stage.url}/api/v1/{request}"
+        expect(page.get_by_text(text)).to_be_visible()
+
+
 def test_filters_live_in_the_address_and_bound_what_a_change_touches(stage, open_page, downloads):
     stage.add([stage.dead(f"slow{n}", error=f"timed out after {n} ms") for n in range(60)])
     stage.add([stage.dead(f"full{n}", error="disk & queue full", group="mail") for n in range(3)])
