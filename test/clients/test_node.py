@@ -81,6 +81,40 @@ def test_it_installs_with_its_types_and_the_manuals_examples_retry(
             process.wait()
 
 
+def test_the_manuals_own_loop_hands_partitions_over(brokers, name, tmp_path):
+    records = [{"value": b"", "partition": n % 2} for n in range(400)]
+    produce(brokers, create_topic(brokers, name, partitions=2), records)
+    # The first is slow, so that it has records of both partitions left at the rebalance.
+    work = "await new Promise((done) => setTimeout(done, Number(process.argv[1])))"
+    note = "console.log(`${message.partition}:${message.offset}`)"
+    source = OWN_LOOP.replace('"ledger"', f'"{name}"').replace("if (delivery) console", "// ")
+    source = source.replace('throw new Error("busy")', f"{work}, {note}")
+    options = {
+        "cwd": ROOT / "clients/node",
+        "env": {"PATH": PATH, "BROKERS": brokers, "TOPIC": name},
+    }
+    processes, out = [], tmp_path / "out"
+
+    def is_done():
+        assert all(process.poll() is None for process in processes)
+        return all(committed(brokers, name, name, n).offset == 200 for n in (0, 1))
+
+    try:
+        for delay_ms in ("40", "0"):
+            with out.open("a") as file:
+                command = ["node", "--input-type=module", "-e", source, delay_ms]
+                processes.append(subprocess.Popen(command, stdout=file, **options))
+            wait_for(out.read_text, "a record", 120)
+        wait_for(is_done, "the commits", 120)
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+    handled = out.read_text().split()
+    assert len(set(handled)) == len(records)
+    assert len(handled) < len(records) + 10
+
+
 def test_it_reads_every_codec_and_no_aborted_record(brokers, name, make_driver):
     topic = create_topic(brokers, name, config={"message.timestamp.type": "LogAppendTime"})
     tier = create_topic(brokers, f"{name}-act-00h01m", partitions=7)
@@ -132,6 +166,16 @@ def test_a_call_that_hangs_gives_its_partition_up(brokers, name, oracle, make_dr
     stuck.wait("ready", 2)
     stuck.stop()
     assert [call.value for call in oracle.calls] == ["first", "first", "second"]
+
+
+def test_a_short_limit_on_calls_costs_no_place_in_a_rebalance(brokers, name, make_driver):
+    create_topic(brokers, name, partitions=2)
+    options = {"prefix": name, "policy": 100, "max_poll_ms": 100, "session_ms": 60_000}
+    for _ in range(2):
+        make_driver("node", **options).wait("ready")
+    client = admin(brokers)
+    [group] = client.describe_consumer_groups([f"{name}-group"]).values()
+    assert len(group.result().members) == 2
 
 
 def test_a_source_that_is_made_anew_and_larger_is_read_whole(brokers, name, service, make_driver):

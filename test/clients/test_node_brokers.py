@@ -1,6 +1,7 @@
 """The Node client follows leaders and coordinators itself. These tests start brokers for that."""
 
 import os
+import signal
 import subprocess
 import threading
 from types import SimpleNamespace
@@ -95,6 +96,27 @@ def test_it_outlasts_its_only_broker(broker, name, oracle, make_driver):
     driver.until(lambda: committed(brokers, f"{name}-group", name).offset == 3, "the commit")
     values = {wrapper_of(record).original.value for record in read(brokers, tier)}
     assert values == {b"before", b"during", b"after"}
+
+
+def test_a_log_that_was_cut_and_has_grown_again_is_read_from_the_cut(broker, name, make_driver):
+    """To a consumer, a broker that comes back with less is an unclean election."""
+    brokers, segment = broker.address, broker.folder / f"data/{name}-0/{0:020}.log"
+    produce(brokers, create_topic(brokers, name), [{"value": b"kept"}])
+    kept_bytes = segment.stat().st_size
+    produce(brokers, name, [{"value": b"cut"}] * 2)
+    driver = make_driver("node", brokers=brokers, prefix=name, policy=100, session_ms=300_000)
+    driver.until(lambda: committed(brokers, f"{name}-group", name).offset == 3, "the commit")
+
+    driver.process.send_signal(signal.SIGSTOP)
+    broker.kill()
+    os.truncate(segment, kept_bytes)
+    broker.start()
+    new = [b"new-%d" % n for n in range(4)]
+    produce(brokers, name, [{"value": value} for value in new])
+    driver.process.send_signal(signal.SIGCONT)
+    driver.wait_saved(new[-1])
+    assert [event["value"] for event in driver.events("handled")] == [b"kept", b"cut", b"cut", *new]
+    assert "has lost its end, and is read again from 1" in driver.log_text()
 
 
 def test_it_goes_on_without_each_of_three_brokers(cluster, name, make_driver):

@@ -2,7 +2,7 @@
 
 import { isGeneratorFunction } from "node:util/types";
 
-import { failureOf } from "./errors.ts";
+import { failureOf, type SetupError } from "./errors.ts";
 import { Admin } from "./kafka/admin.ts";
 import { BACKOFF_MS, Cluster, explain, type KafkaOptions } from "./kafka/cluster.ts";
 import type { Commit, Generation } from "./kafka/generation.ts";
@@ -20,11 +20,14 @@ import { checkChoice } from "./policy.ts";
 import { type Delivery, type Handler, messageOf, nameOf, type Partition } from "./records.ts";
 import type { Outgoing, RawRecord } from "./records.ts";
 import { type RetrierOptions, Rules } from "./rules.ts";
-import { matchPartitions, prepare } from "./setup.ts";
+import { keepMatching, matchPartitions, prepare } from "./setup.ts";
 import { tracing } from "./tracing.ts";
 import { pause } from "./waiting.ts";
 
 const MAX_TIMEOUT_MS = 24 * 3_600_000;
+// Besides its last call, a member needs a heartbeat to learn of a rebalance, and then time for its
+// wrappers and its commits. The group drops one that comes later.
+const HANDOVER_MS = 30_000;
 
 export interface ConsumerOptions extends RetrierOptions, ObserverOptions {
   kafka: KafkaOptions;
@@ -57,8 +60,10 @@ export class Consumer {
   /** Each own topic's source. */
   readonly #sources = new Map<string, string>();
   readonly #timeouts: Timeouts;
+  readonly #maxCallMs: number;
   readonly #stopping = new AbortController();
   #hasRun = false;
+  #refusal: SetupError | undefined;
 
   constructor(options: ConsumerOptions) {
     const { handler, sessionTimeoutMs = 45_000, maxCallMs = 300_000 } = options;
@@ -76,7 +81,8 @@ export class Consumer {
         throw new RangeError(`${name} must be whole milliseconds from 1 to a day, not ${ms}`);
       }
     }
-    this.#timeouts = { sessionMs: sessionTimeoutMs, rebalanceMs: maxCallMs };
+    this.#timeouts = { sessionMs: sessionTimeoutMs, rebalanceMs: maxCallMs + HANDOVER_MS };
+    this.#maxCallMs = maxCallMs;
     if (options.ordered && this.#rules.policy.destination !== "own") {
       throw new RangeError('ordered needs the group\'s own topic: destination: "own"');
     }
@@ -106,6 +112,7 @@ export class Consumer {
       for (let generation; (generation = await group.join(topics, this.#stopping.signal));) {
         await this.#serve(generation, context);
       }
+      if (this.#refusal) throw this.#refusal;
     } finally {
       await Promise.all([group.leave(), context.outbox.close()]);
       await cluster.close();
@@ -129,7 +136,7 @@ export class Consumer {
       machine: new Machine(rules, onDead, send, observer),
       room: new Room(),
       sources: this.#sources,
-      maxCallMs: this.#timeouts.rebalanceMs,
+      maxCallMs: this.#maxCallMs,
       startOf: (topic) => (from === "latest" && !rules.isOwnTopic(topic) ? LATEST : EARLIEST),
       attempt: (record, call) => trace(record, call, () => this.#attempt(record, call.delivery)),
     };
@@ -152,8 +159,9 @@ export class Consumer {
     if (stop.aborted) interrupt();
     stop.addEventListener("abort", interrupt);
     try {
-      const topics = await prepare(new Admin(cluster), this.#rules, this.#topics, this.#observer);
-      if (this.#options.ordered) await this.#matchPartitions(cluster);
+      const admin = new Admin(cluster);
+      const topics = await prepare(admin, this.#rules, this.#topics, this.#observer);
+      if (this.#options.ordered) await matchPartitions(admin, this.#sources);
       return topics;
     } catch (error) {
       if (stop.aborted) return [];
@@ -161,11 +169,6 @@ export class Consumer {
     } finally {
       stop.removeEventListener("abort", interrupt);
     }
-  }
-
-  async #matchPartitions(cluster: Cluster): Promise<void> {
-    for (const [own, source] of this.#sources)
-      await matchPartitions(new Admin(cluster), source, own);
   }
 
   async #serve(generation: Generation, context: Context): Promise<void> {
@@ -179,7 +182,7 @@ export class Consumer {
     try {
       const commits = await this.#committed(generation);
       if (!commits) return;
-      const progress = await this.#progress(generation, commits, context);
+      const progress = this.#progress(generation, commits, context);
       await new Loop(generation, progress, context).run(() => onAssign?.(generation.partitions));
       await onRevoke?.(generation.partitions);
     } finally {
@@ -200,11 +203,11 @@ export class Consumer {
     return undefined;
   }
 
-  async #progress(
+  #progress(
     generation: Generation,
     commits: ReadonlyMap<string, Commit>,
     context: Context,
-  ): Promise<Progress> {
+  ): Progress {
     if (!this.#options.ordered) {
       return new Offsets(generation, commits, context.startOf, context.outbox);
     }
@@ -212,8 +215,15 @@ export class Consumer {
     if (pairs.split.length) {
       const names = pairs.split.map(nameOf).join(", ");
       this.#observer.log("warn", `not reading ${names} until the other half of each pair is here`);
-      await this.#matchPartitions(context.cluster);
+      void this.#mendSplit(new Admin(context.cluster), generation);
     }
     return pairs;
+  }
+
+  /** The whole pairs are read meanwhile. */
+  async #mendSplit(admin: Admin, generation: Generation): Promise<void> {
+    const refusal = await keepMatching(admin, this.#sources, this.#observer, generation.ending);
+    this.#refusal ??= refusal;
+    if (refusal) this.stop();
   }
 }

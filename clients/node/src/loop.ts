@@ -75,6 +75,12 @@ export class Loop {
       onNews: () => {
         context.outbox.bell.ring();
       },
+      onCut: ({ name, position }) => {
+        context.observer.log(
+          "warn",
+          `${name} has lost its end, and is read again from ${position}`,
+        );
+      },
       onError: (reader, error) => {
         this.#onFetchError(reader, error);
       },

@@ -68,9 +68,10 @@ export class Outbox {
     return Boolean(this.#lanes.get(source)?.troubled.size);
   }
 
-  /** The offset of the partition's oldest failed record whose wrapper is unacknowledged. */
+  /** The lowest offset whose wrapper is unacknowledged. After a reset that is not the oldest. */
   firstOffset(source: string): number | undefined {
-    return this.#oldest(source)?.offset;
+    const offsets = Array.from(this.#lanes.get(source)?.entries ?? [], ({ offset }) => offset);
+    return offsets.length ? offsets.reduce((a, b) => Math.min(a, b)) : undefined;
   }
 
   /** Whether the partition has no wrapper left from when this.added had this value. */

@@ -5,10 +5,18 @@ import { type Admin, Forbidden, GRACE_MS, NotAllowed, type Settings } from "./ka
 import { checkName, isTopicName } from "./names.ts";
 import type { Observer } from "./observe.ts";
 import type { Rules } from "./rules.ts";
+import { pause } from "./waiting.ts";
 
 const HEADROOM_BYTES = 64 * 1024;
 const KEEPING = { "cleanup.policy": "delete", "retention.bytes": "-1" };
 const MIN_RETENTION_MS = 14n * 24n * 3_600_000n;
+const MATCH_AGAIN_MS = 3000;
+
+/** Each own topic's source. */
+type Sources = ReadonlyMap<string, string>;
+
+/** An own topic has more partitions than its source. */
+class Mismatch extends SetupError {}
 
 /** Returns all topics to subscribe to. */
 export async function prepare(
@@ -46,18 +54,39 @@ export async function prepare(
   return [...topics];
 }
 
-/** For key order, gives the own topic as many partitions as its source has. */
-export async function matchPartitions(admin: Admin, source: string, own: string): Promise<void> {
-  const found = await admin.partitionCount(own); // First, since another member may be adding to it.
-  const wanted = await admin.partitionCount(source);
-  if (found && found < wanted) {
-    await admin.addPartitions(own, wanted);
-  } else if (wanted && wanted < found) {
-    throw new SetupError(
-      `key order pairs the partitions of ${source} with those of ${own}, ` +
-        `but they have ${wanted} and ${found}: add partitions to ${source}`,
-    );
+/** For key order, gives each own topic as many partitions as its source has. */
+export async function matchPartitions(admin: Admin, sources: Sources): Promise<void> {
+  for (const [own, source] of sources) {
+    const found = await admin.partitionCount(own); // First, since another member may be adding.
+    const wanted = await admin.partitionCount(source);
+    if (found && found < wanted) {
+      await admin.addPartitions(own, wanted);
+    } else if (wanted && wanted < found) {
+      throw new Mismatch(
+        `key order pairs the partitions of ${source} with those of ${own}, ` +
+          `but they have ${wanted} and ${found}: add partitions to ${source}`,
+      );
+    }
   }
+}
+
+/** Repeats matchPartitions() until it succeeds. Returns an error that only a person can mend. */
+export async function keepMatching(
+  admin: Admin,
+  sources: Sources,
+  observer: Observer,
+  until: AbortSignal,
+): Promise<SetupError | undefined> {
+  do {
+    try {
+      await matchPartitions(admin, sources);
+      break;
+    } catch (error) {
+      if (error instanceof Forbidden || error instanceof Mismatch) return error;
+      if (!until.aborted) observer.seldom("match", describe(error).message);
+    }
+  } while (await pause(MATCH_AGAIN_MS, until));
+  return undefined;
 }
 
 async function refuseCompacted(admin: Admin, source: string, observer: Observer): Promise<void> {

@@ -216,6 +216,13 @@ export function isPassing(error: unknown): boolean {
   return verdicts.includes(true) && !verdicts.includes(false);
 }
 
+/** Whether a request has failed neither by the broker's word nor by its connection. */
+export function isUndecodable(error: unknown): boolean {
+  const { AuthenticationError, NetworkError, ProtocolError, TimeoutError } = kafka;
+  const others = [AuthenticationError, NetworkError, ProtocolError, TimeoutError];
+  return ![...chain(error)].some((link) => others.some((Kind) => link instanceof Kind));
+}
+
 /** In the broker's own words where it has any. */
 export function explain(error: unknown): string {
   const texts = [...chain(error)]

@@ -4,7 +4,8 @@ import { type ConnectionPool, FetchIsolationLevels } from "@platformatic/kafka";
 
 import { nameOf } from "../records.ts";
 import { Bell } from "../waiting.ts";
-import { BACKOFF_MS, type Cluster, codeOf, errorOf, inPart, isPassing } from "./cluster.ts";
+import { BACKOFF_MS, type Cluster, codeOf, errorOf, inPart } from "./cluster.ts";
+import { isPassing, isUndecodable } from "./cluster.ts";
 import { byTopic } from "./generation.ts";
 import { EARLIEST, FETCH_BYTES, type Reader } from "./reader.ts";
 
@@ -16,10 +17,13 @@ const QUIET_FAILURES = 3; // A leader that moves is no news.
 const COMMITTED = FetchIsolationLevels.READ_COMMITTED;
 const NO_SESSION = [0, -1] as const;
 const FIRST_VERSION_WITH_IDS = 13;
+const UNDECODABLE = "its next records are damaged, or older than message format v2.";
 
 export interface FetchListener {
   /** A reader has records, or has moved. */
   onNews(): void;
+  /** The partition has lost its end, and the reader has moved back to the cut. */
+  onCut(reader: Reader): void;
   /** The fetcher tries again by itself. */
   onError(reader: Reader, error: unknown): void;
 }
@@ -112,7 +116,7 @@ export class Fetcher {
     this.#busyLeaders.add(leader);
     for (const reader of asked) reader.restsUntilMs = Infinity; // Even if its leader changes.
     try {
-      await (unplaced.length ? this.#place(leader, asked) : this.#fetch(leader, asked, waitMs));
+      await (unplaced.length ? this.#place(leader, asked) : this.#supply(leader, asked, waitMs));
     } catch (error) {
       for (const reader of asked) this.#fail(reader, error);
     }
@@ -143,6 +147,23 @@ export class Fetcher {
     }
   }
 
+  /** One batch that cannot be decoded fails a whole answer, which does not tell whose it is. */
+  async #supply(leader: number, readers: Reader[], waitMs: number): Promise<void> {
+    const alone = readers.filter((reader) => reader.isSuspect).map((reader) => [reader]);
+    for (const asked of [...alone, readers.filter((reader) => !reader.isSuspect)]) {
+      if (!asked.length) return;
+      try {
+        await this.#fetch(leader, asked, alone.length ? 0 : waitMs);
+      } catch (error) {
+        if (!isUndecodable(error)) throw error;
+        for (const reader of asked) {
+          reader.isSuspect = true;
+          if (asked.length === 1) this.#fail(reader, new Error(UNDECODABLE, { cause: error }));
+        }
+      }
+    }
+  }
+
   async #fetch(leader: number, readers: Reader[], waitMs: number): Promise<void> {
     const hasIds = (await this.#cluster.version("Fetch")) >= FIRST_VERSION_WITH_IDS;
     const idOf = (reader: Reader): string => (hasIds ? (reader.topicId ?? "") : reader.topic);
@@ -152,7 +173,7 @@ export class Fetcher {
         partition: reader.partition,
         currentLeaderEpoch: this.#leadership(reader).leaderEpoch,
         fetchOffset: BigInt(reader.position),
-        lastFetchedEpoch: -1,
+        lastFetchedEpoch: reader.epoch,
         partitionMaxBytes: FETCH_BYTES,
       })),
     }));
@@ -172,9 +193,25 @@ export class Fetcher {
         }
         reader.failures = 0;
         reader.logStart = Number(fetched.logStartOffset);
+        if (fetched.divergingEpoch && fetched.divergingEpoch.endOffset >= 0) {
+          this.#moveBack(reader, reader.forkOf(fetched.divergingEpoch));
+          continue;
+        }
         reader.add(fetched);
+        reader.isSuspect = false;
         if (fetched.records?.length && this.#readers.delete(reader)) this.#readers.add(reader);
       }
+    }
+  }
+
+  /** What was fetched before comes first, and the leader will say it again. */
+  #moveBack(reader: Reader, position: number): void {
+    if (this.#isClosed) return;
+    if (reader.head) {
+      reader.restsUntilMs = performance.now() + REST_MS;
+    } else {
+      reader.reset(position);
+      this.#listener.onCut(reader);
     }
   }
 
@@ -187,7 +224,8 @@ export class Fetcher {
     } else if (reader.head) {
       return; // What was fetched before comes first.
     } else {
-      [reader.position, reader.wasReset, reader.restsUntilMs] = [EARLIEST, true, 0];
+      reader.reset(EARLIEST);
+      reader.restsUntilMs = 0;
     }
     this.#listener.onError(reader, error);
   }

@@ -10,6 +10,7 @@ export const FETCH_BYTES = 1024 * 1024;
 const RECORD_OVERHEAD_BYTES = 200;
 const HAS_APPEND_TIME = 1 << 3;
 const ABORT = 0;
+const FORMAT = 2;
 const NO_NAME = Buffer.alloc(0);
 
 type Fetched = Pick<fetchV17.FetchResponsePartition, "records" | "abortedTransactions">;
@@ -22,7 +23,7 @@ export class Reader implements Partition {
   position: number;
   /** As the latest fetch gave it. */
   logStart = -1;
-  /** The position was not on the partition, and has moved to its start. */
+  /** The position was not on the partition, and has moved back. */
   wasReset = false;
   /** Tells the topic from a later one of the same name. */
   topicId: string | undefined;
@@ -31,6 +32,10 @@ export class Reader implements Partition {
   restsUntilMs = 0;
   /** Of its requests, in a row. */
   failures = 0;
+  /** An answer with its records could not be decoded, so it is fetched alone. */
+  isSuspect = false;
+  /** The leaders' epochs among what was fetched, each with its first offset. */
+  #epochs: { epoch: number; start: number }[] = [];
   #records: RawRecord[] = [];
   #index = 0;
   #bytes = 0;
@@ -56,6 +61,23 @@ export class Reader implements Partition {
     return this.#bytes >= FETCH_BYTES;
   }
 
+  /** That of the last batch, by which a leader tells whether its log is the one that was read. */
+  get epoch(): number {
+    return this.#epochs.at(-1)?.epoch ?? -1;
+  }
+
+  /** Only without a head. */
+  reset(position: number): void {
+    [this.position, this.wasReset] = [position, true];
+    this.#epochs = this.#epochs.filter(({ start }) => start < position);
+  }
+
+  /** Where what was read parts from the leader's log, in which this epoch ends at this offset. */
+  forkOf({ epoch, endOffset }: fetchV17.FetchResponsePartitionEpochEndOffset): number {
+    const later = this.#epochs.find((each) => each.epoch > epoch);
+    return Math.min(Number(endOffset), later?.start ?? this.position);
+  }
+
   shift(): void {
     const head = this.head;
     if (head) this.#bytes -= sizeOf(head);
@@ -73,7 +95,11 @@ export class Reader implements Partition {
     [this.#records, this.#index] = [this.#records.slice(this.#index), 0];
 
     for (const batch of batches) {
+      // The client decodes any format as if it were v2, and does not always fail.
+      if (batch.magic !== FORMAT) throw new Error(`a batch has message format v${batch.magic}`);
       const first = Number(batch.firstOffset);
+      const epoch = batch.partitionLeaderEpoch;
+      if (epoch > this.epoch) this.#epochs.push({ epoch, start: first });
       const last = first + batch.lastOffsetDelta;
       while (aborts[0] && aborts[0].firstOffset <= last) {
         aborting.add(aborts[0].producerId);
