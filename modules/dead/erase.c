@@ -36,7 +36,7 @@ struct letter {
     char *ref;
     const char *claim;
     struct record_location death;
-    GString *successor; /* Its wrapper, until it is sent. */
+    GString *marker; /* Its wrapper, until the successor has been sent; or NULL. */
 };
 
 static void note_problem(struct dead_erase *erase, const char *problem)
@@ -57,8 +57,8 @@ static void on_claim_ended(void *context, const char *ignored)
 {
     g_autofree struct letter *letter = context;
     g_autofree char *ref = letter->ref;
-    if (letter->successor)
-        g_string_free(letter->successor, TRUE);
+    if (letter->marker)
+        g_string_free(letter->marker, TRUE);
     claims_drop(letter->erase->claims, ref);
     on_written(letter->erase, NULL);
 }
@@ -70,22 +70,7 @@ static void end_letter(void *context, const char *problem)
     claims_end(letter->erase->claims, letter->claim, on_claim_ended, letter);
 }
 
-static void send_successor(struct letter *letter)
-{
-    struct instance *instance = letter->erase->instance;
-    g_autoptr(GString) bytes = g_steal_pointer(&letter->successor);
-    struct wrapper wrapper;
-    INVARIANT(wrapper_decode(&wrapper, slice_of_string(bytes), &(struct error){ "" }) == 0);
-    struct outgoing out;
-    outgoing_init(&out);
-    outgoing_dead_copy(&out, &wrapper, slice_of_string(bytes), instance->config->dead_letter_topic,
-                       letter->death.timestamp_ms);
-    producer_send(instance->producer, &out.record, false, &letter->send);
-    outgoing_clear(&out);
-    wrapper_clear(&wrapper);
-}
-
-/* The marker goes first, so that its failure leaves no second dead letter. */
+/* The successor goes first: a marker alone would have the consumer pass over a later replay. */
 static void on_sent(struct pending_send *send)
 {
     struct letter *letter = (struct letter *)send;
@@ -94,10 +79,8 @@ static void on_sent(struct pending_send *send)
         end_letter(letter, send->problem);
         return;
     }
-    if (letter->successor) {
-        send_successor(letter);
+    if (marker_send_kept(instance, &letter->marker, send))
         return;
-    }
     letter->death.topic = instance->config->dead_letter_topic;
     decisions_make(instance->decisions, DECISION_RESOLVED, letter->ref,
                    decision_new("replaced", letter->erase->order.by, instance_now_ms(instance),
@@ -119,6 +102,19 @@ static void make_successor(struct db *db, struct wrapper *wrapper, const char *r
     }
 }
 
+static void send_successor(struct letter *letter, const struct wrapper *wrapper)
+{
+    struct instance *instance = letter->erase->instance;
+    g_autoptr(GString) bytes = g_string_new(NULL);
+    wrapper_encode(wrapper, bytes);
+    struct outgoing out;
+    outgoing_init(&out);
+    outgoing_dead_copy(&out, wrapper, slice_of_string(bytes), instance->config->dead_letter_topic,
+                       letter->death.timestamp_ms);
+    producer_send(instance->producer, &out.record, false, &letter->send);
+    outgoing_clear(&out);
+}
+
 static void on_claimed(void *context, const char *problem)
 {
     struct letter *letter = context;
@@ -137,22 +133,19 @@ static void on_claimed(void *context, const char *problem)
 
     struct wrapper wrapper;
     struct error err = { "the store cannot be read" };
-    g_autoptr(GString) marker = NULL;
     int rc = edit_load(&wrapper, edit, &err);
     if (rc == 0) {
         make_successor(db, &wrapper, letter->ref);
 
         /* With another target it no longer knows its consumer's topic, so its key goes on now. */
-        marker = marker_of(slice_of_string(bytes), wrapper_target(&wrapper));
-        if (marker)
+        letter->marker = marker_of(slice_of_string(bytes), wrapper_target(&wrapper));
+        if (letter->marker)
             wrapper.order = (struct retryd_order){ 0 };
-        letter->successor = g_string_new(NULL);
-        wrapper_encode(&wrapper, letter->successor);
     }
-    if (instance_check_store(instance) != 0 || rc != 0)
+    if (instance_check_store(instance) == 0 && rc == 0)
+        send_successor(letter, &wrapper);
+    else
         end_letter(letter, err.text);
-    else if (!marker_send_kept(instance, &marker, &letter->send))
-        send_successor(letter);
     wrapper_clear(&wrapper);
 }
 
