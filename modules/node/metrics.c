@@ -102,6 +102,9 @@ static void add_outages(GString *out, const struct outages *outages, int64_t now
         { "outage_seconds", "How long ago the first of them failed." },
         { "outage_patience_left_seconds", "Until the oldest of them spends attempts again." },
         { "outage_window", "How many may be on their way at once; 1 while retryd only probes." },
+        { "outage_next_probe_seconds", "Until the next goes, or -1 if none can." },
+        { "outage_recovered", "How many have got through since it began." },
+        { "outage_recovered_per_second", "How fast they get through now." },
     };
     g_autoptr(GPtrArray) all = outages_by_age(outages);
     add_single(out, "outages", all->len, "Dependencies that records of a group wait for.");
@@ -109,10 +112,14 @@ static void add_outages(GString *out, const struct outages *outages, int64_t now
         add_family(out, families[i][0], "gauge", families[i][1]);
         for (guint o = 0; o < MIN(all->len, COUNTERS_TALLIES_MAX); o++) {
             const struct outage *outage = all->pdata[o];
+            int64_t probe_ms = outage_next_probe_ms(outage, now_ms);
             const double values[] = { (double)outage_waiting(outage),
                                       (double)(now_ms - outage->since_ms) / 1000,
                                       (double)(outage->patience_ends_ms - now_ms) / 1000,
-                                      outage->gate.window };
+                                      outage->gate.window,
+                                      probe_ms == NEVER ? -1 : (double)(probe_ms - now_ms) / 1000,
+                                      (double)outage->recovered,
+                                      outage->recovered_per_s };
             g_autofree char *group = escape_label(outage_name(outage)->group.data);
             g_autofree char *dependency = escape_label(outage_name(outage)->dependency.data);
             g_string_append_printf(out, "retryd_%s{group=\"%s\",dependency=\"%s\"} %.15g\n",

@@ -28,22 +28,6 @@ static guint count_routes(const struct outage *outage, const struct selection *s
     return filter_accepts(selection->dependency, outage_name(outage)->dependency) ? count : 0;
 }
 
-/* The moment when the outage's next record goes, unless a receipt comes first. */
-static json_t *view_next_probe(const struct outage *outage, int64_t now_ms)
-{
-    int64_t due_ms = NEVER;
-    for (guint i = 0; i < outage->routes->len; i++) {
-        const struct route *route = outage->routes->pdata[i];
-        for (guint q = 0; !route->is_paused && q < route->queues->len; q++) {
-            const struct queue *queue = route->queues->pdata[q];
-            if (queue->log->is_owned)
-                due_ms = MIN(due_ms, queue->next_due_ms);
-        }
-    }
-    int64_t open_ms = now_ms + gate_wait_ms(&outage->gate, clock_steady_ms());
-    return due_ms == NEVER ? json_null() : json_integer(MAX(due_ms, open_ms));
-}
-
 static json_t *view_outage(const struct outage *outage, const struct selection *selection,
                            int64_t now_ms)
 {
@@ -56,12 +40,13 @@ static json_t *view_outage(const struct outage *outage, const struct selection *
     /* These may be about a record that is not selected. */
     bool is_whole = count_routes(outage, selection) == outage->routes->len;
     const struct route_name *name = outage_name(outage);
+    int64_t probe_ms = outage_next_probe_ms(outage, now_ms);
     return json_pack("{s:o, s:o, s:I, s:I, s:s, s:i, s:o, s:I, s:I, s:I}", "group",
                      json_text(name->group), "dependency", json_text(name->dependency), "since_ms",
                      JSON_IN(outage->since_ms), "waiting", JSON_IN(waiting), "error",
                      is_whole ? outage->error : "", "open_gates", !gate_is_shut(&outage->gate),
-                     "next_probe_ms", view_next_probe(outage, now_ms), "patience_ends_ms",
-                     JSON_IN(outage->patience_ends_ms), "recovered",
+                     "next_probe_ms", probe_ms == NEVER ? json_null() : json_integer(probe_ms),
+                     "patience_ends_ms", JSON_IN(outage->patience_ends_ms), "recovered",
                      JSON_IN(is_whole ? outage->recovered : 0), "recovered_per_s",
                      JSON_IN(is_whole ? outage->recovered_per_s + 0.5 : 0));
 }

@@ -33,6 +33,20 @@ int64_t route_waiting(const struct route *route)
     return count;
 }
 
+int64_t outage_next_probe_ms(const struct outage *outage, int64_t now_ms)
+{
+    int64_t due_ms = NEVER;
+    for (guint i = 0; i < outage->routes->len; i++) {
+        const struct route *route = outage->routes->pdata[i];
+        for (guint q = 0; !route->is_paused && q < route->queues->len; q++) {
+            const struct queue *queue = route->queues->pdata[q];
+            if (queue->log->is_owned)
+                due_ms = MIN(due_ms, queue->next_due_ms);
+        }
+    }
+    return MAX(due_ms, now_ms + gate_wait_ms(&outage->gate, clock_steady_ms()));
+}
+
 int64_t outage_waiting(const struct outage *outage)
 {
     int64_t count = 0;

@@ -68,6 +68,9 @@ static inline struct outage *route_outage(const struct route *route)
 /* A record goes through the gate. */
 void outage_take(struct outage *outage, const struct wrapper *wrapper, int64_t now_ms);
 
+/* When its next record goes, unless a receipt comes first; NEVER if none here can. */
+int64_t outage_next_probe_ms(const struct outage *outage, int64_t now_ms);
+
 int64_t outage_waiting(const struct outage *outage);
 int64_t route_waiting(const struct route *route);
 

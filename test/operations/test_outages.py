@@ -43,7 +43,30 @@ def test_an_outage_is_shown_and_probed_on_every_instance(own, brokers, topic):
     probes = read(brokers, topic, answer["probes"])
     produce(brokers, tier, map(receipt, probes))
     wait_for(lambda: outages(dependency=NAME)[0]["recovered"] == len(probes), "the receipts")
+
+    def both(metric):
+        return sum(each.daemon.metric(metric, group="billing") for each in (first, second))
+
+    assert both("retryd_outage_recovered") == len(probes)
+    assert both("retryd_outage_next_probe_seconds") > 3000
     assert f"recovering: {len(probes)} through" in cli("outages", "--group", "billing").out
+
+
+def test_a_recovery_shows_its_pace_and_the_time_left(api, brokers, topic):
+    tier = api.daemon.tiers[0]
+    produce(brokers, tier, [gated(topic, group=topic, delay_ms=ms) for ms in 30 * [0, HOUR_MS]])
+    with Reader(brokers, topic) as reader:
+        answered = 0
+        while answered < 30:
+            produce(brokers, tier, map(receipt, reader.wait(answered + 1)[answered:]))
+            answered = len(reader.records)
+
+    def paced():
+        return [each for each in api.get("/outages", group=topic)["items"] if each["eta_ms"]]
+
+    (outage,) = wait_for(paced, "a pace")
+    left_ms = 1000 * outage["waiting"] / outage["recovered_per_s"]
+    assert (outage["state"], outage["eta_ms"]) == ("recovering", pytest.approx(left_ms, abs=1))
 
 
 @pytest.fixture
