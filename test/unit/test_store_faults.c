@@ -9,9 +9,11 @@
 #include <sqlite3.h>
 
 #include "base/units.h"
+#include "cluster/decisions.h"
 #include "faulty_disk.h"
 #include "store/blocks.h"
 #include "store/dead.h"
+#include "store/decision_rows.h"
 #include "store/file.h"
 #include "store/queues.h"
 #include "store_changes.h"
@@ -336,6 +338,26 @@ static void test_whichever_page_is_ruined_the_file_is_kept(void **state)
     assert_true(noticed >= 6); /* The schema, logs, queues, blocks and the two tables above. */
 }
 
+static void test_a_failed_lookup_of_a_cancellation_is_no_answer(void **state)
+{
+    struct instance instance = { &(struct config){ .state_topic = "state" },
+                                 .db = open_store("live.db") };
+    const struct wrapper wrapper = { .id = slice_of("one") };
+    g_autofree char *name = decision_attempt_name(&wrapper);
+    decision_rows_put(instance.db, &(struct decision_row){ DECISION_CANCEL, name, 100 },
+                      slice_of("{}"), &(struct record_location){ .topic = "tier" });
+    struct error err;
+    struct decisions *decisions = decisions_open(&instance, NULL, NULL, &err);
+    assert_int_equal(decisions_cancel_covers(decisions, &wrapper, 100), 1);
+    assert_int_equal(decisions_cancel_covers(decisions, &wrapper, 101), 0);
+
+    db_execute(instance.db, "DROP TABLE decision");
+    assert_int_equal(decisions_cancel_covers(decisions, &wrapper, 100), -1);
+    assert_int_equal(db_check(instance.db, &err), -1);
+    decisions_close(decisions);
+    store_close(instance.db);
+}
+
 #define IN_FOLDER(test) cmocka_unit_test_setup_teardown(test, enter_folder, leave_folder)
 
 int main(void)
@@ -346,6 +368,7 @@ int main(void)
         IN_FOLDER(test_a_store_copied_in_use_keeps_only_its_proven_blocks),
         IN_FOLDER(test_a_file_cut_short_is_set_aside_whole),
         IN_FOLDER(test_whichever_page_is_ruined_the_file_is_kept),
+        IN_FOLDER(test_a_failed_lookup_of_a_cancellation_is_no_answer),
     };
     faulty_disk_install();
     return cmocka_run_group_tests(tests, NULL, NULL);
