@@ -25,7 +25,8 @@ static void log_free(void *pointer)
     struct log *log = pointer;
     struct offset_set *sets[] = { &log->stored,    &log->unsaved, &log->new_done,
                                   &log->new_early, &log->holds,   &log->in_flight,
-                                  &log->stuck,     &log->resting, &log->cancelling };
+                                  &log->stuck,     &log->resting, &log->cancelling,
+                                  &log->declined,  &log->timed };
     for (size_t i = 0; i < G_N_ELEMENTS(sets); i++)
         offset_set_clear(sets[i]);
     account_clear(&log->account);

@@ -52,6 +52,9 @@ struct log {
 
     /* Release's. A dead letter that the broker refuses is stuck, and rests until the sweep. */
     struct offset_set in_flight, stuck, resting;
+    /* One that a policy declines rests too. Some of those at a time have their patience timed. */
+    struct offset_set declined, timed;
+    int64_t timed_since_ms;
     struct offset_set cancelling; /* In flight only in that their cancellations are. */
 };
 

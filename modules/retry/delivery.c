@@ -19,6 +19,7 @@ enum {
     WINDOW_HARD_BYTES = 64 << 20,
     IN_FLIGHT_OVERHEAD_BYTES = 768,
     BACKOFF_MS = 1000,
+    THROTTLE_DECLINES = 16, /* So many in a row are about the route, and not about a record. */
 };
 
 struct deliveries {
@@ -103,6 +104,7 @@ void deliveries_finish(struct in_flight *in_flight, bool is_done)
     if (is_done) {
         progress_finish(deliveries->progress, log, in_flight->offset, in_flight->offset + 1);
         offset_set_remove(&log->stuck, in_flight->offset, in_flight->offset + 1);
+        offset_set_remove(&log->declined, in_flight->offset, in_flight->offset + 1);
         backlog_touch(deliveries->backlog, in_flight->span);
     } else {
         deliveries->events->returned(deliveries->context, in_flight->queue, in_flight->span.due_ms,
@@ -179,6 +181,31 @@ static void wait_again(struct in_flight *in_flight, const struct wrapper *wrappe
     deliveries_finish(in_flight, false);
 }
 
+/* Event Hubs declines in order to throttle, so that is final only once it has lasted. Returns
+ * whether it has. */
+static bool note_decline(const struct in_flight *in_flight)
+{
+    struct deliveries *deliveries = in_flight->deliveries;
+    struct log *log = in_flight->queue->log;
+    struct route *route = in_flight->queue->route;
+    int64_t now_ms = clock_steady_ms(), offset = in_flight->offset;
+    if (offset_set_add(&log->declined, offset, offset + 1) &&
+        ++route->declines >= THROTTLE_DECLINES)
+        route->backoff_until_ms = now_ms + BACKOFF_MS;
+    if (route->gate && gate_is_shut(route->gate)) {
+        gate_probe_now(route->gate);
+        deliveries->events->has_room(deliveries->context, route);
+    }
+
+    if (offset_set_next_without(&log->timed, &log->account.done, 0) == OFFSET_LIMIT) {
+        offset_set_clear(&log->timed);
+        offset_set_merge(&log->timed, &log->declined);
+        log->timed_since_ms = now_ms;
+    }
+    return offset_set_has(&log->timed, offset) &&
+           now_ms - log->timed_since_ms > deliveries->instance->config->patience_ms;
+}
+
 static void on_failure(struct in_flight *in_flight)
 {
     struct instance *instance = in_flight->deliveries->instance;
@@ -203,11 +230,9 @@ static void on_failure(struct in_flight *in_flight)
     struct wrapper wrapper;
     decode(in_flight, bytes, &wrapper);
 
-    /* Event Hubs declines in order to throttle, so that is final only once it has lasted. The
-     * producer can be behind on which topics exist, so the broker is asked first if it may be. */
-    int64_t late_ms = instance_now_ms(instance) - in_flight->span.due_ms;
+    /* The producer can be behind on which topics exist, so ask the broker first if it may be. */
     bool is_final = send->result == SEND_REFUSED ||
-                    (send->is_declined && late_ms > instance->config->patience_ms) ||
+                    (send->is_declined && note_decline(in_flight)) ||
                     (send->result == SEND_NO_TOPIC &&
                      (in_flight->is_dead_letter || target->profile == TARGET_HIDDEN));
     if (is_final && !in_flight->is_dead_letter) {
@@ -231,11 +256,14 @@ static void on_sent(struct pending_send *send)
     struct instance *instance = in_flight->deliveries->instance;
     struct queue *queue = in_flight->queue;
     queue->route->problem = NULL;
+    queue->route->declines = 0;
     queue->route->recent_bytes += in_flight->weight_bytes;
     if (!in_flight->is_dead_letter) {
         int64_t late_ms = instance_now_ms(instance) - in_flight->span.due_ms;
         tally_release(queue->route->tally, route_is_held(queue->route) ? 0 : late_ms);
         queue->log->tier->released++;
+        if (offset_set_has(&queue->log->declined, in_flight->offset))
+            route_pace_take(queue->route, clock_steady_us());
         if (in_flight->log_fields)
             log_write(LOG_LEVEL_INFO, g_steal_pointer(&in_flight->log_fields), "released");
     }

@@ -69,6 +69,12 @@ static bool may_send_more(const struct release *release, const struct route *rou
     return deliveries_have_room(release->deliveries, route) && wait_ms(route, turn->now_us) == 0;
 }
 
+/* Every sweep tries these again. */
+static bool was_refused(const struct log *log, int64_t offset)
+{
+    return offset_set_has(&log->stuck, offset) || offset_set_has(&log->declined, offset);
+}
+
 /* Returns whether it has gone through the whole block. */
 static bool send_block(struct release *release, struct queue *queue, struct block *block,
                        struct turn *turn)
@@ -86,8 +92,8 @@ static bool send_block(struct release *release, struct queue *queue, struct bloc
         if (!may_send_more(release, queue->route, turn))
             break;
 
-        /* Every sweep tries the stuck ones again, which could use up the whole rate. */
-        if (!offset_set_has(&log->stuck, offset))
+        /* Those could use up the whole rate, so they count only once they are delivered. */
+        if (!was_refused(log, offset))
             route_pace_take(queue->route, turn->now_us);
         turn->has_failed = (!block->loaded && !blocks_load(release->instance->db, block)) ||
                            !deliveries_send(release->deliveries, queue, block, &block->records[i],
@@ -226,11 +232,11 @@ static void run(void *context)
 }
 
 /* Starting over in the middle of a round could keep the window full for those behind them. */
-static bool is_trying_stuck(const struct log *log)
+static bool is_trying_refused(const struct log *log)
 {
-    for (int64_t offset = 0; (offset = offset_set_next(&log->stuck, offset)) != OFFSET_LIMIT;
+    for (int64_t offset = 0; (offset = offset_set_next(&log->in_flight, offset)) != OFFSET_LIMIT;
          offset++) {
-        if (offset_set_has(&log->in_flight, offset))
+        if (was_refused(log, offset))
             return true;
     }
     return false;
@@ -241,10 +247,13 @@ void release_sweep(struct release *release)
     const GPtrArray *logs = release->backlog->logs;
     for (guint i = 0; i < logs->len; i++) {
         struct log *log = logs->pdata[i];
-        if (!is_trying_stuck(log))
+        if (!is_trying_refused(log))
             offset_set_clear(&log->resting);
-        if (!log_is_listed(log))
+        if (!log_is_listed(log)) {
             offset_set_clear(&log->stuck);
+            offset_set_clear(&log->declined);
+            offset_set_clear(&log->timed);
+        }
         for (guint q = 0; copies_may_send_any(log) && q < log->queues->len; q++) {
             struct queue *queue = log->queues->pdata[q];
             if (queue->saved.count > 0)

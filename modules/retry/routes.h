@@ -27,6 +27,7 @@ struct route {
     int64_t in_flight_bytes;
     int64_t recent_bytes, recent_period; /* Acknowledged; see deliveries_age_window. */
     bool is_window_full;
+    int declines;        /* In a row. */
     const char *problem; /* Why the last send failed, or NULL. */
 };
 

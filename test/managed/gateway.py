@@ -9,7 +9,7 @@ import struct
 import threading
 import time
 
-PRODUCE, OFFSET_COMMIT, API_VERSIONS, DESCRIBE_CONFIGS = 0, 8, 18, 32
+PRODUCE, FETCH, OFFSET_COMMIT, API_VERSIONS, DESCRIBE_CONFIGS = 0, 1, 8, 18, 32
 UNKNOWN_SERVER_ERROR, UNSUPPORTED_FOR_MESSAGE_FORMAT, POLICY_VIOLATION = -1, 43, 44
 FORBIDDEN = b"against-the-rules"
 CODECS = ("none", "gzip", "snappy", "lz4", "zstd")
@@ -91,7 +91,9 @@ class Connection(socketserver.BaseRequestHandler):
 
     def on_answer(self, frame):
         key, version, errors = self.asked.pop(*frame.take("i"))
-        if key == API_VERSIONS and frame.take("h") == (0,):
+        if key == FETCH:
+            self.server.fetches_go.wait()
+        elif key == API_VERSIONS and frame.take("h") == (0,):
             for _ in range(frame.take("B")[0] - 1 if version >= 3 else frame.take("i")[0]):
                 api, _, newest = frame.take("hhh")
                 frame.put(frame.tell() - 2, "h", min(newest, NEWEST.get(api, newest)))
@@ -116,10 +118,12 @@ class Gateway(socketserver.ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), Connection)
         self.address = f"127.0.0.1:{self.server_address[1]}"
         self.broker_port = broker_port
+        self.fetches_go = threading.Event()
         self.reset()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def reset(self):
+        self.fetches_go.set()
         self.codecs = CODECS
         self.throttled = set()  # Topics.
         self.unreported = []  # Topic settings, as bytes.

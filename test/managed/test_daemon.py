@@ -16,6 +16,7 @@ from support.api import Api, Cli
 from support.broker import ROOT
 from support.daemon import BINARY
 from support.records import committed, create_topic, header, produce, read, settings_of, wrapper_of
+from support.retries import gated
 from support.waiting import wait_for
 
 MIB, DAY_MS = 1 << 20, 24 * 3_600_000
@@ -130,6 +131,56 @@ def test_a_record_that_a_policy_keeps_declining_holds_up_none_and_dies(make_serv
         retry(brokers, daemon, name, value)
     assert wrapper_of(read(brokers, daemon.dlq, 1)[0]).original.value == FORBIDDEN
     assert [record.value() for record in read(brokers, name)] == [b"payment"]
+
+
+def test_a_record_that_is_long_overdue_outlasts_a_throttle(make_served, gateway, brokers, name):
+    daemon = make_served(patience="5s").start()
+    gateway.throttled.add(create_topic(brokers, name))
+    Cli(daemon)("pause", name)
+    retry(brokers, daemon, name, b"payment")
+    wait_for(lambda: daemon.metric("retryd_overdue_seconds") > 5, "it to be overdue")
+    Cli(daemon)("resume", name)
+    wait_for(lambda: daemon.metric("retryd_send_failures_total") > 0, "the throttle")
+
+    gateway.throttled.clear()
+    assert read(brokers, name, 1)[0].value() == b"payment"
+    assert read(brokers, daemon.dlq) == []
+
+
+def test_declined_records_do_not_use_up_a_rate(make_served, brokers, name):
+    daemon = make_served().start()
+    Cli(daemon)("rate", create_topic(brokers, name), "5/s")
+    retry(brokers, daemon, name, *10 * [FORBIDDEN], b"payment")
+    assert read(brokers, name, 1)[0].value() == b"payment"
+
+
+def test_a_declined_record_does_not_use_up_the_probes(make_served, brokers, name):
+    daemon = make_served().start()
+    records = [gated(name, value=value) for value in (FORBIDDEN, FORBIDDEN, b"payment")]
+    create_topic(brokers, name)
+    produce(brokers, daemon.tiers[0], records)
+    assert read(brokers, name, 1)[0].value() == b"payment"
+
+
+def test_deliveries_wait_a_while_for_progress_to_be_written(make_served, gateway, brokers, name):
+    daemon = make_served().start()
+    retry(brokers, daemon, create_topic(brokers, name), b"first")
+    read(brokers, name, 1)
+    gateway.throttled.add(f"{daemon.prefix}-{PROGRESS}")
+    retry(brokers, daemon, name, b"untold")
+    wait_for(lambda: gateway.refusals > 2, "the progress to be refused")
+    retry(brokers, daemon, name, b"held")
+    _, untold, held = (record.timestamp()[1] for record in read(brokers, name, 3))
+    assert held - untold > 5000
+
+
+def test_a_decision_that_is_not_read_back_fails_and_blocks_no_other(make_served, gateway, name):
+    daemon = make_served().start()
+    Cli(daemon)("pause", f"{name}-before")
+    gateway.fetches_go.clear()
+    assert "not read back in time" in Cli(daemon)("pause", name, expect=1).err
+    gateway.fetches_go.set()
+    Cli(daemon)("pause", f"{name}-after")
 
 
 def test_commits_are_small_and_few(make_served, gateway, brokers, name):
