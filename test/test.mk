@@ -1,7 +1,7 @@
 # The test and lint targets. Included by the top Makefile.
 
-.PHONY: test test-unit test-integration test-tools sanitized kafka lint lint-c lint-python \
-        lint-shell lint-generated
+.PHONY: test test-unit test-integration test-tools sanitized kafka lint lint-c lint-deep \
+        lint-python lint-shell lint-generated
 
 VENV       := build/venv
 KAFKA_LIBS := build/kafka/libs
@@ -63,7 +63,10 @@ lint-c: packages
 	@$(NEED) clang-format=clang-format clang-tidy=clang-tidy libcmocka-dev=pc:cmocka
 	@clang-format --dry-run --Werror $(C_FILES)
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | \
-	    xargs -P$$(nproc) -I{} clang-tidy --quiet {} -- $(INCLUDES) -fno-caret-diagnostics
+	    xargs -P$$(nproc) -I{} clang-tidy --quiet {} -- $(INCLUDES) -fno-caret-diagnostics $(TIDY_FLAGS)
+
+lint-deep: TIDY_FLAGS := -Xclang -analyzer-config -Xclang max-nodes=225000
+lint-deep: lint-c
 
 lint-python: $(VENV)/.done
 	$(VENV)/bin/ruff check test
