@@ -127,7 +127,8 @@ static bool look_in(struct search *search, struct queue *queue, struct block *bl
 {
     const struct account *account = &queue->log->account;
     int64_t end = g_array_index(search->ends, int64_t, search->queue_index);
-    const struct overflow_scan *scan = g_hash_table_lookup(search->scans, queue->log);
+    const struct overflow_scan *scan =
+        g_hash_table_lookup(search->scans, &queue->log->account.lineage);
     bool goes_on = true;
     for (size_t i = 0; i < block->count; i++) {
         int64_t offset = block->records[i].offset;
@@ -171,23 +172,23 @@ void search_start(struct search *search, struct intake *intake)
     search->backlog = intake->backlog;
     search->queue_ids = backlog_listed_queues(intake->backlog);
     search->ends = g_array_new(FALSE, FALSE, sizeof(int64_t));
-    search->scans = g_hash_table_new_full(NULL, NULL, NULL, overflow_scan_free);
+    search->scans = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, overflow_scan_free);
     for (guint i = 0; i < search->queue_ids->len; i++) {
         const struct queue *queue = queue_at(search, i);
         int64_t end = queue ? end_of(search, &queue->log->account) : 0;
         g_array_append_val(search->ends, end);
         if (!queue || queue->saved.overflow.count == 0 || !queue->log->is_owned)
             continue;
-        if (!g_hash_table_contains(search->scans, queue->log))
+        if (!g_hash_table_contains(search->scans, &queue->log->account.lineage))
             g_hash_table_insert(
-                search->scans, queue->log,
+                search->scans, &queue->log->account.lineage,
                 overflow_scan_new(intake, queue->log, end, look_at_overflowed, search));
-        overflow_scan_add(g_hash_table_lookup(search->scans, queue->log), queue);
+        overflow_scan_add(g_hash_table_lookup(search->scans, &queue->log->account.lineage), queue);
     }
     enter_queue(search, 0);
 }
 
-static gboolean step_scan(void *log, void *scan, void *context)
+static gboolean step_scan(void *lineage, void *scan, void *context)
 {
     struct search *search = context;
     return overflow_scan_step(scan, search->before.due_ms, &search->problem) != 0;

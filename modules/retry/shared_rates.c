@@ -87,11 +87,17 @@ static bool differs(json_t *wants, const json_t *told)
     return json_object_size(wants) != json_object_size(told);
 }
 
+/* By its address, the order would differ from run to run of a simulation's seed. */
+static guint hash_name(const void *target)
+{
+    return g_str_hash(((const struct target *)target)->name);
+}
+
 /* The targets whose rates are in use, each with whether it holds records back. */
 static GHashTable *find_used(const struct shared_rates *rates, int64_t span_ms)
 {
     const struct routes *routes = rates->routes;
-    GHashTable *used = g_hash_table_new(NULL, NULL);
+    GHashTable *used = g_hash_table_new(hash_name, NULL);
     int64_t now_ms = instance_now_ms(routes->instance);
     for (guint i = 0; i < routes->all->len; i++) {
         struct route *route = routes->all->pdata[i];
