@@ -87,7 +87,10 @@ static bool fetch_records(struct feed *feed)
     feed->high = partition_high(partition);
     if (feed->next < feed->low || feed->next > feed->high)
         feed->next = feed->low;
-    feed->may_have_skipped &= feed->next > feed->low;
+    if (feed->may_have_skipped && feed->next == feed->low) {
+        feed->may_have_skipped = false;
+        feed->handed_end = -1;
+    }
     /* One that starts at the very end gets no record that could show it another log. */
     feed->may_have_skipped |=
         !feed->is_under_way && feed->next == feed->high && feed->next > feed->low;
