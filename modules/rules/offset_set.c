@@ -28,7 +28,7 @@ static size_t find(const struct offset_set *set, int64_t word)
 /* The words from `word` on that are like it: the rest of a run, or of the gap before one. */
 static struct offset_run stretch_at(const struct offset_set *set, size_t index, int64_t word)
 {
-    if (index == set->run_count)
+    if (index >= set->run_count)
         return (struct offset_run){ word, WORD_LIMIT, 0 };
     const struct offset_run *run = &set->runs[index];
     return run->from <= word ? (struct offset_run){ word, run->to, run->bits }

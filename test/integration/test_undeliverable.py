@@ -6,7 +6,7 @@ import time
 from retry_pb2 import DEAD_REASON_MALFORMED, DEAD_REASON_REFUSED, DEAD_REASON_UNDELIVERABLE
 
 from support.api import Api
-from support.records import admin, alter_topic, create_topic, produce, read, wrapper_of
+from support.records import admin, alter_topic, create_topic, produce, read
 from support.retries import HOUR_MS, dead_letters, plain, values, wrapped
 from support.waiting import wait_for
 
@@ -195,5 +195,6 @@ def test_a_dead_letter_that_cannot_be_written_waits_and_a_metric_says_so(
     wait_for(lambda: daemon.metric("retryd_dead_letters_stuck") == 1, "the metric to say so")
 
     alter_topic(brokers, daemon.dlq, "max.message.bytes", "1000000")
-    assert wrapper_of(read(brokers, daemon.dlq, 2)[1]).original.value == large
+    values = [dead.original.value for dead in dead_letters(brokers, daemon, 2)]
+    assert sorted(values) == [b"\xff", large]
     wait_for(lambda: daemon.metric("retryd_dead_letters_stuck") == 0, "the metric to clear")
