@@ -2,6 +2,7 @@
 
 #include "base/counters.h"
 #include "base/log.h"
+#include "base/units.h"
 #include "cluster/clock_guard.h"
 #include "cluster/decisions.h"
 #include "cluster/reader.h"
@@ -19,7 +20,7 @@
 #include "schema/cache.h"
 #include "store/file.h"
 
-enum { STOP_POLL_MS = 20, SWEEPS_PER_COUNT = 30 };
+enum { STOP_POLL_MS = 20, SWEEPS_PER_COUNT = 30, SHRINKS_PER_SWEEP = 64 };
 
 static void end_count(struct node *node)
 {
@@ -47,6 +48,16 @@ static void find_oldest(void *context)
     end_count(node);
 }
 
+/* A busy store would soon need its unused pages again, so some stay and the rest go slowly. */
+static void shrink(void *context)
+{
+    struct node *node = context;
+    struct instance *instance = &node->instance;
+    if (db_shrink(instance->db, 64 * MIB))
+        task_after(&node->shrink, instance->config->sweep_interval_ms / SHRINKS_PER_SWEEP);
+    instance_check_store(instance);
+}
+
 /* Enough for correctness by itself: it assumes nothing about what the other timers have done. */
 static void sweep(void *context)
 {
@@ -61,8 +72,7 @@ static void sweep(void *context)
     erasure_sweep(node->erasure);
     if (++node->sweeps % SWEEPS_PER_COUNT == 0)
         task_soon(&node->find_oldest);
-    db_shrink(instance->db);
-    instance_check_store(instance);
+    shrink(node);
     task_after(&node->sweep, instance->config->sweep_interval_ms);
 }
 
@@ -181,6 +191,7 @@ struct node *node_open(struct config *config, struct error *err)
     instance->counters = counters_new();
     task_init(&node->sweep, sweep, node);
     task_init(&node->find_oldest, find_oldest, node);
+    task_init(&node->shrink, shrink, node);
     task_init(&node->stop, watch_stop, node);
 
     if (open_parts(node, err) != 0) {
@@ -234,6 +245,7 @@ void node_close(struct node *node)
     task_stop(&node->sweep);
     task_stop(&node->stop);
     task_stop(&node->find_oldest);
+    task_stop(&node->shrink);
     end_count(node);
     g_free(node);
 }

@@ -14,7 +14,7 @@ struct node {
     int64_t stop_deadline_ms;
     int sweeps;
     struct waiting_count *count; /* Under way, to find the oldest record; or NULL. */
-    struct task sweep, stop, find_oldest;
+    struct task sweep, stop, find_oldest, shrink;
 };
 
 #endif

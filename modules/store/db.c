@@ -211,11 +211,15 @@ static int64_t page_bytes(struct db *db)
     return db_scalar(db, db_query(db, "PRAGMA page_size", ""), PAGE_BYTES);
 }
 
+static int64_t unused_bytes(struct db *db)
+{
+    return page_bytes(db) * db_scalar(db, db_query(db, "PRAGMA freelist_count", ""), 0);
+}
+
 struct db_usage db_usage(struct db *db)
 {
     int64_t file_bytes = page_bytes(db) * db_scalar(db, db_query(db, "PRAGMA page_count", ""), 0);
-    int64_t free_bytes =
-        page_bytes(db) * db_scalar(db, db_query(db, "PRAGMA freelist_count", ""), 0);
+    int64_t free_bytes = unused_bytes(db);
     int64_t growth_bytes = db->max_bytes - file_bytes;
 
     struct disk_space disk = disk_space(db->file);
@@ -232,11 +236,13 @@ void db_enforce_size(struct db *db, bool is_enforced)
     db_execute(db, pragma);
 }
 
-void db_shrink(struct db *db)
+bool db_shrink(struct db *db, int64_t keep_bytes)
 {
-    /* A busy store would soon need the pages again, so 64 MiB of them stay. */
-    if (db_scalar(db, db_query(db, "PRAGMA freelist_count", ""), 0) * page_bytes(db) > 64 * MIB)
-        db_run(db, db_query(db, "PRAGMA incremental_vacuum(256)", ""));
+    /* SQLite searches all free pages for each one, which takes a millisecond with 5 GB of them. */
+    int64_t before_bytes = unused_bytes(db);
+    if (before_bytes > keep_bytes)
+        db_run(db, db_query(db, "PRAGMA incremental_vacuum(4)", ""));
+    return unused_bytes(db) < before_bytes && !db->has_failed;
 }
 
 static void finalize(void *statement)

@@ -40,8 +40,9 @@ struct db_usage db_usage(struct db *db);
 /* Whether a write that takes the file past max_size fails, as it does after store_open. */
 void db_enforce_size(struct db *db, bool is_enforced);
 
-/* Gives a slice of the file's unused pages back to the file system. */
-void db_shrink(struct db *db);
+/* Gives a few unused pages back to the file system, if there are more than `keep_bytes` of them.
+ * Returns whether it did. */
+bool db_shrink(struct db *db, int64_t keep_bytes);
 
 /* For the files in store/. */
 

@@ -163,7 +163,9 @@ enum scrub_result scrub_step(struct scrub *scrub)
 {
     struct db *db = scrub->db;
     if (scrub->next_page == 0) {
-        db_run(db, db_query(db, "PRAGMA incremental_vacuum(128)", ""));
+        int64_t until_us = clock_steady_us() + SLICE_US;
+        while (db_shrink(db, 0) && clock_steady_us() < until_us)
+            continue;
         scrub->next_page = ask(db, "PRAGMA freelist_count") == 0 && !db_has_failed(db) ? 2 : 0;
     }
     scrub->page_count = ask(db, "PRAGMA page_count");

@@ -98,10 +98,30 @@ static void nothing_deleted_is_left_and_nothing_else_is_changed(void **state)
     assert_int_equal(g_rmdir(folder), 0);
 }
 
+static void unused_pages_go_a_few_at_a_time_and_some_can_stay(void **state)
+{
+    g_autofree char *folder = g_dir_make_tmp("retryd-scrub-XXXXXX", NULL);
+    g_autofree char *path = g_build_filename(folder, "retryd.db", NULL);
+    struct db *db = store_open(path, GIB, &err);
+    db_execute(db, "CREATE TABLE a AS SELECT zeroblob(2 << 20); DROP TABLE a");
+
+    int64_t unused = db_scalar(db, db_query(db, "PRAGMA freelist_count", ""), 0);
+    while (db_shrink(db, MIB)) {
+        unused -= 4;
+        assert_int_equal(db_scalar(db, db_query(db, "PRAGMA freelist_count", ""), 0), unused);
+    }
+    assert_in_range(unused, 61, 64);
+    assert_int_equal(db_check(db, &err), 0);
+    store_close(db);
+    assert_int_equal(g_unlink(path), 0);
+    assert_int_equal(g_rmdir(folder), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nothing_deleted_is_left_and_nothing_else_is_changed),
+        cmocka_unit_test(unused_pages_go_a_few_at_a_time_and_some_can_stay),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
