@@ -98,10 +98,12 @@ GArray *backlog_listed_queues(const struct backlog *backlog)
 
 struct queue_state *backlog_change(struct backlog *backlog, struct queue *queue)
 {
-    if (!queue->is_dirty)
+    if (!queue->changed) {
+        queue->changed = g_new(struct queue_state, 1);
+        *queue->changed = queue->saved;
         g_ptr_array_add(backlog->dirty, queue);
-    queue->is_dirty = true;
-    return &queue->now;
+    }
+    return queue->changed;
 }
 
 static void count_in(struct backlog *backlog, struct queue *queue, int64_t count, int64_t bytes)
@@ -130,7 +132,7 @@ void backlog_put(struct backlog *backlog, struct queue *queue, int64_t due_ms,
 static void put_rows(struct db *db, struct queue *queue, GPtrArray *new_logs)
 {
     struct log *log = queue->log;
-    if (queue->has_row || queue->now.count == 0)
+    if (queue->has_row || queue->changed->count == 0)
         return;
     db_begin(db);
     queues_put(db, log->account.lineage, &queue->route->name);
@@ -155,17 +157,16 @@ int backlog_commit(struct backlog *backlog)
         struct log *log = queue->log;
         struct route_load *load = &queue->route->load;
         if (is_saved) {
-            queue->saved = queue->now;
-            queue->has_row |= queue->now.count > 0;
+            queue->saved = *queue->changed;
+            queue->has_row |= queue->saved.count > 0;
             log->has_row |= queue->has_row;
             offset_set_merge(&log->stored, &log->unsaved);
         } else {
-            *load =
-                (struct route_load){ load->stored_bytes + queue->saved.bytes - queue->now.bytes };
-            queue->now = queue->saved;
+            *load = (struct route_load){ load->stored_bytes + queue->saved.bytes -
+                                         queue->changed->bytes };
         }
         offset_set_clear(&log->unsaved);
-        queue->is_dirty = false;
+        g_clear_pointer(&queue->changed, g_free);
     }
     g_ptr_array_set_size(backlog->dirty, 0);
     return is_saved ? 0 : instance_store_failed(backlog->instance, &err);
@@ -416,10 +417,10 @@ static void start_over(struct backlog *backlog, struct log *log, enum log_phase 
 {
     for (guint i = 0; i < log->queues->len; i++) {
         struct queue *queue = log->queues->pdata[i];
-        INVARIANT(!queue->is_dirty);
+        INVARIANT(!queue->changed);
         struct route_load *load = &queue->route->load;
         *load = (struct route_load){ load->stored_bytes - queue->saved.bytes };
-        queue->now = queue->saved = (struct queue_state){ 0 };
+        queue->saved = (struct queue_state){ 0 };
     }
     offset_set_clear(&log->stored);
     log->read = 0;
@@ -435,7 +436,9 @@ void log_replace(struct log *log)
         /* In case it turns out to be the partition's log after all. */
         if (queue->saved.overflow.count > 0)
             log->read = MIN(log->read, queue->saved.overflow.offset);
-        queue->now.overflow = queue->saved.overflow = (struct overflow_state){ 0 };
+        queue->saved.overflow = (struct overflow_state){ 0 };
+        if (queue->changed)
+            queue->changed->overflow = queue->saved.overflow;
     }
 }
 

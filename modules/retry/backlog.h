@@ -74,12 +74,12 @@ struct queue {
     struct log *log;
     struct route *route;
 
-    /* `now` is put back to `saved` if the transaction fails. */
+    /* `changed` is set within a transaction, and becomes `saved` if that succeeds. */
     struct queue_state {
         int64_t count, bytes;
         struct overflow_state overflow;
-    } now, saved;
-    bool is_dirty, has_row;
+    } saved, *changed;
+    bool has_row;
     int users; /* Sends and fetches that point to it. */
     int64_t
         overflow_changes; /* Reasons to read its overflow to the end, since that was last done. */
@@ -142,7 +142,8 @@ static inline size_t backlog_queue_count(const struct backlog *backlog)
     return g_hash_table_size(backlog->queues_by_id);
 }
 
-/* Returns the state to change. backlog_commit must follow, in the same turn of the loop. */
+/* Returns the state to change. backlog_commit must follow in this turn of the loop, and frees it.
+ */
 struct queue_state *backlog_change(struct backlog *backlog, struct queue *queue);
 void backlog_put(struct backlog *backlog, struct queue *queue, int64_t due_ms,
                  const struct block_record *record);
@@ -200,6 +201,11 @@ static inline bool log_is_listed(const struct log *log)
 {
     return log->phase != LOG_DROPPING &&
            (log->was_owned || log->is_replaced || log->claimed_below > 0);
+}
+
+static inline const struct queue_state *queue_now(const struct queue *queue)
+{
+    return queue->changed ? queue->changed : &queue->saved;
 }
 
 static inline int64_t queue_waiting(const struct queue *queue)

@@ -8,7 +8,7 @@
 
 enum {
     /* A route may have as much on its way as is left of this, so stuck ones cannot take it all. */
-    WINDOW_BYTES = 8 << 20,
+    WINDOW_BYTES = 4 << 20,
     /* A crash repeats that, and is likeliest while a backlog goes to brokers that are in trouble.
      * So a route starts with this much, and earns a share of what is acknowledged. */
     WINDOW_START_BYTES = 128 << 10,

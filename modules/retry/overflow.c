@@ -71,7 +71,8 @@ static void leave_again(struct overflow *overflow, struct overflow_state *state,
  * which there is now room for a gate. That queue must come to it. */
 static void hand_over(struct intake *intake, struct queue *queue, int64_t offset)
 {
-    if (queue->now.overflow.count > 0 && queue->now.overflow.offset <= offset)
+    const struct overflow_state *left = &queue_now(queue)->overflow;
+    if (left->count > 0 && left->offset <= offset)
         return;
     struct overflow_state *state = &backlog_change(intake->backlog, queue)->overflow;
     intake_leave(intake, state, offset);

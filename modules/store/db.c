@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "io/disk.h"
 
-enum { PAGE_BYTES = 16384, CHECKPOINT_PAGES = 256, CACHE_KIB = 4096 };
+enum { PAGE_BYTES = 16384, CHECKPOINT_PAGES = 256, CACHE_KIB = 2048 };
 
 /* Deleting needs room for the log as well, so this much of the disk is never filled. */
 #define WAL_RESERVE_BYTES (32 * MIB)

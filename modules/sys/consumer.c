@@ -207,7 +207,7 @@ static int open_client(struct consumer *consumer, const struct config *config, s
     const char *const defaults[][2] = {
         /* Prefetch is bounded by these two, plus one fetch from each broker. */
         { "queued.max.messages.kbytes", "2048" },
-        { "queued.min.messages", "10000" },
+        { "queued.min.messages", "5000" },
         { "fetch.max.bytes", "1048576" },
         { "max.partition.fetch.bytes", "524288" },
         { "fetch.queue.backoff.ms", "2" },
