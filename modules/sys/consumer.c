@@ -88,8 +88,7 @@ static void on_record(struct consumer *consumer, const rd_kafka_message_t *messa
     consumer->used_bytes += (int64_t)(message->key_len + message->len);
     consumer->used_records++;
     consumer->taken_bytes += (int64_t)message->len;
-    if (consumer->taken_bytes >= WAKE_BYTES || ++consumer->taken_records >= WAKE_RECORDS)
-        wake_fetchers(consumer);
+    consumer->taken_records++;
     consumer->events->record(consumer->context, &record);
 }
 
@@ -192,10 +191,14 @@ static void on_batch_end(void *context, bool is_drained)
     struct consumer *consumer = context;
     unpacker_release(consumer->unpacker, consumer->used_records, consumer->used_bytes, is_drained);
     consumer->used_records = consumer->used_bytes = 0;
-    if (is_drained && consumer->may_drop_records) {
-        consumer->may_drop_records = false;
+
+    /* A fetcher looks at the queue anew for each partition. If the queue got room meanwhile, it
+     * might ask for the idle ones alone and wait out that fetch. So it is woken only between
+     * batches. */
+    if ((is_drained && consumer->may_drop_records) || consumer->taken_bytes >= WAKE_BYTES ||
+        consumer->taken_records >= WAKE_RECORDS)
         wake_fetchers(consumer);
-    }
+    consumer->may_drop_records &= !is_drained;
     consumer->events->batch_end(consumer->context);
 }
 
