@@ -44,7 +44,9 @@ UNIT_SUPPORT := $(filter-out test/unit/test_%,$(wildcard test/unit/*.c))
 .PRECIOUS: $(BUILD)/obj/%.o
 $(BUILD)/unit/%: $(BUILD)/obj/test/unit/%.o $(UNIT_SUPPORT:%.c=$(BUILD)/obj/%.o) $(OBJECTS)
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(LIBS) -lcmocka
+	$(LINK) $(WRAPPED:%=-Wl,--wrap=%) -o $@ $^ $(LIBS) -lcmocka
+
+$(BUILD)/unit/test_clock_guard: WRAPPED := clock_steady_us clock_system_ms
 
 test-unit: sanitized
 	@$(NEED) libcmocka-dev=pc:cmocka

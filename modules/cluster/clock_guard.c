@@ -24,9 +24,11 @@ struct clock_guard {
     struct task ask;
 };
 
-static int64_t system_offset_ms(void)
+/* For a time that has been read already. The two clocks tick at different moments, so this rounds
+ * down: otherwise the time in use could be a millisecond ahead. */
+static int64_t offset_of(int64_t time_ms)
 {
-    return clock_system_ms() - clock_steady_ms();
+    return time_ms - (clock_steady_us() + 999) / 1000;
 }
 
 static bool follows_system(const struct clock_guard *guard, int64_t system_ms)
@@ -49,15 +51,15 @@ static void set_by(struct clock_guard *guard, int64_t stamp_ms, int64_t span_ms)
         (system_ms > stamp_ms - AGREE_MS && system_ms < stamp_ms + MAX(span_ms, AGREE_MS))) {
         if (!follows_system(guard, system_ms))
             log_info("following the system's clock, which has stepped by %+.1f s",
-                     (double)(system_offset_ms() - guard->offset_ms) / 1000);
-        guard->offset_ms = system_offset_ms();
+                     (double)(offset_of(system_ms) - guard->offset_ms) / 1000);
+        guard->offset_ms = offset_of(system_ms);
         return;
     }
 
     /* The stamp is never ahead of the broker, so the time in use moves only if it has to. */
     int64_t now_ms = clock_steady_ms() + guard->offset_ms;
     if (now_ms < stamp_ms || now_ms > stamp_ms + span_ms)
-        guard->offset_ms = stamp_ms - clock_steady_ms();
+        guard->offset_ms = offset_of(stamp_ms);
     if (log_is_due(&guard->logged_ms))
         log_warn("the system's clock differs from the broker's by %+.1f s, so retryd keeps to the "
                  "broker's; mend the clock",
@@ -124,8 +126,8 @@ struct clock_guard *clock_guard_new(const struct config *config, struct producer
                                     void (*on_set)(void *context), void *context)
 {
     struct clock_guard *guard = g_new(struct clock_guard, 1);
-    *guard = (struct clock_guard){ { .done = on_sent }, config, producer, on_set, context,
-                                   system_offset_ms() };
+    *guard = (struct clock_guard){ { .done = on_sent },         config, producer, on_set, context,
+                                   offset_of(clock_system_ms()) };
     task_init(&guard->ask, ask, guard);
     return guard;
 }
