@@ -2,6 +2,7 @@
 #include "engine.h"
 
 #include "node/query.h"
+#include "retry/retry.h"
 
 struct engine {
     struct config *config;
@@ -52,6 +53,20 @@ enum engine_end engine_end(const struct engine *engine)
         [INSTANCE_FAILED] = ENGINE_FAILED,
     };
     return ends[engine->node->instance.end];
+}
+
+bool engine_has_overflow(const struct engine *engine, const char *topic)
+{
+    const struct retry *retry = engine->node->retry;
+    for (guint i = 0; retry && i < retry->backlog->logs->len; i++) {
+        const struct log *log = retry->backlog->logs->pdata[i];
+        for (guint q = 0; log->is_owned && q < log->queues->len; q++) {
+            const struct queue *queue = log->queues->pdata[q];
+            if (queue->saved.overflow.count > 0 && g_str_equal(log->account.topic, topic))
+                return true;
+        }
+    }
+    return false;
 }
 
 void engine_close(struct engine *engine)

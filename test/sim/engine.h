@@ -15,6 +15,9 @@ void engine_stop(struct engine *engine);
 enum engine_end engine_end(const struct engine *engine);
 void engine_close(struct engine *engine);
 
+/* Whether it has read records of the topic and left them in Kafka, for want of room. */
+bool engine_has_overflow(const struct engine *engine, const char *topic);
+
 enum order_kind {
     ORDER_PAUSE,
     ORDER_RESUME,

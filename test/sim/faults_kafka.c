@@ -1,6 +1,7 @@
 /* Faults that strike the brokers or a topic. */
 #include "consumer.h"
 #include "disk.h"
+#include "engine.h"
 #include "faults.h"
 #include "history.h"
 #include "traffic.h"
@@ -72,7 +73,8 @@ static int64_t replace_target(struct fault *fault)
 static bool is_stored(const struct topic *topic)
 {
     EACH (host) {
-        if (disk_of(host)->is_damaged)
+        if (disk_of(host)->is_damaged ||
+            (topic && host->engine && engine_has_overflow(host->engine, topic->name)))
             return false;
     }
     for (int i = 0; topic && i < topic->count; i++) {
