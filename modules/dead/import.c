@@ -19,6 +19,7 @@ struct line {
     struct dead_edit edit;
     struct dead_import *import;
     struct exported exported;
+    const char *ref; /* One of its two. */
     enum phase phase;
     const struct line *earlier; /* The last before it that is about the same dead letter. */
     bool is_restored, awaits_schema;
@@ -68,8 +69,8 @@ static void on_edited(struct dead_edit *edit, const char *problem)
 static void start_edit(struct line *line, bool is_undo, int64_t seen_ms)
 {
     struct dead_import *import = line->import;
-    line->edit = (struct dead_edit){ line->exported.ref, import->order.by,
-                                     is_undo ? NULL : line->changes, seen_ms, on_edited };
+    line->edit = (struct dead_edit){ line->ref, import->order.by, is_undo ? NULL : line->changes,
+                                     seen_ms, on_edited };
     line->phase = LINE_SENT;
     struct error err;
     if (dead_letters_edit(import->dead, &line->edit, &err) != DEAD_EDIT_STARTED)
@@ -117,7 +118,7 @@ static int find_changes(struct line *line, const struct wrapper *original, struc
 static void mend(struct line *line, struct slice bytes)
 {
     struct dead_import *import = line->import;
-    json_auto_t *earlier = decision_rows_get_edit(import->instance->db, line->exported.ref);
+    json_auto_t *earlier = decision_rows_get_edit(import->instance->db, line->ref);
     int64_t edited_ms = json_integer_value(json_object_get(earlier, "at_ms"));
     struct wrapper original, current;
     struct error err;
@@ -197,16 +198,37 @@ static int try_changes(struct line *line, struct error *err)
 }
 
 /* It keeps its time of death, so a decision that has resolved it here still covers it. */
+static int64_t time_of_death(const struct line *line)
+{
+    return MIN(line->exported.died_ms, instance_now_ms(line->import->instance));
+}
+
+static bool is_resolved(const struct line *line)
+{
+    const struct dead_import *import = line->import;
+    const struct record_location death = { NULL, -1, -1, time_of_death(line) };
+    return !scope_is_limited(import->order.scope) &&
+           decision_rows_resolve(import->instance->db, line->ref, &death);
+}
+
+/* One that is not known here as it was exported may be known as it is restored. */
+static bool find(struct line *line, struct dead_stored *letter)
+{
+    struct db *db = line->import->instance->db;
+    if (dead_load(db, line->ref, letter))
+        return true;
+    if (!line->exported.restored_ref || is_resolved(line))
+        return false;
+    line->ref = line->exported.restored_ref;
+    return dead_load(db, line->ref, letter);
+}
+
 static void restore(struct line *line)
 {
     struct dead_import *import = line->import;
     const struct exported *exported = &line->exported;
-    const struct record_location death = {
-        NULL, -1, -1, MIN(exported->died_ms, instance_now_ms(import->instance))
-    };
     struct error err;
-    if (!scope_is_limited(import->order.scope) &&
-        decision_rows_resolve(import->instance->db, exported->ref, &death))
+    if (is_resolved(line))
         end(line, "resolved");
     else if (!import->order.may_restore)
         end(line, "missing");
@@ -217,7 +239,7 @@ static void restore(struct line *line)
     else if (import->order.is_dry_run)
         end(line, "restored");
     else if (!db_has_failed(import->instance->db))
-        send_letter(line, death.timestamp_ms);
+        send_letter(line, time_of_death(line));
 }
 
 static void advance(struct line *line)
@@ -225,7 +247,7 @@ static void advance(struct line *line)
     struct dead_import *import = line->import;
     struct dead_stored letter;
     line->is_restored = line->phase == LINE_UNLISTED;
-    if (dead_load(import->instance->db, line->exported.ref, &letter)) {
+    if (find(line, &letter)) {
         mend(line, slice_of_string(letter.bytes));
         g_string_free(letter.bytes, TRUE);
     } else if (line->phase == LINE_NEW) {
@@ -254,6 +276,7 @@ static void read_line(struct dead_import *import, struct line *line)
         fail(line, err.text);
         return;
     }
+    line->ref = line->exported.ref;
     line->earlier = g_hash_table_lookup(import->latest, line->exported.ref);
     g_hash_table_insert(import->latest, line->exported.ref, line);
 }

@@ -12,8 +12,9 @@ static const char *const key_prefixes[] = {
 
 char *decision_dead_letter_name(const struct wrapper *wrapper)
 {
-    return g_strdup_printf("%" PRIu32 "/%08" PRIx32 "/%.*s", wrapper->replays,
-                           record_payload_crc32(&wrapper->original), SLICE_ARGS(wrapper->id));
+    uint32_t crc32 = record_payload_crc32(&wrapper->original) ^ (uint32_t)wrapper->order.epoch;
+    return g_strdup_printf("%" PRIu32 "/%08" PRIx32 "/%.*s", wrapper->replays, crc32,
+                           SLICE_ARGS(wrapper->id));
 }
 
 char *decision_attempt_name(const struct wrapper *wrapper)

@@ -33,7 +33,8 @@ struct record_location {
 /* These return text for the caller to free. */
 
 /* Names one dead letter: REPLAYS/CRC/ID. Repeats share the name, and so does the death of a record
- * that a group has read again. That of a replay does not, nor another payload under a reused id. */
+ * that a group has read again. That of a replay does not, nor another payload under a reused id.
+ * Nor does an ordered one of another epoch: each blocks its own key, until it is resolved. */
 char *decision_dead_letter_name(const struct wrapper *wrapper);
 
 /* Names one attempt: REPLAYS/ATTEMPT/ID. */

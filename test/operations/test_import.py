@@ -174,7 +174,10 @@ def test_dead_letters_are_restored_into_another_deployment(api, cli, elsewhere, 
     order = retry_pb2.Order(key_hash=7, epoch=8, partition=0, offset=3)
     ordered = letter(f"{name}-ordered", 3, order=order)
     bury(api, [ordered])
-    assert counts(there, export(cli, ordered.original.topic), "--restore") == {"restored": 1}
+    text = export(cli, ordered.original.topic)
+    assert counts(cli, text, "--restore") == {"unchanged": 1}
+    assert counts(there, text, "--restore") == {"restored": 1}
+    assert counts(there, text, "--restore") == {"unchanged": 1}
     [line] = elsewhere.get("/dead/export", id=ordered.id)
     ordered.ClearField("order")
     assert retry_pb2.RetryWrapper.FromString(base64.b64decode(line["wrapper"])) == ordered

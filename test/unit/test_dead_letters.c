@@ -153,6 +153,9 @@ static void decisions_keep_their_format_on_the_state_topic(void **state)
     g_autofree char *key = decision_key(DECISION_RESOLVED, letter);
     assert_string_equal(key, "dead/1/cbf43926/a/b");
     assert_string_equal(attempt, "1/2/a/b");
+    wrapper.order = (struct retryd_order){ .is_set = true, .epoch = 0x1000000ff };
+    g_autofree char *ordered = decision_dead_letter_name(&wrapper);
+    assert_string_equal(ordered, "1/cbf439d9/a/b");
     const char *name = NULL;
     assert_int_equal(decision_split_key(key, &name), DECISION_RESOLVED);
     assert_string_equal(name, letter);
