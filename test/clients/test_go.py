@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from support.broker import ROOT
-from support.records import admin, committed, create_topic, produce, read, wrapper_of
+from support.records import admin, committed, create_topic, delete_topic, produce, read, wrapper_of
 from support.waiting import wait_for
 
 MANUAL = (ROOT / "docs/clients/go.md").read_text()
@@ -87,11 +87,11 @@ def test_topics_that_are_deleted_and_created_again_are_taken_up(brokers, name, m
     driver = make_driver("go", prefix=name, policy="exponential", fail="always")
     driver.wait("retried")
 
-    client = admin(brokers)
-    for deleted in client.delete_topics([tier, own]).values():
-        deleted.result()
+    delete_topic(brokers, tier)
+    delete_topic(brokers, own)
     driver.until(lambda: "cannot read" in driver.log_text(), "the deletion to be noticed")
     create_topic(brokers, tier)
+    client = admin(brokers)
     driver.until(lambda: own in client.list_topics(timeout=60).topics, "a new own topic")
     produce(brokers, own, [{"value": b"after"}])
 

@@ -11,7 +11,15 @@ import pytest
 from confluent_kafka import Producer
 
 from support.broker import ROOT
-from support.records import admin, committed, create_topic, partitions_of, produce, read, wrapper_of
+from support.records import (
+    admin,
+    committed,
+    create_topic,
+    delete_topic,
+    produce,
+    read,
+    wrapper_of,
+)
 from support.waiting import wait_for
 
 pytestmark = pytest.mark.long
@@ -185,9 +193,7 @@ def test_a_source_that_is_made_anew_and_larger_is_read_whole(brokers, name, serv
     driver.wait_saved(b"old")
 
     driver.process.send_signal(signal.SIGSTOP)  # So that its next commit lands on the new topic.
-    client = admin(brokers)
-    client.delete_topics([name])[name].result()
-    wait_for(lambda: not partitions_of(client, name), "the source to go")
+    delete_topic(brokers, name)
     records = [{"key": b"k", "value": b"new-%d" % n, "partition": n % 2} for n in range(6)]
     produce(brokers, create_topic(brokers, name, partitions=2), records)
     driver.process.send_signal(signal.SIGCONT)

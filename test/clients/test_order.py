@@ -15,7 +15,15 @@ from order.consumers import CONSUMERS
 from order.group import HOUR_MS, Group
 from support.commits import ask, text
 from support.driver import long_on_a_jvm
-from support.records import create_topic, has_leaders, partitions_of, produce, read, wrapper_of
+from support.records import (
+    create_topic,
+    delete_topic,
+    has_leaders,
+    partitions_of,
+    produce,
+    read,
+    wrapper_of,
+)
 from support.waiting import wait_for
 
 TABLE_KEYS = 203
@@ -143,8 +151,7 @@ def test_order_is_turned_on_and_off_and_the_source_is_recreated_with_records_wai
     group.wait_pending(3)
     group.driver.stop()
 
-    group.admin.delete_topics([group.topic])[group.topic].result()
-    wait_for(lambda: not partitions_of(group.admin, group.topic), "the source to go")
+    delete_topic(group.brokers, group.topic)
     create_topic(group.brokers, group.topic)
     group.block(["cy"], followers=8)  # Past the offsets of the records that wait.
     group.start(kind).wait("followed", 8)

@@ -3,16 +3,19 @@
 from confluent_kafka.admin import NewPartitions
 from retry_pb2 import DEAD_REASON_UNDELIVERABLE
 
-from support.records import admin, create_topic, has_leaders, partitions_of, produce, read
+from support.records import (
+    admin,
+    create_topic,
+    delete_topic,
+    has_leaders,
+    partitions_of,
+    produce,
+    read,
+)
 from support.retries import dead_letters, values, wrapped
 from support.waiting import wait_for
 
 QUICK = {"retry": {"sweep_interval": "1s", "missing_target_grace": "1s"}}
-
-
-def delete_topic(brokers, topic):
-    client = admin(brokers)
-    client.delete_topics([topic])[topic].result()
 
 
 def deliver_once(brokers, daemon, target, partitions=1):

@@ -4,10 +4,9 @@ import shutil
 import signal
 
 import pytest
-from confluent_kafka import TopicPartition
-from confluent_kafka.admin import NewPartitions, OffsetSpec
+from confluent_kafka.admin import NewPartitions
 
-from support.records import admin, create_topic, header, read
+from support.records import admin, create_topic, delete_topic, header, read
 from support.scene import PARTITIONS, Scene, api, owned, places, wait_pending, wait_shared
 from support.waiting import wait_for
 
@@ -156,11 +155,6 @@ def test_every_instance_lists_all_instances_and_their_partitions(scene):
     wait_for(lambda: listed(scene.first) == ({True: owned(scene.first)}, 1), "one instance")
 
 
-def is_empty(client, topic):
-    ends = client.list_offsets({TopicPartition(topic, p): OffsetSpec.latest() for p in (0, 1)})
-    return all(not end.exception() and end.result().offset == 0 for end in ends.values())
-
-
 @pytest.mark.parametrize(
     ("has_hole", "more"),
     [(False, 30), (True, 30), (False, 2)],
@@ -178,10 +172,8 @@ def test_a_retry_topic_recreated_and_regrown_unseen_is_read_from_its_beginning(
     wait_for(lambda: all(each["anchor"][0] == 4 for each in scene.checkpoints()), "the anchors")
 
     scene.first.process.send_signal(signal.SIGSTOP)
-    client = admin(scene.brokers)
-    client.delete_topics([scene.tier])[scene.tier].result()
+    delete_topic(scene.brokers, scene.tier)
     create_topic(scene.brokers, scene.tier, 2, {"message.timestamp.type": "LogAppendTime"})
-    wait_for(lambda: is_empty(client, scene.tier), "the broker to have the new topic")
     values = scene.send(8, in_transaction=has_hole) + scene.send(more)
     scene.first.process.send_signal(signal.SIGCONT)
 

@@ -195,6 +195,6 @@ def test_a_dead_letter_that_cannot_be_written_waits_and_a_metric_says_so(
     wait_for(lambda: daemon.metric("retryd_dead_letters_stuck") == 1, "the metric to say so")
 
     alter_topic(brokers, daemon.dlq, "max.message.bytes", "1000000")
-    values = [dead.original.value for dead in dead_letters(brokers, daemon, 2)]
-    assert sorted(values) == [b"\xff", large]
+    kept = [dead.original.value for dead in dead_letters(brokers, daemon, 2)]
+    assert sorted(kept) == [b"\xff", large]
     wait_for(lambda: daemon.metric("retryd_dead_letters_stuck") == 0, "the metric to clear")

@@ -10,7 +10,7 @@ from confluent_kafka import TopicPartition
 
 from operations.letters import HOUR_MS, bury, delay, ids_of, letter, now_ms, send, wrapper
 from operations.test_state import TIDY, live_decisions, picture, start_afresh, wait_for_trim
-from support.records import admin, create_topic, header, partitions_of, produce, read
+from support.records import admin, create_topic, delete_topic, header, produce, read
 from support.waiting import wait_for
 
 
@@ -135,9 +135,7 @@ def test_a_listed_dead_letter_that_another_has_trimmed_is_written_again(own, bro
 
 
 def recreate(brokers, topic):
-    client = admin(brokers)
-    client.delete_topics([topic])[topic].result()
-    wait_for(lambda: not partitions_of(client, topic), "the topic to go")
+    delete_topic(brokers, topic)
     config = {"cleanup.policy": "compact", "message.timestamp.type": "LogAppendTime"}
     create_topic(brokers, topic, config=config)
 

@@ -12,7 +12,7 @@ from confluent_kafka import Producer, TopicPartition
 
 from operations.letters import HOUR_MS, bury, delay, ids_of, letter, now_ms, outage, send, wrapper
 from support.api import Api, Cli
-from support.records import Reader, admin, create_topic, partitions_of, produce, read
+from support.records import Reader, create_topic, delete_topic, produce, read
 from support.waiting import wait_for
 
 
@@ -151,9 +151,7 @@ def test_a_dead_letter_topic_that_is_made_again_and_outgrows_the_old_is_read_who
     api = own(TIDY)
     bury(api, [letter(topic, n) for n in range(3)])
     api.daemon.process.send_signal(signal.SIGSTOP)
-    client = admin(brokers)
-    client.delete_topics([api.daemon.dlq])[api.daemon.dlq].result()
-    wait_for(lambda: not partitions_of(client, api.daemon.dlq), "the topic to go")
+    delete_topic(brokers, api.daemon.dlq)
     create_topic(brokers, api.daemon.dlq, 2)
     send(api.daemon, api.daemon.dlq, [letter(topic, n) for n in range(3, 13)], partition=0)
     api.daemon.process.send_signal(signal.SIGCONT)

@@ -9,7 +9,15 @@ from confluent_kafka import TopicPartition
 
 from security import manual
 from support.api import Api
-from support.records import Reader, admin, committed, create_topic, header, produce, read
+from support.records import (
+    Reader,
+    committed,
+    create_topic,
+    delete_topic,
+    header,
+    produce,
+    read,
+)
 from support.scene import owned, places, wait_shared
 from support.waiting import wait_for
 
@@ -153,8 +161,7 @@ def test_a_topic_that_is_no_longer_adopted_nor_readable_stops_no_other(restricte
 def test_a_missing_adopted_topic_stops_no_other(restricted, brokers, name):
     manual.grant(brokers, name, manual.rights("Required") + manual.rights("Optional"))
     create_topic(brokers, f"{name}_out")
-    client = admin(brokers)
-    client.delete_topics([f"{name}_in"])[f"{name}_in"].result()
+    delete_topic(brokers, f"{name}_in")
     expect_retry_and_commit(brokers, name, restricted.start(), b"goes on")
     wait_for(lambda: warnings_about(restricted, f"{name}_in"), "the log to name it")
 

@@ -5,7 +5,15 @@ import time
 import uuid
 
 import retry_pb2
-from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Producer,
+    TopicCollection,
+    TopicPartition,
+)
 from confluent_kafka.admin import (
     AdminClient,
     AlterConfigOpType,
@@ -41,6 +49,24 @@ def create_topic(brokers, topic, partitions=1, config=None):
     client.create_topics([NewTopic(topic, partitions, 1, config=config or {})])[topic].result()
     wait_for(lambda: has_leaders(client, topic), f"{topic} to appear")
     return topic
+
+
+def id_of(client, topic):
+    """The id that the broker has for a topic, or None."""
+    try:
+        return str(client.describe_topics(TopicCollection([topic]))[topic].result().topic_id)
+    except KafkaException as error:
+        if error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+            raise
+        return None
+
+
+def delete_topic(brokers, topic):
+    """The controller answers first, and the broker takes records until it has heard too."""
+    client = admin(brokers)
+    deleted = wait_for(lambda: id_of(client, topic), f"{topic} to appear")
+    client.delete_topics([topic])[topic].result()
+    wait_for(lambda: id_of(client, topic) != deleted, f"{topic} to go")
 
 
 def settings_of(brokers, topic):
