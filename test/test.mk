@@ -47,6 +47,7 @@ $(BUILD)/unit/%: $(BUILD)/obj/test/unit/%.o $(UNIT_SUPPORT:%.c=$(BUILD)/obj/%.o)
 	$(LINK) $(WRAPPED:%=-Wl,--wrap=%) -o $@ $^ $(LIBS) -lcmocka
 
 $(BUILD)/unit/test_clock_guard: WRAPPED := clock_steady_us clock_system_ms
+$(BUILD)/unit/test_delivery: WRAPPED := clock_steady_us
 
 test-unit: sanitized
 	@$(NEED) libcmocka-dev=pc:cmocka

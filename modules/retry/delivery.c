@@ -28,6 +28,7 @@ struct deliveries {
     struct progress *progress;
     const struct delivery_events *events;
     void *context;
+    GQueue in_flight; /* Of struct in_flight, by its link: the oldest first. */
     int64_t in_flight_bytes;
     struct outgoing outgoing;
     struct log_gate released_gate, trouble_gate;
@@ -38,7 +39,8 @@ struct in_flight {
     struct deliveries *deliveries;
     struct queue *queue;
     struct block_span span;
-    int64_t offset, weight_bytes;
+    int64_t offset, weight_bytes, since_ms;
+    GList link;
     bool is_dead_letter, has_taken_gate;
     json_t *log_fields; /* NULL if this one is not to be logged. */
 };
@@ -61,7 +63,20 @@ void deliveries_age_window(struct route *route, int64_t now_us)
 
 bool deliveries_are_idle(const struct deliveries *deliveries)
 {
-    return deliveries->in_flight_bytes == 0;
+    return deliveries->in_flight.length == 0;
+}
+
+bool deliveries_are_awaited(const struct deliveries *deliveries, int64_t stuck_before_ms)
+{
+    g_autoptr(GHashTable) stuck = g_hash_table_new(NULL, NULL);
+    for (const GList *link = deliveries->in_flight.head; link; link = link->next) {
+        const struct in_flight *in_flight = link->data;
+        if (in_flight->since_ms < stuck_before_ms)
+            g_hash_table_add(stuck, in_flight->queue->route);
+        else if (!g_hash_table_contains(stuck, in_flight->queue->route))
+            return true;
+    }
+    return false;
 }
 
 static void on_sent(struct pending_send *send);
@@ -75,7 +90,10 @@ struct in_flight *deliveries_reserve(struct deliveries *deliveries, struct queue
                                      queue,
                                      span,
                                      offset,
-                                     (int64_t)size + IN_FLIGHT_OVERHEAD_BYTES };
+                                     (int64_t)size + IN_FLIGHT_OVERHEAD_BYTES,
+                                     clock_steady_ms(),
+                                     { in_flight } };
+    g_queue_push_tail_link(&deliveries->in_flight, &in_flight->link);
     offset_set_add(&queue->log->in_flight, offset, offset + 1);
     queue->users++;
     queue->route->in_flight_bytes += in_flight->weight_bytes;
@@ -87,6 +105,7 @@ static void forget(struct in_flight *in_flight)
 {
     struct deliveries *deliveries = in_flight->deliveries;
     struct queue *queue = in_flight->queue;
+    g_queue_unlink(&deliveries->in_flight, &in_flight->link);
     offset_set_remove(&queue->log->in_flight, in_flight->offset, in_flight->offset + 1);
     queue->users--;
     queue->route->in_flight_bytes -= in_flight->weight_bytes;

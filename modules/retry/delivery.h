@@ -26,6 +26,10 @@ void deliveries_age_window(struct route *route, int64_t now_us);
 
 bool deliveries_are_idle(const struct deliveries *deliveries);
 
+/* Whether an acknowledgement is worth waiting for. None is on a route that has had a record on its
+ * way since before `stuck_before_ms`, by the steady clock: its target may be gone. */
+bool deliveries_are_awaited(const struct deliveries *deliveries, int64_t stuck_before_ms);
+
 /* Sends a record of a loaded block. Unless the verdict is TARGET_SEND, it goes as a dead letter
  * with `cause`. Returns false if the store cannot tell whether it was cancelled. */
 bool deliveries_send(struct deliveries *deliveries, struct queue *queue, const struct block *block,

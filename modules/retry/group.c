@@ -290,8 +290,10 @@ static void tick_owning(struct group *group)
 
 static void tick_handover(struct group *group)
 {
-    bool is_late = clock_steady_ms() > group->phase_deadline_ms;
-    if (group->phase == PHASE_DRAINING && (is_late || deliveries_are_idle(group->deliveries))) {
+    int64_t now_ms = clock_steady_ms();
+    bool is_late = now_ms > group->phase_deadline_ms;
+    if (group->phase == PHASE_DRAINING &&
+        (is_late || !deliveries_are_awaited(group->deliveries, now_ms - DRAIN_MS))) {
         commit(group);
         group->ticket = progress_ask(group->progress);
         enter(group, PHASE_COMMITTING);
