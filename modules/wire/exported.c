@@ -118,12 +118,13 @@ static int read_wrapper(struct exported *exported, struct slice base64, struct e
     int rc = wrapper_decode(&wrapper, slice_of_string(exported->bytes), err);
     if (rc == 0 && wrapper.id.size == 0)
         rc = FAIL(err, "it has no id");
-    if (rc == 0) {
+    if (rc == 0)
         exported->ref = decision_dead_letter_name(&wrapper);
+    else
+        error_wrap(err, "wrapper is not as an export has it");
+    if (rc == 0 && wrapper.order.is_set) {
         wrapper.order = (struct retryd_order){ 0 };
         exported->restored_ref = decision_dead_letter_name(&wrapper);
-    } else {
-        error_wrap(err, "wrapper is not as an export has it");
     }
     wrapper_clear(&wrapper);
     return rc;

@@ -10,7 +10,7 @@
 
 struct exported {
     char *ref;
-    char *restored_ref; /* Which it has once it is restored, and so has no order; or NULL. */
+    char *restored_ref; /* An ordered one has this once it is restored without order; or NULL. */
     GString *bytes;     /* Its wrapper; NULL if the line has only a ref. */
     int64_t died_ms;    /* 0 if it does not say. */
     int64_t seen_ms;    /* The at_ms of its edit; 0 for none; -1 if it does not say. */
