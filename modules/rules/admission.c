@@ -33,5 +33,6 @@ enum admission admission_judge(struct store_room room, struct route_load route, 
                                          : route.passing_bytes + bytes <= room.free_bytes / 2;
     if (is_due_soon && fits && route.passing_count < route.sendable_count)
         return ADMIT_TO_PASSAGE;
-    return route.stored_bytes >= room.free_bytes || has_room ? LEAVE_FOR_SHARE : LEAVE_FOR_ROOM;
+    bool is_large = room.free_bytes > 0 && route.stored_bytes >= room.free_bytes;
+    return is_large || has_room ? LEAVE_FOR_SHARE : LEAVE_FOR_ROOM;
 }

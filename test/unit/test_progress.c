@@ -187,6 +187,13 @@ static void no_number_of_held_routes_takes_the_room_of_the_largest_due_record(vo
     }
 }
 
+static void a_store_with_no_room_is_full_whatever_has_filled_it(void **state)
+{
+    const struct store_room room = store_room(4 * MIB - 1000, 1000, MIB);
+    assert_int_equal(admission_judge(room, (struct route_load){ 0 }, 100, true, false),
+                     LEAVE_FOR_ROOM);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -197,6 +204,7 @@ int main(void)
         cmocka_unit_test(metadata_that_is_not_understood_leaves_only_the_offset),
         cmocka_unit_test(the_marks_of_the_first_release_say_what_they_said),
         cmocka_unit_test(no_number_of_held_routes_takes_the_room_of_the_largest_due_record),
+        cmocka_unit_test(a_store_with_no_room_is_full_whatever_has_filled_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
