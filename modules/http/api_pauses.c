@@ -32,8 +32,7 @@ static void reply_state(void *context, const struct fleet_result *result)
     struct request *request = context;
     json_t *state = view_subject(request);
     json_object_set_new(state, "paused", json_boolean(is_pause(request)));
-    json_auto_t *remaining =
-        result ? query_pauses_about(result->merged, request->argument, group_of(request)) : NULL;
+    json_t *remaining = result ? json_object_get(result->merged, "remaining") : NULL;
     if (json_array_size(remaining) > 0)
         json_object_set(state, "remaining", remaining);
     request_reply(request, MHD_HTTP_OK, state);
@@ -50,7 +49,8 @@ static void on_decided(void *context, const char *problem)
     if (is_pause(request) || query_pause_count(request->node) == 0)
         reply_state(request, NULL);
     else
-        fleet_ask(request->node->fleet, &status_question, json_object(), reply_state, request);
+        fleet_ask(request->node->fleet, &pause_question, view_subject(request), reply_state,
+                  request);
 }
 
 /* What has been paused may always be resumed, whatever the configuration now says. */

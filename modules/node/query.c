@@ -77,39 +77,6 @@ json_t *query_pauses(struct node *node)
     return pauses;
 }
 
-static bool has_text(const json_t *object, const char *name, const char *text)
-{
-    return slice_is(json_slice(json_object_get(object, name)), text);
-}
-
-json_t *query_pauses_about(const json_t *status, const char *topic, const char *group)
-{
-    /* The names that stand for the same retries, as far as any instance has seen them. */
-    json_auto_t *names = json_pack("{s:n}", topic);
-    const json_t *routes = json_object_get(status, "targets");
-    for (size_t i = 0; i < json_array_size(routes); i++) {
-        const json_t *route = json_array_get(routes, i);
-        if (json_is_true(json_object_get(route, "paused")) &&
-            (!group || has_text(route, "group", group)) &&
-            (has_text(route, "source", topic) || has_text(route, "topic", topic))) {
-            json_object_set_new(names, json_string_value(json_object_get(route, "source")),
-                                json_null());
-            json_object_set_new(names, json_string_value(json_object_get(route, "topic")),
-                                json_null());
-        }
-    }
-
-    const json_t *all = json_object_get(status, "pauses");
-    json_t *about = json_array();
-    for (size_t i = 0; i < json_array_size(all); i++) {
-        json_t *pause = json_array_get(all, i);
-        if (json_object_get(names, json_string_value(json_object_get(pause, "topic"))) &&
-            (!group || !json_object_get(pause, "group") || has_text(pause, "group", group)))
-            json_array_append(about, pause);
-    }
-    return about;
-}
-
 bool query_has_pause(const struct node *node, const char *topic, const char *group)
 {
     g_autofree char *name = decision_pause_name(topic, group);

@@ -41,11 +41,10 @@ json_t *query_scope(const struct node *node);
 /* Its name in the group, for the caller to free; empty if it has none. */
 char *query_member_id(const struct node *node);
 
-/* An array of Pause: all of them, or those of a merged status that still cover some of these
- * retries. In these a NULL group is every group. */
+/* An array of Pause. */
 json_t *query_pauses(struct node *node);
-json_t *query_pauses_about(const json_t *status, const char *topic, const char *group);
 
+/* In these a NULL group is every group. */
 bool query_has_pause(const struct node *node, const char *topic, const char *group);
 size_t query_pause_count(const struct node *node);
 

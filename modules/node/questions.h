@@ -15,6 +15,9 @@ extern const struct question_kind pending_question;
 /* These have "action", and may have "snapshot". The second has "by" too. */
 extern const struct question_kind pending_count_question, pending_change_question;
 
+/* Has "topic", and may have "group". Merges to "remaining": the pauses that cover some of that. */
+extern const struct question_kind pause_question;
+
 /* These may have "dependency". The first has "limit". */
 extern const struct question_kind outages_question, probe_question;
 
