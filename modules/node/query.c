@@ -61,19 +61,22 @@ char *query_member_id(const struct node *node)
     return node->instance.is_stopping ? g_strdup("") : group_member_id(node->retry->group);
 }
 
+json_t *query_view_pause(const char *name, const json_t *decision)
+{
+    size_t size = strcspn(name, "/");
+    return json_pack("{s:s%, s:s*, s:o, s:I}", "topic", name, size, "group",
+                     name[size] ? name + size + 1 : NULL, "by",
+                     json_text(json_slice(json_object_get(decision, "by"))), "at_ms",
+                     json_integer_value(json_object_get(decision, "at_ms")));
+}
+
 json_t *query_pauses(struct node *node)
 {
     json_auto_t *decisions = decision_rows_list(node->instance.db, DECISION_PAUSE, PAUSES_MAX);
     json_t *pauses = json_array(), *decision = NULL;
     const char *name = NULL;
-    json_object_foreach (decisions, name, decision) {
-        size_t size = strcspn(name, "/");
-        json_array_append_new(
-            pauses, json_pack("{s:s%, s:s*, s:o, s:I}", "topic", name, size, "group",
-                              name[size] ? name + size + 1 : NULL, "by",
-                              json_text(json_slice(json_object_get(decision, "by"))), "at_ms",
-                              json_integer_value(json_object_get(decision, "at_ms"))));
-    }
+    json_object_foreach (decisions, name, decision)
+        json_array_append_new(pauses, query_view_pause(name, decision));
     return pauses;
 }
 

@@ -41,7 +41,8 @@ json_t *query_scope(const struct node *node);
 /* Its name in the group, for the caller to free; empty if it has none. */
 char *query_member_id(const struct node *node);
 
-/* An array of Pause. */
+/* A Pause, from its decision; and an array of them all. */
+json_t *query_view_pause(const char *name, const json_t *decision);
 json_t *query_pauses(struct node *node);
 
 /* In these a NULL group is every group. */

@@ -147,6 +147,27 @@ def test_a_pause_holds_one_target_through_a_lost_disk(own, brokers, topic, other
 
 
 @pytest.mark.one_process("the order in which it sends")
+def test_a_resume_names_just_the_pauses_that_still_hold_its_retries(api, name):
+    own_topic = f"{name}.billing.retry"
+    pauses = [(name, "audit"), (name, "billing"), (own_topic, None), (f"{name}-other", None)]
+
+    def change(method, topic, group):
+        answer = api.call(method, f"/pauses/{topic}", **({"group": group} if group else {}))
+        return [(pause["topic"], pause.get("group")) for pause in answer.get("remaining", [])]
+
+    for pause in pauses:
+        change("PUT", *pause)
+    record = wrapper(name, 0, delay_ms=HOUR_MS, target_topic=own_topic)
+    send(api.daemon, api.daemon.tiers[0], [record])
+    api.wait_for_pending(1, topic=name)
+
+    assert set(change("DELETE", name, None)) == set(pauses[:3])
+    assert change("DELETE", name, "audit") == []
+    assert change("DELETE", own_topic, None) == [(name, "billing")]
+    assert change("DELETE", name, "billing") == []
+    assert change("DELETE", *pauses[3]) == []
+
+
 def test_a_rate_paces_a_herd_in_due_order_and_holds_no_other(own, brokers, topic, other_topic):
     api = own({f"target:{topic}": {"rate": "40/s"}})
     api.call("PUT", f"/pauses/{topic}")
