@@ -59,7 +59,10 @@ def test_a_deleted_dead_letter_topic_is_made_again(brokers, make_daemon, name):
     delete_topic(brokers, daemon.dlq)
     produce(brokers, daemon.tiers[0], [wrapped("__refused", b"second", key=b"same")])
     wait_for(lambda: daemon.metric("retryd_dead_total") == 2, "the second to be listed")
-    assert [dead.original.value for dead in dead_letters(brokers, daemon, 1)] == [b"second"]
+
+    # The store had the last copy of the first, and writes it to the new topic.
+    kept = {dead.original.value for dead in dead_letters(brokers, daemon, 2)}
+    assert kept == {b"first", b"second"}
 
 
 def test_a_deleted_retry_topic_is_made_again_and_its_records_still_return(
