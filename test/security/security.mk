@@ -18,5 +18,5 @@ $(DIST_LIBRARY)/retryd: $(DIST_LIBRARY)/.done
 
 test-current-librdkafka: sanitized $(DIST_LIBRARY)/retryd
 	$(DIST_LIBRARY)/retryd --version | grep -F $(DIST_RDKAFKA)
-	TEST_BINARY=$(abspath $(DIST_LIBRARY))/retryd $(MAKE) --no-print-directory -j1 \
+	TEST_BINARY=$(abspath $(DIST_LIBRARY))/retryd $(MAKE) --no-print-directory -j1 -k \
 	    test-integration test-security

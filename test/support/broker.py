@@ -1,6 +1,7 @@
 """A real single-node Apache Kafka in KRaft mode, on loopback. `make kafka` runs this file."""
 
 import base64
+import contextlib
 import os
 import signal
 import socket
@@ -13,6 +14,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 START_TIMEOUT_S = 300
+PORTS = range(20_000, 30_000)
 # In a run of a few minutes, the optimizing compiler takes nearly half of a broker's CPU time.
 SHORT_LIVED = (
     *("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"),
@@ -22,9 +24,17 @@ FULL_SPEED = ("-XX:+UseParallelGC",)
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """One that nothing takes before its server starts. The tests of a machine take turns through
+    PORTS, from which the kernel gives none to outgoing connections."""
+    path = Path(tempfile.gettempdir()) / f"retryd-test-ports-{os.getuid()}"
+    with path.open("ab", buffering=0) as turns:
+        for _ in PORTS:
+            turns.write(b".")  # Appending is atomic, so each turn has its own length.
+            port = PORTS[turns.tell() % len(PORTS)]
+            with socket.socket() as probe, contextlib.suppress(OSError):
+                probe.bind(("0.0.0.0", port))
+                return port
+    raise RuntimeError("no port is free")
 
 
 def is_listening(port):
