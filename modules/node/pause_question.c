@@ -1,5 +1,4 @@
-/* Which pauses still hold a topic's retries. A route has two topics, and a pause may name either.
- */
+/* Which pauses still hold a topic's retries. A pause may name either of a route's topics. */
 #include "node/query.h"
 #include "node/questions.h"
 #include "retry/retry.h"
