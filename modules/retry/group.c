@@ -211,6 +211,14 @@ static void on_committed(void *context, const struct partition_offset *partition
     }
 }
 
+/* A progress topic that refuses writes may still be read, and knows what was done and released. */
+static bool may_yet_read_progress(const struct group *group)
+{
+    int64_t assigned_ms = group->phase_deadline_ms - CATCH_UP_MS;
+    return progress_problem(group->progress) && !progress_is_followed(group->progress) &&
+           clock_steady_ms() < assigned_ms + FIRST_FETCH_MS;
+}
+
 /* One partition without a leader must not stop all deliveries. An instance that has been following
  * the progress topic knows nearly all, so in the end it goes by that. */
 void group_proceed(struct group *group)
@@ -222,7 +230,7 @@ void group_proceed(struct group *group)
     if (!has_caught_up && is_late && log_is_due(&group->logged_ms))
         log_warn("cannot catch up with %s, so a takeover waits or repeats more",
                  group->instance->config->progress_topic);
-    if (!decisions_are_current(group->instance->decisions) ||
+    if (!decisions_are_current(group->instance->decisions) || may_yet_read_progress(group) ||
         !(has_caught_up || (is_late && progress_is_followed(group->progress)))) {
         task_after(&group->tick, TICK_MS);
         return;
