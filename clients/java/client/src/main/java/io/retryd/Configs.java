@@ -89,8 +89,7 @@ final class Configs {
     config.put(ProducerConfig.ACKS_CONFIG, "all");
     config.put(ProducerConfig.ENABLE_IDEMPOTENCE_CONFIG, true);
     // Older clients split a refused batch for ever if this is above the topic's limit. A retry
-    // topic
-    // has this much beyond the largest record.
+    // topic has this much beyond the largest record.
     config.put(ProducerConfig.BATCH_SIZE_CONFIG, 64 * 1024);
     config.put(ProducerConfig.LINGER_MS_CONFIG, 5);
     config.put(ProducerConfig.DELIVERY_TIMEOUT_MS_CONFIG, 30_000);
@@ -133,6 +132,8 @@ final class Configs {
   private static void squeeze(Map<String, Object> config, String codec, int level) {
     config.put(ProducerConfig.COMPRESSION_TYPE_CONFIG, codec);
     config.put("compression." + codec + ".level", level);
+    // The time to compress counts against it, and that is long on a machine short of CPU.
+    config.put(ProducerConfig.DELIVERY_TIMEOUT_MS_CONFIG, 120_000);
     config.put(ProducerConfig.LINGER_MS_CONFIG, 0);
     config.put(ProducerConfig.MAX_BLOCK_MS_CONFIG, 30_000);
   }

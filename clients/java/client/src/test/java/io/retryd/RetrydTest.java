@@ -174,6 +174,12 @@ class RetrydTest {
   }
 
   @Test
+  void theStrongestCompressionHasTimeToFinish() {
+    Map<String, Object> producer = Configs.transactional(Map.of(), Compression.STRONGEST_ZSTD, "t");
+    assertEquals(120_000, producer.get("delivery.timeout.ms"));
+  }
+
+  @Test
   void everyPolicyTakesTheOwnTopic() {
     for (Policy policy :
         List.of(Policy.TIERED, Policy.of(), Policy.backoff(SECOND, 2, SECOND, 3))) {
