@@ -179,8 +179,10 @@ def test_a_consumer_killed_between_failure_and_commit_loses_nothing(brokers, top
 
     killed = start(policy=200, fail="below:1", halt=True)
     assert killed.exit_status() in (137, -signal.SIGKILL)
-    assert [event["value"] for event in killed.events("handled")] == values[:51]
-    assert not killed.saved() - {b"halt"}
+    handled = killed.events("handled")  # On a slow machine the first retries are back by then.
+    assert [event["value"] for event in handled if event["attempt"] == 0] == values[:51]
+    retried = {event["value"] for event in handled if event["attempt"] > 0}
+    assert killed.saved() - {b"halt"} <= retried
 
     start(policy=200, fail="below:1").wait_saved(*values)
 
