@@ -146,7 +146,6 @@ def test_a_pause_holds_one_target_through_a_lost_disk(own, brokers, topic, other
     api.call("PUT", "/pauses/not%20a%20topic", expect=400)
 
 
-@pytest.mark.one_process("the order in which it sends")
 def test_a_resume_names_just_the_pauses_that_still_hold_its_retries(api, name):
     own_topic = f"{name}.billing.retry"
     pauses = [(name, "audit"), (name, "billing"), (own_topic, None), (f"{name}-other", None)]
@@ -168,6 +167,7 @@ def test_a_resume_names_just_the_pauses_that_still_hold_its_retries(api, name):
     assert change("DELETE", *pauses[3]) == []
 
 
+@pytest.mark.one_process("the order in which it sends")
 def test_a_rate_paces_a_herd_in_due_order_and_holds_no_other(own, brokers, topic, other_topic):
     api = own({f"target:{topic}": {"rate": "40/s"}})
     api.call("PUT", f"/pauses/{topic}")
