@@ -220,9 +220,22 @@ static bool has_role(const struct config *config, const char *name)
     return config_is_source(config, name) || g_str_equal(name, config->dead_letter_topic);
 }
 
+static const char **list_sources(const struct config *config)
+{
+    GPtrArray *sources = g_ptr_array_new();
+    for (guint i = 0; i <= config->adoptions->len; i++) {
+        const struct adopt_config *adoption = i > 0 ? config->adoptions->pdata[i - 1] : NULL;
+        for (char **topic = adoption ? adoption->topics : config->topics; *topic; topic++)
+            g_ptr_array_add(sources, *topic);
+    }
+    g_ptr_array_add(sources, NULL);
+    return (const char **)g_ptr_array_free(sources, FALSE);
+}
+
 static int name_own_topics(struct config *config, struct error *err)
 {
     INVARIANT(config->topics && config->dead_letter_topic);
+    config->sources = list_sources(config);
     config->progress_topic = g_strconcat(config->state_topic, "-progress", NULL);
     config->fleet_topic = g_strconcat(config->state_topic, "-fleet", NULL);
     const char *const others[] = { config->dead_letter_topic, config->state_topic,
@@ -369,6 +382,7 @@ void config_free(struct config *config)
         return;
     clear_fields(config, NULL);
     g_free(config->own_topics);
+    g_free(config->sources);
     g_free(config->progress_topic);
     g_free(config->fleet_topic);
     g_ptr_array_unref(config->adoptions);
@@ -444,8 +458,7 @@ const struct adopt_config *config_adoption(const struct config *config, const ch
 
 bool config_is_source(const struct config *config, const char *topic)
 {
-    return g_strv_contains((const char *const *)config->topics, topic) ||
-           config_adoption(config, topic);
+    return g_strv_contains(config->sources, topic);
 }
 
 int config_check_name(const struct config *config, struct slice topic, struct error *err)

@@ -50,6 +50,7 @@ struct config {
     char *state_topic;
     char *progress_topic, *fleet_topic; /* Not keys: they are named after the state topic. */
     const char **own_topics;            /* Not a key: all of the above, then NULL. */
+    const char **sources;               /* Not a key: `topics`, the adopted ones, then NULL. */
     int create_topics;
     int64_t partitions;
     struct delays delays;

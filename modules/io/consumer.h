@@ -45,7 +45,8 @@ struct consumer *consumer_open(const struct config *config, const struct consume
 /* Does not leave the group; see consumer_leave. Accepts NULL. */
 void consumer_close(struct consumer *consumer);
 
-/* Joins the group, for the retry topics and the adopted ones. */
+/* Joins the group, for the retry topics and the adopted ones. A member gives up its partitions
+ * and joins again. */
 void consumer_join(struct consumer *consumer, const struct config *config);
 void consumer_accept(struct consumer *consumer, const struct partition_offset *starts,
                      size_t count);

@@ -32,11 +32,8 @@ json_t *answers_share(const struct node *node)
     const struct config *config = node->instance.config;
     const struct group *group = node->retry->group;
     json_t *sizes = json_object(), *share = json_pack("{s:o}", "sizes", sizes);
-    for (guint i = 0; i <= config->adoptions->len; i++) {
-        const struct adopt_config *adoption = i > 0 ? config->adoptions->pdata[i - 1] : NULL;
-        for (char **topic = adoption ? adoption->topics : config->topics; *topic; topic++)
-            json_object_set_new(sizes, *topic, json_integer(group_partition_count(group, *topic)));
-    }
+    for (const char **topic = config->sources; *topic; topic++)
+        json_object_set_new(sizes, *topic, json_integer(group_partition_count(group, *topic)));
     const GPtrArray *own = node->retry->intake->partitions;
     for (guint i = 0; group_assignment(group) != 0 && i < own->len; i++) {
         const struct reader *reader = &((struct partition *)own->pdata[i])->reader;

@@ -28,10 +28,11 @@ static json_t *view_partitions(const struct node *node, struct scope scope)
     return partitions;
 }
 
-static void add_tiers(json_t *tiers, const struct node *node, char **topics, struct scope scope)
+static json_t *view_tiers(const struct node *node, struct scope scope)
 {
     const GPtrArray *logs = node->retry->backlog->logs;
-    for (; *topics; topics++) {
+    json_t *tiers = json_array();
+    for (const char **topics = node->instance.config->sources; *topics; topics++) {
         int64_t waiting = 0;
         for (guint i = 0; i < logs->len; i++) {
             const struct log *log = logs->pdata[i];
@@ -43,15 +44,6 @@ static void add_tiers(json_t *tiers, const struct node *node, char **topics, str
                                         JSON_IN(waiting), "received", JSON_IN(tally->received),
                                         "released", JSON_IN(tally->released)));
     }
-}
-
-static json_t *view_tiers(const struct node *node, struct scope scope)
-{
-    const struct config *config = node->instance.config;
-    json_t *tiers = json_array();
-    add_tiers(tiers, node, config->topics, scope);
-    for (guint i = 0; i < config->adoptions->len; i++)
-        add_tiers(tiers, node, ((struct adopt_config *)config->adoptions->pdata[i])->topics, scope);
     return tiers;
 }
 

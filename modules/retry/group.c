@@ -162,6 +162,13 @@ static void start_owning(struct group *group)
     hold_lease(group);
 }
 
+static void ask_or_own(struct group *group)
+{
+    group->phase = PHASE_ASKING;
+    if (!ask(group))
+        start_owning(group);
+}
+
 static void take_checkpoint(struct group *group, const struct partition_offset *committed)
 {
     struct checkpoint checkpoint;
@@ -236,9 +243,7 @@ void group_proceed(struct group *group)
         return;
     }
     task_stop(&group->tick);
-    group->phase = PHASE_ASKING;
-    if (!ask(group))
-        start_owning(group);
+    ask_or_own(group);
 }
 
 static void on_assigned(void *context, const struct partition_offset *partitions, size_t count)
@@ -320,7 +325,7 @@ static void tick(void *context)
     if (group->phase == PHASE_CATCHING_UP)
         group_proceed(group);
     else if (group->phase == PHASE_ASKING)
-        ask(group);
+        ask_or_own(group);
     else if (group->phase == PHASE_OWNING)
         tick_owning(group);
     else if (group->phase >= PHASE_DRAINING)

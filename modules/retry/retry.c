@@ -4,6 +4,7 @@
 #include "retry/log_ends.h"
 #include "retry/overflow.h"
 #include "retry/schedules.h"
+#include "retry/unassigned.h"
 
 static void on_waiting(void *retry, struct queue *queue, int64_t due_ms, int64_t offset)
 {
@@ -118,6 +119,7 @@ struct retry *retry_open(struct instance *instance, struct error *err)
     retry->log_ends = log_ends_new(retry->intake, on_current, retry);
     retry->group =
         group_open(retry->intake, retry->progress, retry->deliveries, on_change, retry, err);
+    retry->unassigned = unassigned_new(retry->intake, retry->group);
     if (retry->group)
         return retry;
     retry_close(retry);
@@ -128,6 +130,7 @@ void retry_close(struct retry *retry)
 {
     if (!retry)
         return;
+    unassigned_free(retry->unassigned);
     group_close(retry->group);
     log_ends_free(retry->log_ends);
     overflow_free(retry->overflow);
@@ -155,6 +158,7 @@ void retry_sweep(struct retry *retry)
     routes_sweep(retry->routes);
     progress_sweep(retry->progress);
     group_sweep(retry->group);
+    unassigned_sweep(retry->unassigned);
     renewal_sweep(retry->renewal);
     on_change(retry);
 }

@@ -1,6 +1,7 @@
 /* The way of a waiting record, wired together.
  *
  *   group      gets partitions, and takeover finds where each stands
+ *   unassigned makes sure that every partition has gone to some instance
  *   intake     stores what is read from them; overflow fetches what had no room
  *   backlog    has the blocks, in a queue for each log and route
  *   release    picks what is due, and delivery sends it
@@ -27,6 +28,7 @@ struct retry {
     struct overflow *overflow;
     struct log_ends *log_ends;
     struct group *group;
+    struct unassigned *unassigned;
 
     /* Optional: it may have a new assignment. */
     void (*on_change)(void *context);

@@ -265,11 +265,8 @@ void consumer_close(struct consumer *consumer)
 void consumer_join(struct consumer *consumer, const struct config *config)
 {
     rd_kafka_topic_partition_list_t *topics = rd_kafka_topic_partition_list_new(4);
-    for (guint i = 0; i <= config->adoptions->len; i++) {
-        const struct adopt_config *adoption = i > 0 ? config->adoptions->pdata[i - 1] : NULL;
-        for (char **topic = adoption ? adoption->topics : config->topics; *topic; topic++)
-            rd_kafka_topic_partition_list_add(topics, *topic, RD_KAFKA_PARTITION_UA);
-    }
+    for (const char **topic = config->sources; *topic; topic++)
+        rd_kafka_topic_partition_list_add(topics, *topic, RD_KAFKA_PARTITION_UA);
     unpacker_set_limit(consumer->unpacker, unpacked_limit(config));
     rd_kafka_subscribe(consumer->client.handle, topics);
     rd_kafka_topic_partition_list_destroy(topics);

@@ -84,6 +84,12 @@ class Instance(Daemon):
             for item in items
         )
 
+    def describe(self):
+        try:
+            return f"{self.name} says {self.request('GET', '/readyz')} and lists {self.members()}"
+        except OSError as error:
+            return f"{self.name} does not answer: {error}"
+
     def log_text(self):
         return subprocess.check_output(["tail", "-n50", self.folder / "retryd.log"], text=True)
 

@@ -60,7 +60,12 @@ class Rig:
             )
 
         self.cluster.wait_healthy()
-        eventually(is_whole, "every instance to be ready and list the same partitions for each")
+        try:
+            eventually(is_whole, "every instance to be ready and list the same partitions for each")
+        except AssertionError as error:
+            for instance in self.instances:
+                error.add_note(instance.describe())
+            raise
 
     def start(self):
         for instance in self.instances:

@@ -104,6 +104,22 @@ def test_added_partitions_are_read_from_their_beginning(scene):
     scene.expect_each_once(scene.first, scene.second)
 
 
+def test_a_topic_that_is_missing_only_during_a_rebalance_is_assigned(brokers, name, make_daemon):
+    adopted = create_topic(brokers, f"{name}-dlt")
+    seldom = {"topic.metadata.refresh.interval.ms": 10000}
+    scene = Scene(brokers, name, make_daemon, {"adopt:old": {"topics": adopted}, "kafka": seldom})
+    scene.second.start()
+    wait_shared(scene.first, scene.second, partitions=PARTITIONS + 1)
+    other, owner = sorted((scene.first, scene.second), key=lambda each: (adopted, 0) in owned(each))
+
+    # The other shares out what exists just then. At its next refresh, all is as at its last.
+    delete_topic(brokers, adopted)
+    owner.stop()
+    wait_shared(other)
+    create_topic(brokers, adopted)
+    wait_shared(other, partitions=PARTITIONS + 1)
+
+
 def test_dead_letters_and_what_is_done_about_them_agree_everywhere(scene):
     def wait_dead(ids):
         for daemon in (scene.first, scene.second):

@@ -30,7 +30,7 @@ struct consumer {
     struct member *member;
     struct member had; /* Its last assignment. */
     int generation;
-    bool is_leaving, is_lost;
+    bool is_leaving, is_lost, joins_again;
     int64_t accepted_us, answered_us, beat_us;
     GQueue errands; /* Commits, and questions about them. */
     int questions;

@@ -10,17 +10,25 @@ struct group group;
 static struct timer expiry, refresh;
 static int serial;
 static uint64_t assigned_shape;
+static bool have_topics_changed; /* Since the last rebalance of a group that had members. */
 
 /* Returns a number that stands for how many partitions each topic has. */
 static uint64_t share_out(bool assigns)
 {
     size_t count = 0;
     uint64_t shape = 0;
-    for (const char **name = ((struct member *)group.members->pdata[0])->topics; *name; name++) {
+    const char **names = ((struct member *)group.members->pdata[0])->topics, *left_out = NULL;
+
+    /* The leader's broker lacks a topic just then, and no member's refresh sees that. */
+    if (assigns && have_topics_changed && one_in(3)) {
+        left_out = names[between(0, g_strv_length((char **)names) - 1)];
+        TELL("the leader leaves %s out", left_out);
+    }
+    for (const char **name = names; *name; name++) {
         const struct topic *topic = topic_find(*name);
         for (int i = 0; topic && i < topic->count; i++, count++) {
             struct member *member = group.members->pdata[count % group.members->len];
-            if (assigns)
+            if (assigns && *name != left_out)
                 member->assigned[member->count++] = (struct partition_offset){ topic->name, i, -1 };
         }
         shape = shape * (ASSIGNED_MAX + 1) + count;
@@ -47,6 +55,7 @@ static void finish_rebalance(void)
     }
     if (members->len > 0)
         assigned_shape = share_out(true);
+    have_topics_changed = false;
 }
 
 void coordinator_leave(struct member *member)
@@ -97,6 +106,7 @@ static void compare_topics(void *context)
 
 void coordinator_note_topics(void)
 {
+    have_topics_changed = group.members->len > 0;
     timer_hasten(&refresh, MS(between(0, REFRESH_MS)));
 }
 
@@ -141,4 +151,5 @@ void group_begin(void)
     expiry = (struct timer){ expire };
     refresh = (struct timer){ compare_topics };
     serial = 0;
+    have_topics_changed = false;
 }

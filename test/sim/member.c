@@ -72,6 +72,7 @@ static void take_back(struct consumer *consumer, bool is_lost)
     TELL("is told to give up its partitions%s", is_lost ? ", which it has lost" : "");
     consumer->standing = STANDING_TO_GIVE_UP;
     consumer->is_lost = is_lost;
+    consumer->joins_again = false;
     if (is_lost)
         consumer->member = NULL;
     consumer->events->batch_end(consumer->context);
@@ -93,7 +94,8 @@ static void beat(struct consumer *consumer)
     bool has_timed_out = world.now_us - consumer->answered_us > MS(SESSION_MS);
     if (is_steady && (has_timed_out || (is_in_touch(consumer) && !member->is_known)))
         take_back(consumer, true);
-    else if (is_steady && is_in_touch(consumer) && group.is_rebalancing)
+    else if (is_steady &&
+             (consumer->joins_again || (is_in_touch(consumer) && group.is_rebalancing)))
         take_back(consumer, false);
     if (is_in_touch(consumer))
         consumer->answered_us = world.now_us;
@@ -154,6 +156,9 @@ void member_attend(void *context)
 
 void consumer_join(struct consumer *consumer, const struct config *config)
 {
+    consumer->joins_again = consumer->topics != NULL;
+    if (consumer->joins_again)
+        return;
     consumer->topics = keep((g_strv_length(config->topics) + 1) * sizeof(char *));
     for (size_t i = 0; config->topics[i]; i++)
         consumer->topics[i] = keep_text("%s", config->topics[i]);

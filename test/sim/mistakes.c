@@ -4,6 +4,7 @@
 #include "cluster/decisions.h"
 #include "io/disk.h"
 #include "retry/targets.h"
+#include "retry/unassigned.h"
 #include "rules/account.h"
 #include "rules/gate.h"
 #include "rules/key_order.h"
@@ -23,7 +24,8 @@ enum {
     RELEASE,
     GATE,
     CHECK,
-    MARKER
+    MARKER,
+    ASSIGNMENT
 };
 
 const struct mistake mistakes[] = {
@@ -40,6 +42,7 @@ const struct mistake mistakes[] = {
     [GATE] = { "leave a gate open", "flood" },
     [CHECK] = { "wait for a lost receipt for ever", "lost" },
     [MARKER] = { "discard an ordered record with no marker", "lost" },
+    [ASSIGNMENT] = { "trust that every partition is assigned", "lost", "replace a retry topic" },
     { NULL },
 };
 
@@ -138,4 +141,11 @@ WRAP(outgoing_needs_marker);
 bool wrong_outgoing_needs_marker(const struct wrapper *letter, struct slice replayed_to)
 {
     return !makes(MARKER) && real_outgoing_needs_marker(letter, replayed_to);
+}
+
+WRAP(unassigned_sweep);
+void wrong_unassigned_sweep(struct unassigned *unassigned)
+{
+    if (!makes(ASSIGNMENT))
+        real_unassigned_sweep(unassigned);
 }
