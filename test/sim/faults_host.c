@@ -3,6 +3,7 @@
 #include "faults.h"
 #include "group.h"
 #include "history.h"
+#include "names.h"
 #include "process.h"
 #include "producer.h"
 
@@ -99,6 +100,21 @@ static int64_t delete_offsets(struct fault *fault)
     return FAULT_OVER;
 }
 
+/* Only the progress topic then knows what was done and released, and no node can mark its end. */
+static int64_t start_afresh_forbidden(struct fault *fault)
+{
+    if (brokers.forbidden) {
+        brokers.forbidden = NULL;
+        return FAULT_OVER;
+    }
+    int64_t next = delete_offsets(fault);
+    if (next != FAULT_OVER)
+        return next;
+    brokers.forbidden = PROGRESS;
+    TELL("nodes may not write to %s", PROGRESS);
+    return between(1000, 12000);
+}
+
 static int64_t freeze(struct fault *fault)
 {
     if (fault->step > 0)
@@ -162,6 +178,8 @@ const struct fault_kind host_faults[] = {
     { "delete the offsets", delete_offsets, 1, ALL_PROCESSES | GENTLE },
     { "delete the offsets and all stores", delete_offsets, 1, ALL_PROCESSES | GENTLE | STORE, LOG,
       .meanwhile = wipe },
+    { "start afresh, and forbid the progress topic", start_afresh_forbidden, 1,
+      ALL_PROCESSES | STORE | RIGHTS, LOG | RIGHTS | CLOCK, .meanwhile = wipe },
     { "days without any node", delete_offsets, 1, ALL_PROCESSES | GENTLE, LOG,
       .meanwhile = pass_days },
     { "freeze", freeze, 4, PROCESS | HINDERS },

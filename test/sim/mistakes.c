@@ -25,7 +25,8 @@ enum {
     GATE,
     CHECK,
     MARKER,
-    ASSIGNMENT
+    ASSIGNMENT,
+    UNREAD
 };
 
 const struct mistake mistakes[] = {
@@ -38,11 +39,14 @@ const struct mistake mistakes[] = {
     [TARGET] = { "take a target that is not known yet for missing", "needlessly dead" },
     [CURRENT] = { "act before the decisions are read", "decision ignored" },
     [RESOLVE] = { "go on listing what is resolved", "disagreement" },
-    [RELEASE] = { "keep an early release from the next owner", "lost", "delete the store" },
+    [RELEASE] = { "keep an early release from the next owner", "lost",
+                  "delete the offsets and all stores" },
     [GATE] = { "leave a gate open", "flood" },
     [CHECK] = { "wait for a lost receipt for ever", "lost" },
     [MARKER] = { "discard an ordered record with no marker", "lost" },
     [ASSIGNMENT] = { "trust that every partition is assigned", "lost", "replace a retry topic" },
+    [UNREAD] = { "leave a progress topic unread that refuses writes", "lost",
+                 "start afresh, and forbid the progress topic" },
     { NULL },
 };
 
@@ -148,4 +152,10 @@ void wrong_unassigned_sweep(struct unassigned *unassigned)
 {
     if (!makes(ASSIGNMENT))
         real_unassigned_sweep(unassigned);
+}
+
+WRAP(progress_is_followed);
+bool wrong_progress_is_followed(const struct progress *progress)
+{
+    return (makes(UNREAD) && progress_problem(progress)) || real_progress_is_followed(progress);
 }

@@ -19,8 +19,6 @@ $(BUILD)/simulation: $(patsubst %.c,$(BUILD)/obj/%.o,$(SIM_SOURCES) $(SIM_ENGINE
 test-sim: packages
 	@$(SANITIZED) build/sanitized/simulation
 	G_SLICE=always-malloc build/sanitized/simulation --seeds 1000 --replay-every 20
-	@# In this one, an empty instance takes over while the progress topic refuses writes.
-	G_SLICE=always-malloc build/sanitized/simulation --seed 10003 --seeds 1
 	G_SLICE=always-malloc build/sanitized/simulation --mistakes
 
 simulate: packages
