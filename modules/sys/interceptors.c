@@ -25,15 +25,22 @@ static rd_kafka_resp_err_t on_new(rd_kafka_t *handle, const rd_kafka_conf_t *con
     return rd_kafka_interceptor_add_on_thread_start(handle, "retryd", on_thread_start, NULL);
 }
 
+rd_kafka_t *interceptors_new_bare_handle(rd_kafka_type_t type, rd_kafka_conf_t *conf,
+                                         struct error *err)
+{
+    rd_kafka_t *handle = rd_kafka_new(type, conf, err->text, sizeof err->text);
+    if (!handle)
+        rd_kafka_conf_destroy(conf);
+    return handle;
+}
+
 static bool works_offline(rd_kafka_type_t type, const rd_kafka_conf_t *conf, struct error *err)
 {
     rd_kafka_conf_t *copy = rd_kafka_conf_dup(conf);
     rd_kafka_conf_set(copy, "bootstrap.servers", "", NULL, 0);
-    rd_kafka_t *handle = rd_kafka_new(type, copy, err->text, sizeof err->text);
+    rd_kafka_t *handle = interceptors_new_bare_handle(type, copy, err);
     if (handle)
         rd_kafka_destroy_flags(handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
-    else
-        rd_kafka_conf_destroy(copy);
     return handle != NULL;
 }
 

@@ -231,8 +231,9 @@ rd_kafka_t *properties_make_handle(bool is_consumer, const struct config *config
     if (!conf)
         return NULL;
     set_all(conf, overrides);
-    rd_kafka_t *handle =
-        interceptors_new_handle(is_consumer ? RD_KAFKA_CONSUMER : RD_KAFKA_PRODUCER, conf, err);
+    rd_kafka_type_t type = is_consumer ? RD_KAFKA_CONSUMER : RD_KAFKA_PRODUCER;
+    rd_kafka_t *handle = config->is_offline ? interceptors_new_bare_handle(type, conf, err)
+                                            : interceptors_new_handle(type, conf, err);
     if (!handle)
         error_wrap(err, "[kafka]");
     return handle;
