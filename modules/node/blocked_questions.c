@@ -89,7 +89,7 @@ static bool may_hide_blocker(struct node *node, const struct log *log)
         const struct queue *queue = log->queues->pdata[i];
         int traits = queue->route->name.traits;
         if (traits == ROUTE_DEAD ? queue_waiting(queue) > 0
-                                 : (traits & ROUTE_ORDERED) && queue->saved.overflow.count > 0)
+                                 : (traits & ROUTE_ORDERED) && queue_overflow(queue)->count > 0)
             return true;
     }
     return dead.is_full || dead.is_behind;

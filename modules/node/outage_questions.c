@@ -19,26 +19,30 @@ static int select_outages(struct answer *answer, struct selection *selection)
     return -1;
 }
 
-/* How many of the outage's routes are selected. */
-static guint count_routes(const struct outage *outage, const struct selection *selection)
+enum selected { NO_ROUTE, SOME_ROUTES, ALL_ROUTES };
+
+static enum selected find_selected(const struct outage *outage, const struct selection *selection)
 {
-    guint count = 0;
-    for (guint i = 0; i < outage->routes->len; i++)
-        count += search_accepts_route(&selection->filter, outage->routes->pdata[i]);
-    return filter_accepts(selection->dependency, outage_name(outage)->dependency) ? count : 0;
+    bool has_any = false, has_all = true;
+    for (const struct route *route = outage->routes; route; route = route->next_at_gate) {
+        bool is_selected = search_accepts_route(&selection->filter, route);
+        has_any |= is_selected;
+        has_all &= is_selected;
+    }
+    if (!has_any || !filter_accepts(selection->dependency, outage_name(outage)->dependency))
+        return NO_ROUTE;
+    return has_all ? ALL_ROUTES : SOME_ROUTES;
 }
 
 static json_t *view_outage(const struct outage *outage, const struct selection *selection,
                            int64_t now_ms)
 {
     int64_t waiting = 0;
-    for (guint i = 0; i < outage->routes->len; i++) {
-        const struct route *route = outage->routes->pdata[i];
+    for (const struct route *route = outage->routes; route; route = route->next_at_gate)
         waiting += search_accepts_route(&selection->filter, route) ? route_waiting(route) : 0;
-    }
 
     /* These may be about a record that is not selected. */
-    bool is_whole = count_routes(outage, selection) == outage->routes->len;
+    bool is_whole = find_selected(outage, selection) == ALL_ROUTES;
     const struct route_name *name = outage_name(outage);
     int64_t probe_ms = outage_next_probe_ms(outage, now_ms);
     return json_pack("{s:o, s:o, s:I, s:I, s:s, s:i, s:o, s:I, s:I, s:I}", "group",
@@ -62,7 +66,7 @@ static void answer_list(struct answer *answer)
     size_t limit = question_limit(answer->question);
     json_t *items = json_array();
     for (guint i = 0; i < all->len && json_array_size(items) <= limit; i++) {
-        if (count_routes(all->pdata[i], &selection) > 0)
+        if (find_selected(all->pdata[i], &selection) != NO_ROUTE)
             json_array_append_new(items, view_outage(all->pdata[i], &selection, now_ms));
     }
     answer_give(answer, json_pack("{s:o}", "items", items));
@@ -94,10 +98,8 @@ static json_t *merge_list(struct node *node, const json_t *question, const json_
 /* Makes the outage's first record due. Returns false if none waits here that could go. */
 static bool make_first_due(struct retry *retry, const struct outage *outage)
 {
-    for (guint i = 0; i < outage->routes->len; i++) {
-        const struct route *route = outage->routes->pdata[i];
-        for (guint q = 0; !route->is_paused && q < route->queues->len; q++) {
-            struct queue *queue = route->queues->pdata[q];
+    for (const struct route *route = outage->routes; route; route = route->next_at_gate) {
+        for (struct queue *queue = route->queues; queue && !route->is_paused; queue = queue->next) {
             struct block block;
             if (queue->log->is_owned &&
                 blocks_next(retry->backlog->instance->db, queue->cursor, &block)) {
@@ -120,8 +122,7 @@ static void answer_probe(struct answer *answer)
     json_int_t probes = 0;
     for (guint i = 0; i < all->len; i++) {
         struct outage *outage = all->pdata[i];
-        if (count_routes(outage, &selection) == outage->routes->len &&
-            make_first_due(retry, outage)) {
+        if (find_selected(outage, &selection) == ALL_ROUTES && make_first_due(retry, outage)) {
             outages_probe(retry->outages, outage);
             probes++;
         }

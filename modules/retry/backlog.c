@@ -20,6 +20,12 @@ static gboolean queue_equal(const void *first, const void *second)
     return a->log == b->log && a->route == b->route;
 }
 
+static void queue_free(void *queue)
+{
+    g_free(((struct queue *)queue)->saved.overflow);
+    g_free(queue);
+}
+
 static void log_free(void *pointer)
 {
     struct log *log = pointer;
@@ -45,7 +51,7 @@ struct log *backlog_log(struct backlog *backlog, const char *topic, int32_t part
     *log = (struct log){ .writer = random_id(),
                          .phase = LOG_INDEXED,
                          .tier = counters_tier(backlog->instance->counters, topic),
-                         .queues = g_ptr_array_new_with_free_func(g_free) };
+                         .queues = g_ptr_array_new_with_free_func(queue_free) };
     account_init(&log->account, topic, partition, lineage);
     g_ptr_array_add(backlog->logs, log);
     g_hash_table_insert(backlog->logs_by_lineage, &log->account.lineage, log);
@@ -56,10 +62,14 @@ static struct queue *add_queue(struct backlog *backlog, struct log *log, struct 
 {
     struct queue *queue = g_new(struct queue, 1);
     int64_t id = queues_id(log->account.lineage, &route->name);
-    *queue = (struct queue){ id, log, route, .cursor = block_key_before(id, INT64_MIN, 0),
+    *queue = (struct queue){ id,
+                             log,
+                             route,
+                             route->queues,
+                             .cursor = block_key_before(id, INT64_MIN, 0),
                              .next_due_ms = NEVER };
     g_ptr_array_add(log->queues, queue);
-    g_ptr_array_add(route->queues, queue);
+    route->queues = queue;
     g_hash_table_insert(backlog->queues_by_id, &queue->id, queue);
     g_hash_table_add(backlog->queues_by_route, queue);
     return queue;
@@ -100,7 +110,8 @@ struct queue_state *backlog_change(struct backlog *backlog, struct queue *queue)
 {
     if (!queue->changed) {
         queue->changed = g_new(struct queue_state, 1);
-        *queue->changed = queue->saved;
+        *queue->changed =
+            (struct queue_state){ queue->saved.count, queue->saved.bytes, *queue_overflow(queue) };
         g_ptr_array_add(backlog->dirty, queue);
     }
     return queue->changed;
@@ -142,6 +153,25 @@ static void put_rows(struct db *db, struct queue *queue, GPtrArray *new_logs)
     }
 }
 
+static void keep_change(struct queue *queue)
+{
+    const struct queue_state *changed = queue->changed;
+    queue->saved.count = changed->count;
+    queue->saved.bytes = changed->bytes;
+    if (!queue->saved.overflow && changed->overflow.count > 0)
+        queue->saved.overflow = g_new(struct overflow_state, 1);
+    if (queue->saved.overflow)
+        *queue->saved.overflow = changed->overflow;
+}
+
+static void forget_overflow(struct queue *queue)
+{
+    if (queue->saved.overflow)
+        *queue->saved.overflow = (struct overflow_state){ 0 };
+    if (queue->changed)
+        queue->changed->overflow = (struct overflow_state){ 0 };
+}
+
 int backlog_commit(struct backlog *backlog)
 {
     struct db *db = backlog->instance->db;
@@ -157,7 +187,7 @@ int backlog_commit(struct backlog *backlog)
         struct log *log = queue->log;
         struct route_load *load = &queue->route->load;
         if (is_saved) {
-            queue->saved = *queue->changed;
+            keep_change(queue);
             queue->has_row |= queue->saved.count > 0;
             log->has_row |= queue->has_row;
             offset_set_merge(&log->stored, &log->unsaved);
@@ -420,7 +450,8 @@ static void start_over(struct backlog *backlog, struct log *log, enum log_phase 
         INVARIANT(!queue->changed);
         struct route_load *load = &queue->route->load;
         *load = (struct route_load){ load->stored_bytes - queue->saved.bytes };
-        queue->saved = (struct queue_state){ 0 };
+        queue->saved.count = queue->saved.bytes = 0;
+        forget_overflow(queue);
     }
     offset_set_clear(&log->stored);
     log->read = 0;
@@ -434,11 +465,9 @@ void log_replace(struct log *log)
     for (guint i = 0; i < log->queues->len; i++) {
         struct queue *queue = log->queues->pdata[i];
         /* In case it turns out to be the partition's log after all. */
-        if (queue->saved.overflow.count > 0)
-            log->read = MIN(log->read, queue->saved.overflow.offset);
-        queue->saved.overflow = (struct overflow_state){ 0 };
-        if (queue->changed)
-            queue->changed->overflow = queue->saved.overflow;
+        if (queue_overflow(queue)->count > 0)
+            log->read = MIN(log->read, queue_overflow(queue)->offset);
+        forget_overflow(queue);
     }
 }
 
@@ -461,7 +490,10 @@ static bool forget_queue(struct backlog *backlog, struct log *log, guint index)
         queues_remove(backlog->instance->db, queue->id);
     if (instance_check_store(backlog->instance) != 0)
         return false;
-    g_ptr_array_remove_fast(queue->route->queues, queue);
+    struct queue **link = &queue->route->queues;
+    while (*link != queue)
+        link = &(*link)->next;
+    *link = queue->next;
     g_hash_table_remove(backlog->queues_by_id, &queue->id);
     g_hash_table_remove(backlog->queues_by_route, queue);
     g_ptr_array_remove_index_fast(log->queues, index);

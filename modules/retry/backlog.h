@@ -69,16 +69,23 @@ struct overflow_state {
     bool is_out_of_order;  /* One is due before another that is ahead of it. */
 };
 
+struct queue_state {
+    int64_t count, bytes;
+    struct overflow_state overflow;
+};
+
 struct queue {
     int64_t id;
     struct log *log;
     struct route *route;
+    struct queue *next; /* Of its route. */
 
     /* `changed` is set within a transaction, and becomes `saved` if that succeeds. */
-    struct queue_state {
+    struct {
         int64_t count, bytes;
-        struct overflow_state overflow;
-    } saved, *changed;
+        struct overflow_state *overflow; /* Few ever have one; read it with queue_overflow. */
+    } saved;
+    struct queue_state *changed;
     bool has_row;
     int users; /* Sends and fetches that point to it. */
     int64_t
@@ -203,14 +210,21 @@ static inline bool log_is_listed(const struct log *log)
            (log->was_owned || log->is_replaced || log->claimed_below > 0);
 }
 
-static inline const struct queue_state *queue_now(const struct queue *queue)
+static inline const struct overflow_state *queue_overflow(const struct queue *queue)
 {
-    return queue->changed ? queue->changed : &queue->saved;
+    static const struct overflow_state none;
+    return queue->saved.overflow ? queue->saved.overflow : &none;
+}
+
+/* With what the transaction has changed. */
+static inline const struct overflow_state *queue_overflow_now(const struct queue *queue)
+{
+    return queue->changed ? &queue->changed->overflow : queue_overflow(queue);
 }
 
 static inline int64_t queue_waiting(const struct queue *queue)
 {
-    return queue->saved.count + queue->saved.overflow.count;
+    return queue->saved.count + queue_overflow(queue)->count;
 }
 
 /* The ids of the listed queues that have something waiting, for the caller to free. */

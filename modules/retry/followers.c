@@ -106,7 +106,7 @@ static void fetch_if_dry(const struct followers *followers, const struct key *ke
 {
     struct queue *queue = backlog_find_queue(followers->backlog, key->queue_id);
     struct key_row row = { key->id, key->order.done, INT64_MAX };
-    if (queue && queue->saved.overflow.count > 0 && queue->overflow_changes < 2 &&
+    if (queue && queue_overflow(queue)->count > 0 && queue->overflow_changes < 2 &&
         (!followers_next(followers->backlog, &row) || row.after > key->order.done))
         queue->overflow_changes++;
 }

@@ -194,7 +194,7 @@ static void log_overflow(struct intake *intake, const struct queue *queue, enum 
 /* A record does not pass one of its queue that waits in Kafka, unless it is due first. */
 static void store_or_leave(struct intake *intake, struct queue *queue, const struct record *record)
 {
-    const struct overflow_state *overflow = &queue_now(queue)->overflow;
+    const struct overflow_state *overflow = queue_overflow_now(queue);
     bool is_first = overflow->count == 0;
     enum admission admission = is_first || intake->arrival.due_ms < overflow->earliest_ms ||
                                        is_needed_by_its_key(intake, queue)

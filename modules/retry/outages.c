@@ -16,30 +16,26 @@ enum {
 static void outage_free(void *pointer)
 {
     struct outage *outage = pointer;
-    for (guint i = 0; i < outage->routes->len; i++)
-        ((struct route *)outage->routes->pdata[i])->gate = NULL;
-    g_ptr_array_unref(outage->routes);
-    g_free(outage->error);
+    for (struct route *route = outage->routes; route; route = route->next_at_gate)
+        route->gate = NULL;
+    g_clear_pointer(&outage->error, g_ref_string_release);
     g_free(outage);
 }
 
 int64_t route_waiting(const struct route *route)
 {
     int64_t count = 0;
-    for (guint i = 0; i < route->queues->len; i++) {
-        const struct queue *queue = route->queues->pdata[i];
+    for (const struct queue *queue = route->queues; queue; queue = queue->next)
         count += log_is_listed(queue->log) ? queue_waiting(queue) : 0;
-    }
     return count;
 }
 
 int64_t outage_next_probe_ms(const struct outage *outage, int64_t now_ms)
 {
     int64_t due_ms = NEVER;
-    for (guint i = 0; i < outage->routes->len; i++) {
-        const struct route *route = outage->routes->pdata[i];
-        for (guint q = 0; !route->is_paused && q < route->queues->len; q++) {
-            const struct queue *queue = route->queues->pdata[q];
+    for (const struct route *route = outage->routes; route; route = route->next_at_gate) {
+        for (const struct queue *queue = route->queues; queue && !route->is_paused;
+             queue = queue->next) {
             if (queue->log->is_owned)
                 due_ms = MIN(due_ms, queue->next_due_ms);
         }
@@ -50,8 +46,8 @@ int64_t outage_next_probe_ms(const struct outage *outage, int64_t now_ms)
 int64_t outage_waiting(const struct outage *outage)
 {
     int64_t count = 0;
-    for (guint i = 0; i < outage->routes->len; i++)
-        count += route_waiting(outage->routes->pdata[i]);
+    for (const struct route *route = outage->routes; route; route = route->next_at_gate)
+        count += route_waiting(route);
     return count;
 }
 
@@ -111,15 +107,16 @@ static void turn_off(struct outages *outages, struct outage *outage)
 /* Lets go of its routes that have no queue, but for one. Returns whether any has a queue. */
 static bool prune_routes(struct outage *outage)
 {
-    GPtrArray *routes = outage->routes;
-    for (guint i = routes->len; i-- > 0 && routes->len > 1;) {
-        struct route *route = routes->pdata[i];
-        if (route->queues->len == 0) {
+    for (struct route **link = &outage->routes; *link && outage->routes->next_at_gate;) {
+        struct route *route = *link;
+        if (route->queues) {
+            link = &route->next_at_gate;
+        } else {
             route->gate = NULL;
-            g_ptr_array_remove_index_fast(routes, i);
+            *link = route->next_at_gate;
         }
     }
-    return ((struct route *)routes->pdata[0])->queues->len > 0;
+    return outage->routes->queues != NULL;
 }
 
 /* Returns whether it is to be forgotten. */
@@ -167,10 +164,11 @@ static struct outage *attach(struct outages *outages, struct route *route)
     struct outage *outage = g_hash_table_lookup(outages->by_id, &id);
     if (!outage) {
         outage = g_new(struct outage, 1);
-        *outage = (struct outage){ .id = id, .routes = g_ptr_array_sized_new(1) };
+        *outage = (struct outage){ .id = id };
         g_hash_table_insert(outages->by_id, &outage->id, outage);
     }
-    g_ptr_array_add(outage->routes, route);
+    route->next_at_gate = outage->routes;
+    outage->routes = route;
     route->gate = &outage->gate;
     if (!outages->is_ticking)
         task_after(&outages->tick, TICK_MS);
@@ -203,8 +201,11 @@ void outages_note(struct outages *outages, struct route *route, const struct wra
 
     g_autoptr(GString) error = g_string_new(NULL);
     wrapper_last_error(wrapper, error);
-    g_free(outage->error);
-    outage->error = slice_to_text(slice_cut(slice_of_string(error), ERROR_MAX_BYTES));
+    g_autofree char *text = slice_to_text(slice_cut(slice_of_string(error), ERROR_MAX_BYTES));
+    if (g_strcmp0(outage->error, text) != 0) {
+        g_clear_pointer(&outage->error, g_ref_string_release);
+        outage->error = g_ref_string_new_intern(text);
+    }
 }
 
 void outage_take(struct outage *outage, const struct wrapper *wrapper, int64_t now_ms)
@@ -217,8 +218,8 @@ void outage_take(struct outage *outage, const struct wrapper *wrapper, int64_t n
 
 static void wake(struct outages *outages, const struct outage *outage)
 {
-    for (guint i = 0; i < outage->routes->len; i++)
-        outages->has_room(outages->context, outage->routes->pdata[i]);
+    for (struct route *route = outage->routes; route; route = route->next_at_gate)
+        outages->has_room(outages->context, route);
 }
 
 void outages_answer(struct outages *outages, const struct receipt *receipt)

@@ -14,16 +14,16 @@ enum { OUTAGES_MAX = 20000 };
 struct outage {
     struct gate gate; /* First: its routes point to this. */
     int64_t id;
-    GPtrArray *routes; /* At least one, whose name has the group and the dependency. */
+    struct route *routes; /* The first. There is one, and its name has the group and dependency. */
 
     /* While is_on: from a record's arrival until none has waited here for a moment. */
     bool is_on;
+    int quiet_ticks;
     int64_t since_ms;
     int64_t patience_ends_ms; /* For the record that has waited longest, as far as is known. */
-    char *error;
+    GRefString *error;        /* Most outages share theirs. */
     int64_t recovered, recovered_before;
     double recovered_per_s;
-    int quiet_ticks;
 };
 
 struct outages {
@@ -57,7 +57,7 @@ void outages_probe(struct outages *outages, struct outage *outage);
 
 static inline const struct route_name *outage_name(const struct outage *outage)
 {
-    return &((const struct route *)outage->routes->pdata[0])->name;
+    return &outage->routes->name;
 }
 
 static inline struct outage *route_outage(const struct route *route)

@@ -71,7 +71,7 @@ static void leave_again(struct overflow *overflow, struct overflow_state *state,
  * which there is now room for a gate. That queue must come to it. */
 static void hand_over(struct intake *intake, struct queue *queue, int64_t offset)
 {
-    const struct overflow_state *left = &queue_now(queue)->overflow;
+    const struct overflow_state *left = queue_overflow_now(queue);
     if (left->count > 0 && left->offset <= offset)
         return;
     struct overflow_state *state = &backlog_change(intake->backlog, queue)->overflow;
@@ -134,7 +134,7 @@ static void on_batch_end(void *context)
 
 static bool has_room(const struct queue *queue, struct store_room room, int64_t now_ms)
 {
-    const struct overflow_state *state = &queue->saved.overflow;
+    const struct overflow_state *state = queue_overflow(queue);
     return admission_judge(room, route_load(queue->route), admission_bytes(state->bytes),
                            state->earliest_ms <= now_ms + ADMISSION_SOON_MS,
                            true) <= ADMIT_TO_PASSAGE;
@@ -151,9 +151,9 @@ static struct queue *choose(struct overflow *overflow, bool *has_any)
         const struct log *log = ((struct partition *)intake->partitions->pdata[i])->log;
         for (guint q = 0; log && q < log->queues->len; q++) {
             struct queue *queue = log->queues->pdata[q];
-            const struct overflow_state *state = &queue->saved.overflow;
+            const struct overflow_state *state = queue_overflow(queue);
             *has_any |= state->count > 0;
-            if (state->count > 0 && (!best || state->due_ms < best->saved.overflow.due_ms) &&
+            if (state->count > 0 && (!best || state->due_ms < queue_overflow(best)->due_ms) &&
                 (queue->overflow_changes > 0 || has_room(queue, room, now_ms)) &&
                 !readers_find(intake->instance->readers, log->account.topic,
                               log->account.partition))
@@ -178,7 +178,7 @@ static void start_pass(struct overflow *overflow, struct queue *queue)
     overflow->reader.partition = account->partition;
     overflow->reader.may_be_compacted = config_adoption(instance->config, account->topic) != NULL;
     reader_start(&overflow->reader, instance->readers,
-                 (struct read_position){ queue->saved.overflow.offset, account->witness });
+                 (struct read_position){ queue_overflow(queue)->offset, account->witness });
 }
 
 static void look(void *context)

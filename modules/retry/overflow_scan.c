@@ -48,7 +48,7 @@ static void look_at(struct overflow_scan *scan, struct partition *partition,
         scan->problem = "the store cannot be read";
     if (!wanted || scan->problem)
         return;
-    int64_t due_ms = intake_due_if_left(scan->intake, &queue->saved.overflow);
+    int64_t due_ms = intake_due_if_left(scan->intake, queue_overflow(queue));
     if (wanted->is_in_order)
         wanted->earliest_ms = due_ms;
     const struct overflowed found = { queue, record->offset, record->timestamp_ms, due_ms,
@@ -125,7 +125,7 @@ int overflow_scan_step(struct overflow_scan *scan, int64_t until_ms, struct erro
 
 void overflow_scan_add(struct overflow_scan *scan, const struct queue *queue)
 {
-    const struct overflow_state *state = &queue->saved.overflow;
+    const struct overflow_state *state = queue_overflow(queue);
     struct wanted *wanted = g_new(struct wanted, 1);
     *wanted = (struct wanted){ queue->id, state->earliest_ms, !state->is_out_of_order };
     g_hash_table_insert(scan->wanted, &wanted->queue_id, wanted);

@@ -141,8 +141,7 @@ static struct queue *first_queue(const struct release *release, const struct rou
 {
     struct queue *first = NULL;
     *second_due_ms = NEVER;
-    for (guint i = 0; i < route->queues->len; i++) {
-        struct queue *queue = route->queues->pdata[i];
+    for (struct queue *queue = route->queues; queue; queue = queue->next) {
         if (!copies_may_send_any(queue->log))
             continue;
         if (queue->next_due_ms <= now_ms && queue->next_due_ms > clear_until_ms(queue, now_ms)) {

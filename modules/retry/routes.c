@@ -28,9 +28,6 @@ static void route_free(void *pointer)
         route->source->routes--;
         route->target->routes--;
     }
-    g_free((char *)route->name.group.data);
-    g_free((char *)route->name.dependency.data);
-    g_ptr_array_unref(route->queues);
     g_free(route);
 }
 
@@ -60,23 +57,25 @@ static void read_pause(const struct routes *routes, struct route *route)
                                                           name->group.data, name->target.data);
 }
 
-static struct slice copy_of(struct slice text)
+static struct slice copy_to(char *place, struct slice text)
 {
-    return slice_of(g_strndup(slice_data(text), text.size));
+    memcpy(place, slice_data(text), text.size);
+    place[text.size] = '\0';
+    return slice_of(place);
 }
 
 struct route *routes_add(struct routes *routes, const struct route_name *name)
 {
-    struct route *route = g_new(struct route, 1);
+    struct route *route = g_malloc(sizeof *route + name->group.size + name->dependency.size + 2);
     *route = (struct route){
-        .name = { slice_of(""), copy_of(name->group), slice_of(""), name->traits,
-                  copy_of(name->dependency) },
+        .name = { .source = slice_of(""), .target = slice_of(""), .traits = name->traits },
         .routes = routes,
         .tally =
             counters_tally(routes->instance->counters, name->source, name->group, name->target),
-        .queues = g_ptr_array_new(),
         .wake_ms = NEVER,
     };
+    route->name.group = copy_to(route->texts, name->group);
+    route->name.dependency = copy_to(route->texts + name->group.size + 1, name->dependency);
     if (name->traits != ROUTE_DEAD) {
         route->source = targets_get(routes->targets, name->source);
         route->target = targets_get(routes->targets, name->target);
@@ -134,7 +133,7 @@ void routes_sweep(struct routes *routes)
     for (guint i = routes->all->len; i-- > 0;) {
         struct route *route = routes->all->pdata[i];
         struct target *target = route->target;
-        if (route->queues->len > 0 || route->gate) {
+        if (route->queues || route->gate) {
             route->used_ms = now_ms;
             /* A record that falls due is judged by the last answer, with no wait for another. */
             if (target && target->profile == TARGET_PRESENT)

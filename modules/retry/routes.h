@@ -15,20 +15,23 @@ struct route {
     struct target *source, *target; /* NULL for the records that are dead on arrival. */
     const struct routes *routes;
     struct tally *tally;
-    GPtrArray *queues; /* struct queue */
+    struct queue *queues; /* The first; each has the next. */
     int64_t used_ms;
-    bool is_paused;
     struct route_load load;
     struct gate *gate; /* Set while a gated one has records; retry/outages.h owns it. */
+    struct route *next_at_gate;
+    bool is_paused;
 
     /* Release's. */
+    bool is_window_full;
+    int declines;    /* In a row. */
     int64_t wake_ms; /* Wall clock. Nothing can be sent before. */
     int64_t backoff_until_ms;
     int64_t in_flight_bytes;
     int64_t recent_bytes, recent_period; /* Acknowledged; see deliveries_age_window. */
-    bool is_window_full;
-    int declines;        /* In a row. */
-    const char *problem; /* Why the last send failed, or NULL. */
+    const char *problem;                 /* Why the last send failed, or NULL. */
+
+    char texts[]; /* The name's group and dependency. */
 };
 
 struct routes {

@@ -177,7 +177,7 @@ void search_start(struct search *search, struct intake *intake)
         const struct queue *queue = queue_at(search, i);
         int64_t end = queue ? end_of(search, &queue->log->account) : 0;
         g_array_append_val(search->ends, end);
-        if (!queue || queue->saved.overflow.count == 0 || !queue->log->is_owned)
+        if (!queue || queue_overflow(queue)->count == 0 || !queue->log->is_owned)
             continue;
         if (!g_hash_table_contains(search->scans, &queue->log->account.lineage))
             g_hash_table_insert(

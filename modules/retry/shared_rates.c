@@ -39,8 +39,8 @@ static double share_of(const struct shared_rates *rates, const struct target *ta
 /* Whether a record that was due by then still waits. */
 static bool has_due(const struct route *route, int64_t by_ms)
 {
-    for (guint i = 0; !route->is_paused && i < route->queues->len; i++) {
-        const struct queue *queue = route->queues->pdata[i];
+    for (const struct queue *queue = route->queues; queue && !route->is_paused;
+         queue = queue->next) {
         if (queue->next_due_ms <= by_ms && queue->saved.count > 0 &&
             copies_may_send_any(queue->log))
             return true;

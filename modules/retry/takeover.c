@@ -120,8 +120,8 @@ struct checkpoint takeover_checkpoint(const struct partition *partition)
     int64_t read = log->read;
     for (guint i = 0; i < log->queues->len; i++) {
         const struct queue *queue = log->queues->pdata[i];
-        if (queue->saved.overflow.count > 0)
-            read = MIN(read, queue->saved.overflow.offset);
+        if (queue_overflow(queue)->count > 0)
+            read = MIN(read, queue_overflow(queue)->offset);
     }
     int64_t offset = account_lowest_waiting(account);
     return (struct checkpoint){ .offset = offset,

@@ -59,7 +59,7 @@ static void count_head(struct waiting_count *count, const struct queue *queue)
     struct block block;
     bool has_block = blocks_next(count->backlog->instance->db,
                                  block_key_before(queue->id, INT64_MIN, 0), &block);
-    const struct overflow_state *overflow = &queue->saved.overflow;
+    const struct overflow_state *overflow = queue_overflow(queue);
     struct waiting head = { queue_waiting(queue), 0, has_block ? block.key.due_ms : NEVER,
                             queue->route->problem };
     count->from_ms = head.next_due_ms;

@@ -62,7 +62,7 @@ bool engine_has_overflow(const struct engine *engine, const char *topic)
         const struct log *log = retry->backlog->logs->pdata[i];
         for (guint q = 0; log->is_owned && q < log->queues->len; q++) {
             const struct queue *queue = log->queues->pdata[q];
-            if (queue->saved.overflow.count > 0 && g_str_equal(log->account.topic, topic))
+            if (queue_overflow(queue)->count > 0 && g_str_equal(log->account.topic, topic))
                 return true;
         }
     }
