@@ -1,5 +1,6 @@
 """The Node client follows leaders and coordinators itself. These tests start brokers for that."""
 
+import json
 import os
 import signal
 import subprocess
@@ -9,17 +10,16 @@ from types import SimpleNamespace
 import pytest
 
 from faults.cluster import Cluster
-from support.broker import ROOT, Broker, free_port
+from support.broker import ROOT
 from support.commits import commits
 from support.records import committed, create_topic, produce, read, wrapper_of
+from support.secured import PASSWORD, SecuredBroker
 
 pytestmark = pytest.mark.long
 
 SIGNING_IN = """
 import { Consumer, Scheduler } from "retryd";
-const [address, password, topic] = process.argv.slice(1);
-const sasl = { mechanism: "PLAIN", username: "ann", password };
-const kafka = { bootstrapBrokers: [address], sasl };
+const [kafka, topic] = [JSON.parse(process.argv[1]), process.argv[2]];
 const scheduler = new Scheduler({ kafka, tiers: [[0, topic]] });
 const consumer = new Consumer({
   ...{ kafka, group: topic, topics: [topic] },
@@ -33,19 +33,14 @@ await scheduler.close();
 
 @pytest.fixture(scope="module")
 def broker(tmp_path_factory):
-    port, controller, signed = free_port(), free_port(), free_port()
-    login = 'org.apache.kafka.common.security.plain.PlainLoginModule required user_ann="s3cret";'
-    ports = {"PLAINTEXT": port, "CONTROLLER": controller, "SASL_PLAINTEXT": signed}
+    login = "org.apache.kafka.common.security"
     settings = {
-        "listeners": ",".join(f"{name}://127.0.0.1:{number}" for name, number in ports.items()),
-        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,"
-        "SASL_PLAINTEXT:SASL_PLAINTEXT",
-        "controller.quorum.voters": f"1@127.0.0.1:{controller}",
-        "sasl.enabled.mechanisms": "PLAIN",
-        "listener.name.sasl_plaintext.plain.sasl.jaas.config": login,
+        "super.users": "User:ANONYMOUS;User:retryd",
+        "listener.name.both.sasl.enabled.mechanisms": "SCRAM-SHA-256",
+        "listener.name.both.scram-sha-256.sasl.jaas.config": f"{login}.scram.ScramLoginModule "
+        "required;",
     }
-    broker = Broker(tmp_path_factory.mktemp("kafka"), port, settings).start()
-    broker.signed_address = f"127.0.0.1:{signed}"
+    broker = SecuredBroker(tmp_path_factory.mktemp("kafka"), ["BOTH"], settings).start()
     yield broker
     broker.kill()
 
@@ -63,20 +58,42 @@ def cluster(tmp_path):
         cluster.kill()
 
 
-def test_it_signs_in_or_says_why_not(broker, name):
+def sign_in(address, topic, **settings):
+    kafka = json.dumps({"bootstrapBrokers": [address], **settings})
+    return subprocess.run(
+        ["node", "--input-type=module", "-e", SIGNING_IN, kafka, topic],
+        cwd=ROOT / "clients/node",
+        env={"PATH": f"{ROOT}/build/clients/node/runtime/bin:{os.environ['PATH']}"},
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+
+
+@pytest.mark.parametrize(
+    ("listener", "mechanism", "refusal"),
+    [("SASL", "PLAIN", "Invalid username or password"), ("BOTH", "SCRAM-SHA-256", "credentials")],
+)
+def test_it_signs_in_or_says_why_not(broker, name, listener, mechanism, refusal):
     def run(password):
-        script = ["--input-type=module", "-e", SIGNING_IN, broker.signed_address, password, name]
-        path = {"PATH": f"{ROOT}/build/clients/node/runtime/bin:{os.environ['PATH']}"}
-        options = {"capture_output": True, "text": True, "timeout": 120}
-        return subprocess.run(["node", *script], cwd=ROOT / "clients/node", env=path, **options)
+        sasl = {"mechanism": mechanism, "username": "retryd", "password": password}
+        tls = {"tls": {"ca": broker.certificate.read_text()}} if listener == "BOTH" else {}
+        return sign_in(broker.at[listener], name, sasl=sasl, **tls)
 
     create_topic(broker.address, name)
-    signed_in, refused = run("s3cret"), run("mistyped")
+    signed_in, refused = run(PASSWORD), run("mistyped")
     assert signed_in.returncode == 0, signed_in.stderr
     assert committed(broker.address, name, name).offset == 1
     assert refused.returncode == 1
-    assert "Invalid username or password" in refused.stderr
+    assert refusal in refused.stderr
     assert "mistyped" not in refused.stderr
+
+
+def test_it_refuses_a_broker_whose_certificate_it_does_not_trust(broker, name):
+    create_topic(broker.address, name)
+    refused = sign_in(broker.at["TLS"], name, tls={})
+    assert refused.returncode == 1
+    assert "self-signed certificate" in refused.stderr
 
 
 def test_it_outlasts_its_only_broker(broker, name, oracle, make_driver):

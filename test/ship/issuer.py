@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, quote, urlsplit
 
-from ship.secured import self_signed
+from support.secured import self_signed
 
 REGION = "eu-west-1"
 SECRET = "hush"  # A part of everything that must stay out of a log.

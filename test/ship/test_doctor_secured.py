@@ -6,9 +6,9 @@ import shlex
 import pytest
 
 from ship.doctor import Doctor
-from ship.secured import PASSWORD, SecuredBroker
 from support.daemon import Daemon
 from support.records import create_topic, read
+from support.secured import PASSWORD, SecuredBroker
 
 
 @pytest.fixture(scope="module")

@@ -12,10 +12,10 @@ import pytest
 from ship.artefacts import ARCHIVE, IMAGE_ENV, IMAGE_USER
 from ship.doctor import Doctor
 from ship.manual import example, run
-from ship.secured import SecuredBroker
 from support.broker import ROOT
 from support.daemon import Daemon
 from support.records import create_topic, header, produce, read
+from support.secured import SecuredBroker
 from support.waiting import wait_for
 
 

@@ -11,10 +11,10 @@ from ship.artefacts import ARCHIVE, IMAGE_ENV, IMAGE_USER, PACKAGE
 from ship.doctor import Doctor
 from ship.issuer import SECRET
 from ship.manual import run
-from ship.secured import PASSWORD, SecuredBroker
 from support.broker import ROOT, SHORT_LIVED
 from support.daemon import BINARY, Daemon
 from support.records import create_topic, produce, read
+from support.secured import PASSWORD, SecuredBroker
 from support.waiting import wait_for
 
 SESSION_S = 10
