@@ -107,7 +107,7 @@ static void turn_off(struct outages *outages, struct outage *outage)
 /* Lets go of its routes that have no queue, but for one. Returns whether any has a queue. */
 static bool prune_routes(struct outage *outage)
 {
-    for (struct route **link = &outage->routes; *link && outage->routes->next_at_gate;) {
+    for (struct route **link = &outage->routes; outage->routes->next_at_gate && *link;) {
         struct route *route = *link;
         if (route->queues) {
             link = &route->next_at_gate;
