@@ -98,18 +98,24 @@ static json_t *merge_list(struct node *node, const json_t *question, const json_
 /* Makes the outage's first record due. Returns false if none waits here that could go. */
 static bool make_first_due(struct retry *retry, const struct outage *outage)
 {
+    struct log *log = NULL;
+    struct block_span first = { .due_ms = NEVER };
     for (const struct route *route = outage->routes; route; route = route->next_at_gate) {
         for (struct queue *queue = route->queues; queue && !route->is_paused; queue = queue->next) {
             struct block block;
             if (queue->log->is_owned &&
-                blocks_next(retry->backlog->instance->db, queue->cursor, &block)) {
-                progress_make_due(retry->progress, queue->log, block.key.offset);
-                backlog_touch(retry->backlog, block_span_of(&block));
-                return true;
+                blocks_next(retry->backlog->instance->db, queue->cursor, &block) &&
+                block.key.due_ms <= first.due_ms) {
+                log = queue->log;
+                first = block_span_of(&block);
             }
         }
     }
-    return false;
+    if (!log)
+        return false;
+    progress_make_due(retry->progress, log, first.first_offset);
+    backlog_touch(retry->backlog, first);
+    return true;
 }
 
 static void answer_probe(struct answer *answer)

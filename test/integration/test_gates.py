@@ -2,10 +2,12 @@
 
 import time
 
+import pytest
 from retry_pb2 import DEAD_REASON_EXHAUSTED, DEAD_REASON_MALFORMED, DEAD_REASON_NOT_RETRYABLE
 
 from support.records import header, produce, read, state_of
 from support.retries import HOUR_MS, dead_letters, forwarded, gated, plain, receipt, values, wrapped
+from support.scene import api
 from support.waiting import wait_for
 
 
@@ -63,6 +65,16 @@ def test_the_patience_left_is_the_oldest_records_whichever_is_probed(brokers, da
     produce(brokers, daemon.tiers[0], [oldest, gated(name)])
     reader.wait(1)
     assert 0 < daemon.metric("retryd_outage_patience_left_seconds") <= 1800
+
+
+@pytest.mark.parametrize("hours", [(1, 2), (2, 1)])
+def test_probing_now_takes_the_record_that_is_due_first(brokers, daemon, name, reader, hours):
+    for partition, wait in enumerate(hours):
+        record = gated(name, b"%d h" % wait, delay_ms=wait * HOUR_MS) | {"partition": partition}
+        produce(brokers, daemon.tiers[0], [record])
+        wait_for(lambda n=partition: daemon.metric("retryd_pending") == n + 1, "it to wait")
+    api(daemon, "outages/probe", "POST", {})
+    assert values(reader.wait(1)) == [b"1 h"]
 
 
 def test_the_plain_form_spends_no_option_until_its_patience_ends(
