@@ -3,8 +3,9 @@
 #include "base/log.h"
 #include "io/admin.h"
 
-/* Joining again may not help, as when the group's leader has no right to a topic. */
-enum { JOIN_GAP_MS = 30000 };
+/* Joining again pauses deliveries, and does not help while the group's leader lacks the topic in
+ * its configuration or its rights. So the gap doubles until all is assigned. */
+enum { JOIN_GAP_MS = 30000, JOIN_GAP_MAX_MS = 900000 };
 
 struct situation {
     int64_t assignment, partitions;
@@ -15,7 +16,7 @@ struct unassigned {
     struct group *group;
     struct situation asked, checked;
     bool is_asking;
-    int64_t may_join_ms;
+    int64_t may_join_ms, join_gap_ms;
 };
 
 static struct situation situation_now(const struct unassigned *unassigned)
@@ -68,26 +69,34 @@ static void on_members(void *context, const struct admin_answer *answer)
         topic++;
     if (!*topic || !tells_shares(unassigned, answer)) {
         unassigned->checked = unassigned->asked;
+        unassigned->join_gap_ms = 0;
         return;
     }
 
-    /* Only the leader's joining is sure to start a rebalance, and the leader finds this too. */
+    /* Only the leader's joining is sure to start a rebalance, so every instance looks. */
     log_warn("partitions of topic %s are assigned to no instance; joining the group again", *topic);
-    unassigned->may_join_ms = clock_steady_ms() + JOIN_GAP_MS;
+    unassigned->join_gap_ms = CLAMP(2 * unassigned->join_gap_ms, JOIN_GAP_MS, JOIN_GAP_MAX_MS);
+    unassigned->may_join_ms = clock_steady_ms() + unassigned->join_gap_ms;
     group_join(unassigned->group);
+}
+
+static void ask(struct unassigned *unassigned, struct situation now)
+{
+    const struct instance *instance = unassigned->intake->instance;
+    unassigned->asked = now;
+    unassigned->is_asking = true;
+    admin_list_members(instance->admin, instance->config->group_id, on_members, unassigned);
 }
 
 void unassigned_sweep(struct unassigned *unassigned)
 {
     struct situation now = situation_now(unassigned);
-    if (now.assignment == 0 || now.partitions == unassigned->intake->partitions->len ||
-        is_same(now, unassigned->checked) || unassigned->is_asking ||
-        clock_steady_ms() < unassigned->may_join_ms)
+    if (now.assignment == 0 || is_same(now, unassigned->checked) || unassigned->is_asking)
         return;
-    const struct instance *instance = unassigned->intake->instance;
-    unassigned->asked = now;
-    unassigned->is_asking = true;
-    admin_list_members(instance->admin, instance->config->group_id, on_members, unassigned);
+    if (now.partitions == unassigned->intake->partitions->len)
+        unassigned->join_gap_ms = 0;
+    else if (clock_steady_ms() >= unassigned->may_join_ms)
+        ask(unassigned, now);
 }
 
 struct unassigned *unassigned_new(const struct intake *intake, struct group *group)

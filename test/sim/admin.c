@@ -108,6 +108,7 @@ void admin_describe(struct admin *admin, const char *topic, admin_callback *call
 
 static void list_members(struct request *request)
 {
+    request->answer.is_rebalancing = group.is_rebalancing;
     request->answer.member_count = group.members->len;
     request->answer.members = keep(group.members->len * sizeof(struct admin_member));
     for (guint i = 0; i < group.members->len; i++) {
