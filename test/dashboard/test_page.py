@@ -120,7 +120,9 @@ def test_requests_and_elements_do_not_grow_with_the_number_of_records(stage, ope
     def measure(route):
         show(page, stage, route)
         expect(page.locator("tbody").last.locator("tr")).to_have_count(50)
-        return page.locator("main *").count()
+        # A notice can pass by, as while a new instance reads the dead-letter topic. None may stay.
+        expect(page.locator(".problems *")).to_have_count(0)
+        return page.locator("main *:not(.problems *)").count()
 
     routes = ("dead", "waiting", "dead/records")
     add(60)
