@@ -7,19 +7,11 @@ import subprocess
 
 from bench.cycle import cycle, fill, follow, stream, stream_flags, write_stream, write_wrappers
 from bench.parts import MILLION, SMALL_BYTES, STREAM_S, retryd_cycle
-from bench.rig import (
-    BUILT,
-    PARTITIONS,
-    PATIENCE_S,
-    Failure,
-    answer_of,
-    peak_mib,
-    require_complete,
-    say,
-)
+from bench.rig import BUILT, PARTITIONS, PATIENCE_S, Failure, answer_of, require_complete, say
 from bench.services import Quartz, Retryd
 from support.broker import ROOT
 from support.daemon import TIERS
+from support.usage import peak_mib
 from support.waiting import wait_for
 
 QUARTZ_RECORDS = 300_000

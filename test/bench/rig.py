@@ -30,16 +30,6 @@ def say(text):
     print(f"{time.strftime('%H:%M:%S')} {text}", flush=True)
 
 
-def cpu_seconds(process):
-    """Of all its threads. The number is the clock that clock_getcpuclockid(3) gives on Linux."""
-    return time.clock_gettime(~process.pid << 3 | 2)
-
-
-def peak_mib(process):
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) / 1024
-
-
 def end(process):
     process.kill()
     process.wait()

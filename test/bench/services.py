@@ -11,9 +11,10 @@ import signal
 import subprocess
 import urllib.request
 
-from bench.rig import PATIENCE_S, Failure, cpu_seconds, peak_mib
+from bench.rig import PATIENCE_S, Failure
 from support.broker import free_port, is_listening
 from support.daemon import Daemon
+from support.usage import cpu_seconds, peak_mib
 from support.waiting import wait_for
 
 MARIADB = "/usr/sbin/mariadbd"

@@ -1,13 +1,11 @@
 """However much waits behind gates and keys, memory stays small and other routes are on time."""
 
-import re
-from pathlib import Path
-
 import pytest
 
 from support.api import Api
 from support.records import create_topic, produce
 from support.retries import HOUR_MS, gated, ordered, wrapped
+from support.usage import peak_mib
 from support.waiting import wait_for
 
 RSS_MAX_MIB = 32  # The benchmark's bound, for the peak.
@@ -65,8 +63,7 @@ def test_what_is_held_costs_no_memory_and_delays_nothing(
     wait_for(lambda: daemon.metric("retryd_released_total", topic=free) == 100, "the other route")
     late_ms = 10 * daemon.metric("retryd_release_lateness_seconds_sum", topic=free)
 
-    status = Path(f"/proc/{daemon.process.pid}/status").read_text()
-    rss_mib = int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024
+    rss_mib = peak_mib(daemon.process)
     print(
         f"\n{held.__name__}: {rss_mib:.1f} MiB; another route is {late_ms:.0f} ms late on average"
     )

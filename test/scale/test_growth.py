@@ -4,19 +4,17 @@ Each test runs a usual load and the tenfold one. All records wait in the store a
 released. Only the two runs' ratio is judged.
 """
 
-import os
-import re
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import pytest
 from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 from confluent_kafka.admin import NewTopic
 
 from support.records import admin, produce
+from support.usage import cpu_seconds, peak_mib
 
 CPU_RATIO_MAX = 13  # Ten, with room for the noise between two runs.
 TIMEOUT_S = 600
@@ -33,14 +31,6 @@ class Load:
 
     def value(self, number):
         return (b"%08d" % number) * (self.record_bytes // 8)
-
-
-def cost_of(daemon):
-    """CPU seconds so far, and peak resident MiB."""
-    process = Path(f"/proc/{daemon.process.pid}")
-    ticks = (process / "stat").read_text().rpartition(")")[2].split()[11:13]
-    peak_kib = re.search(r"VmHWM:\s+(\d+)", (process / "status").read_text())[1]
-    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK"), int(peak_kib) / 1024
 
 
 def wait_until_waiting(daemon, count):
@@ -97,18 +87,18 @@ def run(brokers, start_capped, load):
     for creation in client.create_topics(wanted, request_timeout=120).values():
         creation.result()
 
-    cpu_before_s, _ = cost_of(daemon)
+    cpu_before_s = cpu_seconds(daemon.process)
     change_pauses(daemon, "PUT", targets)
     send(brokers, daemon, load, targets)
     wait_until_waiting(daemon, load.records)
     change_pauses(daemon, "DELETE", targets)
     wait_until_waiting(daemon, 0)
-    cpu_s, peak_mib = cost_of(daemon)
+    cpu_s, rss_mib = cpu_seconds(daemon.process) - cpu_before_s, peak_mib(daemon.process)
     daemon.stop()
 
     check_delivered(brokers, load, targets)
-    print(f"\n{load}: {cpu_s - cpu_before_s:.2f} s of CPU, {peak_mib:.0f} MiB at the peak", end="")
-    return cpu_s - cpu_before_s, peak_mib
+    print(f"\n{load}: {cpu_s:.3f} s of CPU, {rss_mib:.0f} MiB at the peak", end="")
+    return cpu_s, rss_mib
 
 
 @pytest.mark.parametrize(
