@@ -150,6 +150,8 @@ def test_a_dead_letter_topic_that_is_made_again_and_outgrows_the_old_is_read_who
 ):
     api = own(TIDY)
     bury(api, [letter(topic, n) for n in range(3)])
+    # An instance that has read none of the old topic has nothing to notice.
+    assert {api.count_dead() for _ in range(api.daemon.instances)} == {3}
     api.daemon.process.send_signal(signal.SIGSTOP)
     delete_topic(brokers, api.daemon.dlq)
     create_topic(brokers, api.daemon.dlq, 2)
