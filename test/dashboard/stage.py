@@ -52,9 +52,14 @@ class Stage:
         return self.failed(*arguments, delay_ms=delay_ms, **fields)
 
     def totals(self):
-        return json.loads(self.daemon.request("GET", "/api/v1/status", None, self.headers)[1])[
-            "totals"
-        ]
+        """Waits while a new instance says that it has not counted all dead letters."""
+
+        def if_complete():
+            status = json.loads(self.daemon.request("GET", "/api/v1/status", None, self.headers)[1])
+            codes = [problem["code"] for problem in status["problems"]]
+            return "dead_letters_unindexed" not in codes and status["totals"]
+
+        return wait_for(if_complete, "the dead-letter topic to be read")
 
     def add(self, wrappers, timeout_s=60):
         """Publishes dead letters or waiting records, and waits until the daemon has them."""
